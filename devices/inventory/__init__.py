@@ -1,0 +1,1 @@
+"""The vocabulary that every other part shares: frozen values, with no I/O and no Django."""

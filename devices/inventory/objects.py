@@ -1,0 +1,201 @@
+"""The parts of Pods, Nodes and Leases that Slotboard reads.
+
+Only declared fields are decoded, so environments, commands and volumes, which may hold secrets,
+are never built, let alone stored.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+from devices.inventory.base import KubeValue
+from devices.inventory.quantity import amounts
+
+MIRROR_OF = "kubernetes.io/config.mirror"
+
+
+class OwnerReference(KubeValue, frozen=True):
+    kind: str
+    name: str
+    uid: str = ""
+    api_version: str = ""
+    controller: bool = False
+
+
+class Metadata(KubeValue, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner_references: tuple[OwnerReference, ...] = ()
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+
+
+class Condition(KubeValue, frozen=True):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+class Resources(KubeValue, frozen=True):
+    requests: dict[str, str] = {}
+    limits: dict[str, str] = {}
+
+
+class Port(KubeValue, frozen=True):
+    container_port: int = 0
+    host_port: int = 0
+    protocol: str = "TCP"
+
+
+class Container(KubeValue, frozen=True):
+    name: str
+    resources: Resources = Resources()
+    restart_policy: str = ""
+    ports: tuple[Port, ...] = ()
+
+    @property
+    def requests(self) -> dict[str, int]:
+        """What it requests; a missing request defaults to the limit."""
+        return amounts(self.resources.limits | self.resources.requests)
+
+    @property
+    def limits(self) -> dict[str, int]:
+        return amounts(self.resources.limits)
+
+
+class Toleration(KubeValue, frozen=True):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+
+class Named(KubeValue, frozen=True):
+    name: str
+
+
+class PodSpec(KubeValue, frozen=True):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    node_name: str = ""
+    resources: Resources | None = None
+    overhead: dict[str, str] = {}
+    node_selector: dict[str, str] = {}
+    affinity: dict[str, Any] = {}
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[dict[str, Any], ...] = ()
+    scheduling_gates: tuple[Named, ...] = ()
+    resource_claims: tuple[Named, ...] = ()
+    priority: int = 0
+    host_network: bool = False
+    os: Named | None = None
+
+    def admission_order(self) -> Iterator[tuple[Container, bool]]:
+        """Each container, and whether it is an init container that exits (not a sidecar)."""
+        for container in self.init_containers:
+            yield container, container.restart_policy != "Always"
+        for container in self.containers:
+            yield container, False
+
+    def effective(self, needs: Callable[[Container], Mapping[str, int]]) -> dict[str, int]:
+        """Kubernetes' rule: the most that the containers which run at one time need."""
+        running: Counter[str] = Counter()
+        peak: Counter[str] = Counter()
+        for container, exits in self.admission_order():
+            if exits:
+                peak |= running + Counter(needs(container))
+            else:
+                running.update(needs(container))
+        return dict(peak | running)
+
+    def requests(self) -> dict[str, int]:
+        """What the pod takes from a node's allocatable: pod-level requests and overhead count."""
+        total = Counter(self.effective(lambda container: container.requests))
+        if self.resources:
+            total = Counter(dict(total) | amounts(self.resources.requests))
+        return dict(total + Counter(amounts(self.overhead)))
+
+
+class PodStatus(KubeValue, frozen=True):
+    phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
+    start_time: datetime | None = None
+    conditions: tuple[Condition, ...] = ()
+
+
+class Pod(KubeValue, frozen=True):
+    metadata: Metadata
+    spec: PodSpec
+    status: PodStatus = PodStatus()
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def kubelet_uid(self) -> str:
+        """The uid in the kubelet's checkpoints, which for a static pod is not its mirror's."""
+        return self.metadata.annotations.get(MIRROR_OF, self.metadata.uid)
+
+    @property
+    def owner(self) -> tuple[str, str]:
+        """The kind and name of what users think of as its workload; a bare pod owns itself."""
+        controller = next((o for o in self.metadata.owner_references if o.controller), None)
+        if controller is None:
+            return "Pod", self.metadata.name
+        suffix = "-" + self.metadata.labels.get("pod-template-hash", "")
+        if controller.kind == "ReplicaSet" and controller.name.endswith(suffix):
+            return "Deployment", controller.name.removesuffix(suffix)
+        return controller.kind, controller.name
+
+
+class Taint(KubeValue, frozen=True):
+    key: str
+    effect: str
+    value: str = ""
+
+
+class NodeSpec(KubeValue, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeInfo(KubeValue, frozen=True):
+    kubelet_version: str = ""
+    architecture: str = ""
+    operating_system: str = ""
+
+
+class NodeStatus(KubeValue, frozen=True):
+    capacity: dict[str, str] = {}
+    allocatable: dict[str, str] = {}
+    conditions: tuple[Condition, ...] = ()
+    node_info: NodeInfo = NodeInfo()
+
+
+class Node(KubeValue, frozen=True):
+    metadata: Metadata
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+    @property
+    def ready(self) -> bool:
+        return any(c.type == "Ready" and c.status == "True" for c in self.status.conditions)
+
+
+class LeaseSpec(KubeValue, frozen=True):
+    renew_time: str = ""
+    lease_duration_seconds: int = 40
+
+
+class Lease(KubeValue, frozen=True):
+    metadata: Metadata
+    spec: LeaseSpec = LeaseSpec()

@@ -121,6 +121,17 @@ class MemoryState(KubeValue, frozen=True):
     assignments: int = 0
 
 
+class SlotAnnotation(KubeValue, frozen=True):
+    """An `akri.agent.slot*` annotation on a running container, as Akri before 0.13 sets."""
+
+    slot: str
+    value: str  # the slot again up to Akri 0.10; from 0.12, `<node>` or `C:<n>:<node>`
+    namespace: str = ""
+    pod: str = ""
+    pod_uid: str = ""
+    container: str = ""
+
+
 class Problem(KubeValue, frozen=True):
     """Something that the agent could not read. What it would have told is unknown."""
 
@@ -140,6 +151,8 @@ class Report(KubeValue, frozen=True):
     checkpointed: dict[str, tuple[Grant, ...]] = {}
     memory: tuple[MemoryState, ...] = ()
     problems: tuple[Problem, ...] = ()
+    # None unless the agent was given the container runtime's socket and could read it.
+    slot_annotations: tuple[SlotAnnotation, ...] | None = None
 
     def digest(self) -> str:
         return hashlib.sha256(msgspec.json.encode(self, order="sorted")).hexdigest()[:32]

@@ -1,0 +1,29 @@
+"""The `slotboard` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+# Only the chosen command's module is imported: most of them start without Django.
+COMMANDS = {
+    "serve": "run the dashboard, the API and the sync in one process",
+    "explain": "say whether a node's kubelet would admit a pod, and why",
+    "manifests": "print what to install in a cluster",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(
+        prog="slotboard", description="A dashboard and control plane for devices in Kubernetes."
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        if name in arguments[:1]:
+            module = import_module(f"controlplane.commands.{name}")
+            module.add_arguments(subparser)
+            subparser.set_defaults(run=module.run)
+    options = parser.parse_args(arguments)
+    return int(options.run(options))

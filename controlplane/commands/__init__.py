@@ -1,0 +1,1 @@
+"""The subcommands of `slotboard`. Each has `add_arguments(parser)` and `run(options)`."""

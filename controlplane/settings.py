@@ -1,0 +1,138 @@
+"""Django's settings. Operators set the SLOTBOARD_ variables that docs/settings.md lists."""
+
+import os
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+from django.core.exceptions import ImproperlyConfigured
+
+from controlplane import datadir
+
+
+def _text(name: str, default: str = "") -> str:
+    return os.environ.get(f"SLOTBOARD_{name}", "").strip() or default
+
+
+def _number(name: str, default: float | None) -> float | None:
+    text = _text(name)
+    if text and not text.replace(".", "", 1).isdecimal():
+        raise ImproperlyConfigured(f"SLOTBOARD_{name} must be a number, not {text!r}.")
+    return float(text) if text else default
+
+
+DATA_DIR = datadir.location()
+SECRET_KEY = _text("SECRET_KEY") or datadir.secret_key(DATA_DIR)
+BOOTSTRAP_TOKEN = _text("BOOTSTRAP_TOKEN")
+if 0 < len(BOOTSTRAP_TOKEN) < 32:
+    raise ImproperlyConfigured("SLOTBOARD_BOOTSTRAP_TOKEN must have 32 characters or more.")
+LEAK_GRACE = _number("LEAK_GRACE", None)
+HISTORY_DAYS = _number("HISTORY_DAYS", 90)
+
+PUBLIC_URL = _text("PUBLIC_URL").rstrip("/")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+ALLOWED_HOSTS += _text("ALLOWED_HOSTS").replace(",", " ").split()
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+# Cookies are shared by all ports of a host, so Django's default names would collide.
+SESSION_COOKIE_NAME = "slotboard_session"
+CSRF_COOKIE_NAME = "slotboard_csrf"
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_filters",
+    "django_htmx",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "devices",
+    "quotas",
+    "frontend",
+]
+MIDDLEWARE = [
+    "controlplane.probes.probes",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "controlplane.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # Served straight from the packages: nothing to collect.
+LOGIN_URL = "/sign-in/"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
+]
+USE_I18N = False
+TIME_ZONE = "UTC"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+DATABASES: dict[str, Any]
+if database_url := _text("DATABASE_URL"):
+    DATABASES = {"default": dj_database_url.parse(database_url, conn_health_checks=True)}
+else:
+    DATABASES = {
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": DATA_DIR / "slotboard.sqlite3",
+            "OPTIONS": {
+                # A deferred transaction that turns to writing fails instead of waiting.
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 30,
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+            },
+        }
+    }
+DATABASES["default"]["CONN_MAX_AGE"] = 600
+
+REDIS_URL = _text("REDIS_URL")
+CHANNEL_LAYERS = {
+    "default": {
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        "CONFIG": {"hosts": [REDIS_URL]},
+    }
+    if REDIS_URL
+    else {"BACKEND": "channels.layers.InMemoryChannelLayer"}
+}
+CELERY_BROKER_URL = REDIS_URL or "memory://"
+CELERY_BROKER_TRANSPORT_OPTIONS = {"polling_interval": 0.05}
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1 if REDIS_URL else 0
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_TASK_IGNORE_RESULT = True
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        **{name: {"level": "INFO"} for name in ("controlplane", "devices", "frontend", "quotas")},
+        "django.request": {"level": "ERROR"},  # a 4xx is the caller's news, and may name a token
+    },
+}

@@ -1,0 +1,58 @@
+"""What one person or token may see and do, as a value."""
+
+from dataclasses import dataclass, field
+
+from django.db.models import Q
+
+from devices.models import Role
+
+
+@dataclass(frozen=True)
+class Scope:
+    role: Role
+    cluster_id: int | None = None  # None is everywhere
+    namespace: str = ""  # empty is the whole cluster
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """Viewers with the same scopes are equal, so that they can share one rendering of a page.
+
+    Any role in a cluster shows its nodes, devices and slots. Pods, and the names of holders, show
+    only for the namespaces that the role covers.
+    """
+
+    scopes: frozenset[Scope]
+    name: str = field(default="", compare=False)
+    user_id: int | None = field(default=None, compare=False)
+
+    def can(self, role: Role, cluster_id: int | None = None, namespace: str = "") -> bool:
+        """Whether it has the role there. No cluster means everywhere; no namespace, all of them."""
+        return any(
+            scope.role >= role
+            and scope.cluster_id in (None, cluster_id)
+            and scope.namespace in ("", namespace)
+            for scope in self.scopes
+        )
+
+    def sees(self, cluster_id: int, namespace: str) -> bool:
+        return self.can(Role.VIEWER, cluster_id, namespace)
+
+    def in_clusters(self, cluster: str = "cluster_id") -> Q:
+        """A filter for rows of the clusters in which it has any role."""
+        ids = {scope.cluster_id for scope in self.scopes}
+        return Q() if None in ids else Q((f"{cluster}__in", ids))
+
+    def in_namespaces(self, cluster: str = "cluster_id", namespace: str = "namespace") -> Q:
+        """A filter for rows of the namespaces that it sees."""
+        allowed = Q(pk__in=[])
+        for scope in self.scopes:
+            if scope.cluster_id is None:
+                return Q()
+            within = Q((namespace, scope.namespace)) if scope.namespace else Q()
+            allowed |= Q((cluster, scope.cluster_id)) & within
+        return allowed
+
+
+# Slotboard itself, when it acts on a timer or at start-up.
+SYSTEM = Viewer(frozenset({Scope(Role.ADMINISTRATOR)}), name="slotboard")

@@ -1,0 +1,784 @@
+import django.db.models.deletion
+from django.conf import settings
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="Cluster",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.SlugField(max_length=100, unique=True)),
+                (
+                    "uid",
+                    models.TextField(
+                        default="", help_text="Its kube-system namespace's, once reached."
+                    ),
+                ),
+                (
+                    "kubeconfig",
+                    models.TextField(default="", help_text="A path; empty for kubectl's rules."),
+                ),
+                ("context", models.TextField(default="")),
+                ("demo", models.BooleanField(default=False)),
+                ("paused", models.BooleanField(default=False)),
+                ("allow_writes", models.BooleanField(default=False)),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="FeedHead",
+            fields=[
+                (
+                    "stream",
+                    models.TextField(
+                        help_text="A cluster's id, or `global`.", primary_key=True, serialize=False
+                    ),
+                ),
+                ("sequence", models.BigIntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Change",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("stream", models.TextField()),
+                ("sequence", models.BigIntegerField()),
+                ("topics", models.JSONField()),
+                ("created_at", models.DateTimeField(auto_now_add=True, db_index=True)),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("stream", "sequence"), name="one_change")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="SyncLease",
+            fields=[
+                (
+                    "cluster",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        serialize=False,
+                        to="devices.cluster",
+                    ),
+                ),
+                ("epoch", models.BigIntegerField(default=0)),
+                ("expires_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Device",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("source", models.TextField()),
+                ("key", models.TextField(help_text="Unique within the cluster and source.")),
+                ("name", models.TextField()),
+                ("resource", models.TextField()),
+                (
+                    "node",
+                    models.TextField(help_text="The name of its only node; empty if it is shared."),
+                ),
+                ("shared", models.BooleanField()),
+                ("namespace", models.TextField(help_text="Akri's; otherwise empty.")),
+                ("configuration", models.TextField(help_text="Akri's; otherwise empty.")),
+                ("numa_nodes", models.JSONField()),
+                ("properties", models.JSONField()),
+                (
+                    "order",
+                    models.TextField(
+                        help_text="Sorts by resource, node and name, numbers by value."
+                    ),
+                ),
+                (
+                    "search",
+                    models.TextField(
+                        help_text="Name, resource, nodes and properties, in lower case."
+                    ),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Attachment",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("node", models.TextField()),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+                (
+                    "device",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="attachments",
+                        to="devices.device",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["node"],
+            },
+        ),
+        migrations.CreateModel(
+            name="DeviceConfiguration",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("body", models.TextField(help_text="JSON; `parsed` decodes it.")),
+                ("namespace", models.TextField()),
+                ("handler", models.TextField()),
+                ("capacity", models.IntegerField()),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="DeviceInstance",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("body", models.TextField(help_text="JSON; `parsed` decodes it.")),
+                ("namespace", models.TextField()),
+                ("configuration", models.TextField()),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Node",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("body", models.TextField(help_text="JSON; `parsed` decodes it.")),
+                ("ready", models.BooleanField()),
+                ("unschedulable", models.BooleanField()),
+                ("kubelet_version", models.TextField()),
+                ("agent", models.TextField(db_default="none")),
+                ("topology_policy", models.TextField(db_default="")),
+                ("topology_scope", models.TextField(db_default="")),
+                (
+                    "generation",
+                    models.BigIntegerField(db_default=0, help_text="Rises with each change on it."),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Assignment",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                (
+                    "workload_id",
+                    models.TextField(db_index=True, help_text="Empty if the pod is not known."),
+                ),
+                ("namespace", models.TextField()),
+                ("pod", models.TextField()),
+                ("cpu_ids", models.JSONField()),
+                ("devices", models.JSONField(help_text="Resource to ids.")),
+                ("memory", models.JSONField(help_text="Memory type to bytes.")),
+                ("numa_nodes", models.JSONField()),
+                ("misaligned", models.BooleanField()),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+                (
+                    "node",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="assignments",
+                        to="devices.node",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="NodeReport",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("body", models.TextField(help_text="JSON; `parsed` decodes it.")),
+                ("report_digest", models.TextField(help_text="As the agent states it.")),
+                (
+                    "changed_at",
+                    models.DateTimeField(auto_now=True, help_text="When we saw this content."),
+                ),
+                (
+                    "vouched_at",
+                    models.DateTimeField(help_text="When a Lease last vouched for it.", null=True),
+                ),
+                ("vouched_until", models.DateTimeField(null=True)),
+                ("fresh", models.BooleanField(db_default=False)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="NodeResource",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("resource", models.TextField()),
+                ("source", models.TextField()),
+                ("total", models.BigIntegerField()),
+                ("healthy", models.BigIntegerField()),
+                ("held", models.BigIntegerField()),
+                ("reserved", models.BigIntegerField()),
+                ("free", models.BigIntegerField(null=True)),
+                ("largest_request", models.BigIntegerField(null=True)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+                (
+                    "node",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="resources",
+                        to="devices.node",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["resource"],
+            },
+        ),
+        migrations.CreateModel(
+            name="NumaNode",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("number", models.IntegerField()),
+                ("cpus", models.IntegerField()),
+                ("memory_bytes", models.BigIntegerField(null=True)),
+                (
+                    "resources",
+                    models.JSONField(help_text="Resource to total, healthy, held and free."),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+                (
+                    "node",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="numa_nodes",
+                        to="devices.node",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["number"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Outdated",
+            fields=[
+                (
+                    "id",
+                    models.TextField(
+                        help_text="The Node's or DeviceInstance's.",
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("kind", models.TextField()),
+                ("name", models.TextField()),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Problem",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("kind", models.TextField(help_text="The source's.")),
+                ("key", models.TextField(help_text="The object's, within its source.")),
+                ("subject", models.TextField()),
+                ("message", models.TextField()),
+                ("seen_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="problems",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["kind", "subject", "id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="RoleGrant",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "role",
+                    models.IntegerField(
+                        choices=[(1, "Viewer"), (2, "Operator"), (3, "Administrator")]
+                    ),
+                ),
+                ("namespace", models.CharField(blank=True, max_length=63)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="devices.cluster",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="grants",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Slot",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("source", models.TextField()),
+                ("name", models.TextField()),
+                ("order", models.TextField(help_text="The device's order, then the slot's.")),
+                ("state", models.TextField()),
+                (
+                    "fault",
+                    models.TextField(
+                        help_text="A state that overrides `state` while a finding stands."
+                    ),
+                ),
+                ("healthy", models.BooleanField()),
+                (
+                    "stale",
+                    models.BooleanField(help_text="The agent that spoke for it has fallen silent."),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+                (
+                    "device",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="slots",
+                        to="devices.device",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["order"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Sighting",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("witness", models.TextField()),
+                ("node", models.TextField()),
+                (
+                    "resource",
+                    models.TextField(help_text="The name that the slot was requested by."),
+                ),
+                ("namespace", models.TextField()),
+                ("pod", models.TextField(help_text="Empty for Akri, which names only the node.")),
+                ("pod_uid", models.TextField()),
+                ("container", models.TextField()),
+                (
+                    "since",
+                    models.DateTimeField(auto_now_add=True, help_text="When we first saw it."),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+                (
+                    "slot",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="sightings",
+                        to="devices.slot",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["since", "node", "pod"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Source",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("kind", models.TextField()),
+                ("state", models.TextField(default="pending")),
+                ("detail", models.TextField(default="")),
+                ("cursor", models.TextField(default="")),
+                (
+                    "listed_at",
+                    models.DateTimeField(help_text="When a list was last stored whole.", null=True),
+                ),
+                (
+                    "heard_at",
+                    models.DateTimeField(
+                        help_text="When it was last known to be current.", null=True
+                    ),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="sources",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Token",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100)),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                ("read_only", models.BooleanField(default=False)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("expires_at", models.DateTimeField(blank=True, null=True)),
+                ("used_at", models.DateTimeField(null=True)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="tokens",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Workload",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("body", models.TextField(help_text="JSON; `parsed` decodes it.")),
+                ("uid", models.TextField()),
+                ("namespace", models.TextField()),
+                (
+                    "node",
+                    models.TextField(help_text="Its name; empty while the pod is unscheduled."),
+                ),
+                ("owner_kind", models.TextField()),
+                ("owner_name", models.TextField()),
+                ("phase", models.TextField()),
+                ("reason", models.TextField()),
+                ("finished", models.BooleanField()),
+                ("created_at", models.DateTimeField(null=True)),
+                (
+                    "requests",
+                    models.JSONField(help_text="Effective requests for extended resources."),
+                ),
+                ("wants_devices", models.BooleanField()),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="AgentLease",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("body", models.TextField(help_text="JSON; `parsed` decodes it.")),
+                ("report_digest", models.TextField()),
+                ("renewed_at", models.DateTimeField(null=True)),
+                ("expires_at", models.DateTimeField(null=True)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["name", "cluster"], name="devices_age_name_dc506d_idx")
+                ],
+            },
+        ),
+        migrations.AddIndex(
+            model_name="device",
+            index=models.Index(fields=["order", "id"], name="devices_dev_order_39cba0_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="device",
+            index=models.Index(fields=["name"], name="devices_dev_name_7c6eed_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="attachment",
+            index=models.Index(fields=["node", "cluster"], name="devices_att_node_396804_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="deviceinstance",
+            index=models.Index(fields=["name", "cluster"], name="devices_dev_name_adafc6_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="node",
+            index=models.Index(fields=["name", "cluster"], name="devices_nod_name_31edaa_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="nodereport",
+            index=models.Index(fields=["name", "cluster"], name="devices_nod_name_4f5b43_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="nodereport",
+            index=models.Index(
+                fields=["cluster", "fresh", "vouched_until"], name="devices_nod_cluster_91960d_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="problem",
+            index=models.Index(
+                fields=["cluster", "kind", "key"], name="devices_pro_cluster_a28c7d_idx"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="rolegrant",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("namespace", ""), ("cluster__isnull", False), _connector="OR"),
+                name="namespace_has_cluster",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="slot",
+            index=models.Index(fields=["order", "id"], name="devices_slo_order_e0dcf9_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="slot",
+            index=models.Index(fields=["name"], name="devices_slo_name_0aad4e_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="sighting",
+            index=models.Index(fields=["pod"], name="devices_sig_pod_02042e_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="sighting",
+            index=models.Index(fields=["node", "cluster"], name="devices_sig_node_bc1624_idx"),
+        ),
+        migrations.AddConstraint(
+            model_name="source",
+            constraint=models.UniqueConstraint(fields=("cluster", "kind"), name="one_source"),
+        ),
+        migrations.AddIndex(
+            model_name="workload",
+            index=models.Index(fields=["node", "cluster"], name="devices_wor_node_7bbb3c_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="workload",
+            index=models.Index(
+                fields=["namespace", "owner_name", "owner_kind", "cluster"],
+                name="devices_wor_namespa_a0430d_idx",
+            ),
+        ),
+    ]

@@ -1,0 +1,53 @@
+"""The tables.
+
+Declared rows are edited by people, and ledger rows record what happened. Observed and derived rows
+can be rebuilt from the cluster, so the first two kinds never have a foreign key to them.
+"""
+
+from devices.models.clusters import Cluster, Problem, Source, SyncLease
+from devices.models.derived import (
+    Assignment,
+    Attachment,
+    Device,
+    NodeResource,
+    NumaNode,
+    Sighting,
+    Slot,
+)
+from devices.models.feed import Change, FeedHead
+from devices.models.observed import (
+    AgentLease,
+    DeviceConfiguration,
+    DeviceInstance,
+    Node,
+    NodeReport,
+    Outdated,
+    Workload,
+)
+from devices.models.people import Role, RoleGrant, Token
+
+__all__ = [
+    "AgentLease",
+    "Assignment",
+    "Attachment",
+    "Change",
+    "Cluster",
+    "Device",
+    "DeviceConfiguration",
+    "DeviceInstance",
+    "FeedHead",
+    "Node",
+    "NodeReport",
+    "NodeResource",
+    "NumaNode",
+    "Outdated",
+    "Problem",
+    "Role",
+    "RoleGrant",
+    "Sighting",
+    "Slot",
+    "Source",
+    "SyncLease",
+    "Token",
+    "Workload",
+]

@@ -1,0 +1,125 @@
+"""What follows from the observed objects, in the form that pages and filters need."""
+
+from django.db import models
+
+from devices.models.observed import Mirrored, Node
+
+
+class NumaNode(Mirrored):
+    node = models.ForeignKey(Node, models.CASCADE, related_name="numa_nodes")
+    number = models.IntegerField()
+    cpus = models.IntegerField()
+    memory_bytes = models.BigIntegerField(null=True)
+    resources = models.JSONField(help_text="Resource to total, healthy, held and free.")
+
+    class Meta:
+        ordering = ["number"]
+
+
+class NodeResource(Mirrored):
+    """A node's count of one extended resource, or of pinned CPUs. Null is unknown.
+
+    For Akri these are the kubelet's counts, which repeat a shared device on every node and each
+    slot under two names. Add up Akri's slots instead.
+    """
+
+    node = models.ForeignKey(Node, models.CASCADE, related_name="resources")
+    resource = models.TextField()
+    source = models.TextField()
+    total = models.BigIntegerField()
+    healthy = models.BigIntegerField()
+    held = models.BigIntegerField()
+    reserved = models.BigIntegerField()
+    free = models.BigIntegerField(null=True)
+    largest_request = models.BigIntegerField(null=True)
+
+    class Meta:
+        ordering = ["resource"]
+
+
+class Assignment(Mirrored):
+    """All that the kubelet has given to one pod."""
+
+    node = models.ForeignKey(Node, models.CASCADE, related_name="assignments")
+    workload_id = models.TextField(db_index=True, help_text="Empty if the pod is not known.")
+    namespace = models.TextField()
+    pod = models.TextField()
+    cpu_ids = models.JSONField()
+    devices = models.JSONField(help_text="Resource to ids.")
+    memory = models.JSONField(help_text="Memory type to bytes.")
+    numa_nodes = models.JSONField()
+    misaligned = models.BooleanField()
+
+
+class Device(Mirrored):
+    source = models.TextField()
+    key = models.TextField(help_text="Unique within the cluster and source.")
+    name = models.TextField()
+    resource = models.TextField()
+    node = models.TextField(help_text="The name of its only node; empty if it is shared.")
+    shared = models.BooleanField()
+    namespace = models.TextField(help_text="Akri's; otherwise empty.")
+    configuration = models.TextField(help_text="Akri's; otherwise empty.")
+    numa_nodes = models.JSONField()
+    properties = models.JSONField()
+    order = models.TextField(help_text="Sorts by resource, node and name, numbers by value.")
+    search = models.TextField(help_text="Name, resource, nodes and properties, in lower case.")
+
+    class Meta:
+        indexes = [models.Index(fields=["order", "id"]), models.Index(fields=["name"])]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Attachment(Mirrored):
+    """A node that reaches a device. It goes by name, as the Node may be missing."""
+
+    device = models.ForeignKey(Device, models.CASCADE, related_name="attachments")
+    node = models.TextField()
+
+    class Meta:
+        ordering = ["node"]
+        indexes = [models.Index(fields=["node", "cluster"])]
+
+
+class Slot(Mirrored):
+    """One allocatable unit of a device.
+
+    `state` is as last observed. Read it through `queries`, which turn free into unknown when the
+    cluster is out of reach.
+    """
+
+    device = models.ForeignKey(Device, models.CASCADE, related_name="slots")
+    source = models.TextField()
+    name = models.TextField()
+    order = models.TextField(help_text="The device's order, then the slot's.")
+    state = models.TextField()
+    fault = models.TextField(help_text="A state that overrides `state` while a finding stands.")
+    healthy = models.BooleanField()
+    stale = models.BooleanField(help_text="The agent that spoke for it has fallen silent.")
+
+    class Meta:
+        ordering = ["order"]
+        indexes = [models.Index(fields=["order", "id"]), models.Index(fields=["name"])]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Sighting(Mirrored):
+    """One witness's word on who holds a slot. Contradictions are stored too."""
+
+    slot = models.ForeignKey(Slot, models.CASCADE, related_name="sightings")
+    witness = models.TextField()
+    node = models.TextField()
+    resource = models.TextField(help_text="The name that the slot was requested by.")
+    namespace = models.TextField()
+    pod = models.TextField(help_text="Empty for Akri, which names only the node.")
+    pod_uid = models.TextField()
+    container = models.TextField()
+    since = models.DateTimeField(auto_now_add=True, help_text="When we first saw it.")
+
+    class Meta:
+        ordering = ["since", "node", "pod"]
+        indexes = [models.Index(fields=["pod"]), models.Index(fields=["node", "cluster"])]

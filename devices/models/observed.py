@@ -1,0 +1,152 @@
+"""One row for each object that sync has seen, holding the parts of it that we read."""
+
+import base64
+import hashlib
+from functools import cached_property
+
+import msgspec
+from django.db import models
+
+from devices.inventory import akri, objects, report
+from devices.inventory.slots import AgentState
+from devices.models.clusters import Cluster
+
+
+def stable_id(*parts: str | int) -> str:
+    """An opaque, URL-safe id that depends only on natural keys, and so survives a resync."""
+    digest = hashlib.blake2b(msgspec.json.encode(parts), digest_size=15).digest()
+    return base64.b32encode(digest).decode().lower()
+
+
+class Mirrored(models.Model):
+    """A row that can be rebuilt from the cluster. Only the holder of its SyncLease writes it."""
+
+    id = models.TextField(primary_key=True)
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
+    digest = models.TextField(help_text="Of the row's content; an equal row is not written again.")
+
+    class Meta:
+        abstract = True
+
+
+class Observed(Mirrored):
+    name = models.TextField()
+    body = models.TextField(help_text="JSON; `parsed` decodes it.")
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Node(Observed):
+    ready = models.BooleanField()
+    unschedulable = models.BooleanField()
+    kubelet_version = models.TextField()
+
+    # The rest is derived, from its report and pods. Empty settings are unknown.
+    agent = models.TextField(db_default=AgentState.NONE.value)
+    topology_policy = models.TextField(db_default="")
+    topology_scope = models.TextField(db_default="")
+    generation = models.BigIntegerField(db_default=0, help_text="Rises with each change on it.")
+
+    class Meta:
+        indexes = [models.Index(fields=["name", "cluster"])]
+
+    @cached_property
+    def parsed(self) -> objects.Node:
+        return msgspec.json.decode(self.body, type=objects.Node)
+
+
+class NodeReport(Observed):
+    report_digest = models.TextField(help_text="As the agent states it.")
+    changed_at = models.DateTimeField(auto_now=True, help_text="When we saw this content.")
+    vouched_at = models.DateTimeField(null=True, help_text="When a Lease last vouched for it.")
+    vouched_until = models.DateTimeField(null=True)
+    fresh = models.BooleanField(db_default=False)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["name", "cluster"]),
+            models.Index(fields=["cluster", "fresh", "vouched_until"]),
+        ]
+
+    @cached_property
+    def parsed(self) -> report.Report:
+        return msgspec.json.decode(self.body, type=report.Report)
+
+
+class AgentLease(Observed):
+    """Times are ours, not the node's, and stay empty until we have seen the Lease change."""
+
+    report_digest = models.TextField()
+    renewed_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["name", "cluster"])]
+
+
+class Workload(Observed):
+    """A pod. Pages group these rows by owner."""
+
+    uid = models.TextField()
+    namespace = models.TextField()
+    node = models.TextField(help_text="Its name; empty while the pod is unscheduled.")
+    owner_kind = models.TextField()
+    owner_name = models.TextField()
+    phase = models.TextField()
+    reason = models.TextField()
+    finished = models.BooleanField()
+    created_at = models.DateTimeField(null=True)
+    requests = models.JSONField(help_text="Effective requests for extended resources.")
+    wants_devices = models.BooleanField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["node", "cluster"]),
+            models.Index(fields=["namespace", "owner_name", "owner_kind", "cluster"]),
+        ]
+
+    @cached_property
+    def parsed(self) -> objects.Pod:
+        return msgspec.json.decode(self.body, type=objects.Pod)
+
+
+class DeviceConfiguration(Observed):
+    """An Akri Configuration, redacted."""
+
+    namespace = models.TextField()
+    handler = models.TextField()
+    capacity = models.IntegerField()
+
+    @cached_property
+    def parsed(self) -> akri.Configuration:
+        return msgspec.json.decode(self.body, type=akri.Configuration)
+
+
+class DeviceInstance(Observed):
+    """An Akri Instance, redacted. Its Device has the same id."""
+
+    namespace = models.TextField()
+    configuration = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["name", "cluster"])]
+
+    @cached_property
+    def parsed(self) -> akri.Instance:
+        return msgspec.json.decode(self.body, type=akri.Instance)
+
+
+class Outdated(models.Model):
+    """A node or Instance whose derived rows must be rebuilt. It outlives a crash in mid-sync."""
+
+    id = models.TextField(primary_key=True, help_text="The Node's or DeviceInstance's.")
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
+    kind = models.TextField()
+    name = models.TextField()
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,74 @@
+"""Why a service or a query said no. The API and the forms both translate these."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+
+class Refusal(Exception):
+    """`detail` is a sentence for people; `code` and `extra` are for programs."""
+
+    code = "refused"
+    status = 400
+
+    def __init__(self, detail: str, **extra: Any) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.extra = extra
+
+
+class Invalid(Refusal):
+    """Bad input: `Invalid("...")`, or by field, `Invalid(fields={"name": "..."})`."""
+
+    code = "invalid"
+
+    def __init__(
+        self, detail: str = "", *, fields: Mapping[str, str | Sequence[str]] | None = None
+    ) -> None:
+        self.fields = {
+            name: [messages] if isinstance(messages, str) else list(messages)
+            for name, messages in (fields or {}).items()
+        }
+        by_field = (f"{name}: {' '.join(messages)}" for name, messages in self.fields.items())
+        super().__init__(detail or " ".join(by_field), fields=self.fields)
+
+
+class Ambiguous(Refusal):
+    """A name that several objects have. `candidates` are their ids."""
+
+    code = "ambiguous"
+
+    def __init__(self, detail: str, *, candidates: Iterable[str], field: str = "") -> None:
+        self.candidates = list(candidates)
+        self.field = field
+        super().__init__(detail, candidates=self.candidates, field=field)
+
+
+class Forbidden(Refusal):
+    """The viewer may see the object, but lacks the role to do this."""
+
+    code = "forbidden"
+    status = 403
+
+
+class NotFound(Refusal):
+    """There is no such object, or none that the viewer may know of."""
+
+    code = "not_found"
+    status = 404
+
+
+class Conflict(Refusal):
+    """A sound request that the present state rules out: `Conflict("...", code="in_use")`."""
+
+    status = 409
+
+    def __init__(self, detail: str, *, code: str = "conflict", **extra: Any) -> None:
+        super().__init__(detail, **extra)
+        self.code = code
+
+
+class PreconditionFailed(Refusal):
+    """The object has changed since the version that the edit was based on."""
+
+    code = "precondition_failed"
+    status = 412

@@ -2,10 +2,14 @@ import os
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import TOOLS
 
-pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.control_plane"]
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.control_plane",
+    "tests.support.databases",
+    "tests.support.slotboard",
+]
 
 # These run only when named on the command line: `make bench` and `make test-upstream`.
 collect_ignore = ["benchmarks", "upstream"]
@@ -13,8 +17,7 @@ collect_ignore = ["benchmarks", "upstream"]
 
 def pytest_configure():
     """Let a bare `pytest` find the programs that `make tools` installed."""
-    tools = ROOT / os.environ.get("SLOTBOARD_TOOLS_DIR", ".tools") / "bin"
-    os.environ["PATH"] = f"{tools}{os.pathsep}{os.environ['PATH']}"
+    os.environ["PATH"] = f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}"
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,10 +1,12 @@
 """Runs the lab in namespaces of its own, reachable through one loopback port."""
 
 import contextlib
+import fcntl
 import os
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -15,6 +17,7 @@ from pathlib import Path
 # to a node whose address is in 127.0.0.0/8.
 ADDRESS = "192.0.2.1"
 LISTENER = "LAB_LISTENER_FD"
+SIOCSIFFLAGS, SIOCSIFADDR, IFF_UP = 0x8914, 0x8916, 1
 UNSHARE = (
     "unshare --user --map-root-user --mount --pid --net --uts --ipc --cgroup"
     " --fork --kill-child --mount-proc"
@@ -57,14 +60,20 @@ def launch(arguments: list[str], folder: Path, exposed: Sequence[int] = ()) -> i
 
 def enter(api_port: int, folder: Path, exposed: Sequence[int] = ()) -> int:
     """Set up the private network. Returns the outside port that leads to api_port."""
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    subprocess.run(["ip", "address", "add", f"{ADDRESS}/32", "dev", "lo"], check=True)
+    _bring_up_loopback()
     listener = socket.socket(fileno=int(os.environ[LISTENER]))
     _start_relay(listener, ("127.0.0.1", api_port))
     for port in exposed:
         _start_relay(socket.create_server(("127.0.0.1", port)), _door(folder, port))
     threading.Thread(target=_exit_with_launcher, daemon=True).start()
     return int(listener.getsockname()[1])
+
+
+def _bring_up_loopback() -> None:
+    address = struct.pack("16sH2x4s16x", b"lo:lab", socket.AF_INET, socket.inet_aton(ADDRESS))
+    with socket.socket() as control:
+        fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+        fcntl.ioctl(control, SIOCSIFADDR, address)
 
 
 def _exit_with_launcher() -> None:

@@ -1,7 +1,7 @@
 """Stand-ins for Akri's two CRDs: `cluster.apply(akri.crds("0.13"))`.
 
 They keep what decides how a write behaves: required fields, defaults, and how server-side apply
-merges lists and maps. `tests/upstream` has the tests against Akri's own definitions.
+merges lists and maps.
 """
 
 CONFIGURATIONS = "/apis/akri.sh/v0/configurations"
@@ -50,10 +50,10 @@ def _instance():
         configurationName=STRING,
         capacity={"type": "integer"},
         cdiName=STRING,
-        brokerProperties=STRING_MAP,
+        brokerProperties=STRING_MAP | {"default": {}},
         shared=_flag(default=False),
-        nodes={"type": "array", "items": STRING, "x-kubernetes-list-type": "set"},
-        deviceUsage=STRING_MAP | {"x-kubernetes-map-type": "granular"},
+        nodes={"type": "array", "items": STRING, "x-kubernetes-list-type": "set", "default": []},
+        deviceUsage=STRING_MAP | {"x-kubernetes-map-type": "granular", "default": {}},
     )
 
 

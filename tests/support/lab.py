@@ -44,7 +44,7 @@ class Lab(KubeClient):
             for each in machines
         ]
         self._machines = {each["name"]: each for each in described}
-        self._programs = ["etcd", "kube-apiserver", "kubelet", "openssl", "unshare", "ip"]
+        self._programs = ["etcd", "kube-apiserver", "kubelet", "openssl", "unshare"]
         self._flags = [f"--expose={port}" for port in expose]
         for name, wanted in (("scheduler", scheduler), ("controller-manager", controller_manager)):
             if wanted:
@@ -97,8 +97,8 @@ class Lab(KubeClient):
             status = self.get(f"/api/v1/nodes/{name}")["status"]
             for resource, listed in devices.items():
                 healthy = sum(device.get("healthy", True) for device in listed)
-                assert status["capacity"].get(resource) == str(len(listed))
-                assert status["allocatable"].get(resource) == str(healthy)
+                shown = status["capacity"].get(resource), status["allocatable"].get(resource)
+                assert shown == (str(len(listed)), str(healthy)), (resource, shown)
             return True
 
         self.process.wait_for(f"{name} to advertise its devices", advertised)

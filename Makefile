@@ -1,0 +1,48 @@
+# Needs only Python 3.11+ and make. Everything is installed into .venv and .tools.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
+LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: run test lint test-upstream bench tools lock
+.NOTPARALLEL:
+
+run: $(VENV)/.runtime
+	$(BIN)/slotboard serve $(ARGS)
+
+test: tools lint
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10 $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-upstream: tools
+	$(BIN)/pytest tests/upstream $(ARGS)
+
+bench: tools
+	$(BIN)/pytest tests/benchmarks --timeout 1800 $(ARGS)
+
+tools: $(VENV)/.dev
+	$(BIN)/python -m tests.support.tools
+
+# Keeps the versions already locked; `make lock ARGS=--upgrade` moves to the newest.
+lock: | $(BIN)/pip
+	$(PIP) uv
+	$(LOCK) pyproject.toml --extra dev --output-file requirements-dev.txt $(ARGS)
+	$(LOCK) pyproject.toml --constraint requirements-dev.txt --output-file requirements.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Slotboard needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runtime: requirements.txt pyproject.toml | $(BIN)/pip
+	$(PIP) --requirement requirements.txt --editable .
+	@touch $@
+
+$(VENV)/.dev: requirements-dev.txt pyproject.toml | $(BIN)/pip
+	$(PIP) --requirement requirements-dev.txt --editable '.[dev]'
+	@touch $@ $(VENV)/.runtime

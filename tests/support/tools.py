@@ -1,0 +1,74 @@
+"""Installs the programs that tests need: `python -m tests.support.tools`, or `make tools`."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import rattler
+from playwright.sync_api import sync_playwright
+
+from . import TOOLS
+
+POSTGRESQL = "postgresql 18.*"
+PORTABLE = [POSTGRESQL, "redis-server 8.*", "openssl"]
+KUBERNETES = ["etcd", *(f"kubernetes-{part} 1.34.*" for part in ("client", "node", "server"))]
+
+
+def install(specs, prefix):
+    async def solve_and_link():
+        records = await rattler.solve(
+            ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
+        )
+        await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
+
+    asyncio.run(solve_and_link())
+
+
+def install_programs():
+    specs = list(PORTABLE)
+    if sys.platform == "linux":  # Kubernetes' servers run nowhere else
+        specs += KUBERNETES
+        unshare = shutil.which("unshare")
+        if unshare is None or Path(unshare).is_relative_to(TOOLS):
+            specs.append("util-linux")
+    receipt, wanted = TOOLS / "installed.txt", "\n".join(specs)
+    if not receipt.exists() or receipt.read_text() != wanted:
+        print(f"Installing into {TOOLS}: {', '.join(specs)}", flush=True)
+        install(specs, TOOLS)
+        receipt.write_text(wanted)
+
+
+def system_browser():
+    """The path of the Chromium to drive, or None to use Playwright's own."""
+    named = os.environ.get("SLOTBOARD_BROWSER")
+    return named or shutil.which("chromium") or shutil.which("chromium-browser")
+
+
+def install_browser():
+    if system_browser():
+        return
+    with sync_playwright() as playwright:
+        if Path(playwright.chromium.executable_path).exists():
+            return
+    if not (os.geteuid() == 0 and _install_debians_chromium()):
+        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+
+
+def _install_debians_chromium():
+    # Only Debian itself: Ubuntu's package of this name is a stub for a snap.
+    release = Path("/etc/os-release")
+    if not release.exists() or "ID=debian" not in release.read_text().split():
+        return False
+    environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    packages = ["--no-install-recommends", "chromium", "fonts-dejavu-core"]
+    for step in (["update"], ["install", "-y", *packages]):
+        subprocess.run(["apt-get", "-qq", *step], env=environment, check=True)
+    return True
+
+
+if __name__ == "__main__":
+    install_programs()
+    install_browser()

@@ -55,6 +55,7 @@ INSTALLED_APPS = [
     "devices",
     "quotas",
     "frontend",
+    "controlplane",
 ]
 MIDDLEWARE = [
     "controlplane.probes.probes",

@@ -1,6 +1,9 @@
+import django.core.serializers.json
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
+
+import devices.models.ledger
 
 
 class Migration(migrations.Migration):
@@ -86,6 +89,45 @@ class Migration(migrations.Migration):
                 ),
                 ("epoch", models.BigIntegerField(default=0)),
                 ("expires_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="AuditEntry",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("at", models.DateTimeField(auto_now_add=True, db_index=True)),
+                ("actor", models.TextField()),
+                ("action", models.TextField(help_text="A noun and a verb: `binding.apply`.")),
+                ("subject", models.TextField()),
+                ("cluster_name", models.TextField()),
+                ("namespace", models.TextField()),
+                (
+                    "before",
+                    models.JSONField(
+                        encoder=django.core.serializers.json.DjangoJSONEncoder, null=True
+                    ),
+                ),
+                (
+                    "after",
+                    models.JSONField(
+                        encoder=django.core.serializers.json.DjangoJSONEncoder, null=True
+                    ),
+                ),
+                ("reason", models.TextField()),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -212,6 +254,114 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Finding",
+            fields=[
+                (
+                    "id",
+                    models.TextField(
+                        default=devices.models.ledger.new_id, primary_key=True, serialize=False
+                    ),
+                ),
+                ("origin", models.TextField(help_text="The check that raises and closes it.")),
+                (
+                    "scope",
+                    models.TextField(
+                        help_text="What that check judges at one time, such as a device."
+                    ),
+                ),
+                (
+                    "key",
+                    models.TextField(
+                        help_text="Identifies it among the open findings of its origin."
+                    ),
+                ),
+                ("kind", models.TextField()),
+                (
+                    "severity",
+                    models.IntegerField(choices=[(1, "Info"), (2, "Warning"), (3, "Critical")]),
+                ),
+                ("subject", models.TextField()),
+                ("message", models.TextField()),
+                ("next_step", models.TextField()),
+                ("evidence", models.JSONField()),
+                (
+                    "namespace",
+                    models.TextField(help_text="If set, only those who see it see the finding."),
+                ),
+                ("node", models.TextField()),
+                ("device_id", models.TextField()),
+                ("slot_id", models.TextField()),
+                ("opened_at", models.DateTimeField()),
+                ("closed_at", models.DateTimeField(null=True)),
+                ("acknowledged_at", models.DateTimeField(null=True)),
+                ("acknowledged_by", models.TextField(default="")),
+                ("note", models.TextField(default="")),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="findings",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Job",
+            fields=[
+                (
+                    "id",
+                    models.TextField(
+                        default=devices.models.ledger.new_id, primary_key=True, serialize=False
+                    ),
+                ),
+                ("kind", models.TextField()),
+                ("parameters", models.JSONField()),
+                ("author", models.TextField()),
+                ("scopes", models.JSONField(help_text="The author's roles when it was submitted.")),
+                (
+                    "state",
+                    models.TextField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("done", "Done"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        default="queued",
+                    ),
+                ),
+                ("attempt", models.IntegerField(default=0)),
+                ("progress", models.FloatField(default=0, help_text="From 0 to 1.")),
+                (
+                    "result",
+                    models.JSONField(
+                        encoder=django.core.serializers.json.DjangoJSONEncoder, null=True
+                    ),
+                ),
+                ("error", models.TextField(default="")),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "heard_at",
+                    models.DateTimeField(
+                        help_text="When it was last sent to, or heard from, a worker."
+                    ),
+                ),
+                ("finished_at", models.DateTimeField(null=True)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="jobs",
                         to="devices.cluster",
                     ),
                 ),
@@ -722,6 +872,25 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="deviceinstance",
             index=models.Index(fields=["name", "cluster"], name="devices_dev_name_adafc6_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="finding",
+            index=models.Index(
+                fields=["closed_at", "-severity", "-opened_at"],
+                name="devices_fin_closed__2fb33b_idx",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="finding",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("closed_at", None)),
+                fields=("origin", "scope", "key"),
+                name="one_open_finding",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(fields=["state", "heard_at"], name="devices_job_state_6866de_idx"),
         ),
         migrations.AddIndex(
             model_name="node",

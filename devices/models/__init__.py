@@ -15,6 +15,7 @@ from devices.models.derived import (
     Slot,
 )
 from devices.models.feed import Change, FeedHead
+from devices.models.ledger import AuditEntry, Finding, Job, JobState, Severity
 from devices.models.observed import (
     AgentLease,
     DeviceConfiguration,
@@ -30,12 +31,16 @@ __all__ = [
     "AgentLease",
     "Assignment",
     "Attachment",
+    "AuditEntry",
     "Change",
     "Cluster",
     "Device",
     "DeviceConfiguration",
     "DeviceInstance",
     "FeedHead",
+    "Finding",
+    "Job",
+    "JobState",
     "Node",
     "NodeReport",
     "NodeResource",
@@ -44,6 +49,7 @@ __all__ = [
     "Problem",
     "Role",
     "RoleGrant",
+    "Severity",
     "Sighting",
     "Slot",
     "Source",

@@ -1,0 +1,67 @@
+"""Opening and closing findings, so that they always match what a check last found."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import msgspec
+from django.db import transaction
+from django.utils import timezone
+
+from devices.inventory.base import Value
+from devices.models import Finding, Severity
+from devices.services.feed import stream_of
+
+
+class Found(Value, frozen=True, kw_only=True):
+    """What a check found. The fields are Finding's; `evidence` must encode as JSON."""
+
+    scope: str
+    key: str = ""  # needed only if a scope can have several findings of one kind
+    kind: str
+    severity: Severity
+    subject: str
+    message: str
+    next_step: str = ""
+    evidence: Any = None
+    namespace: str = ""
+    node: str = ""
+    device_id: str = ""
+    slot_id: str = ""
+
+
+@transaction.atomic(savepoint=False)
+def settle(
+    cluster_id: int | None, origin: str, scopes: Collection[str] | None, found: Iterable[Found]
+) -> set[str]:
+    """Make `found` the open findings of `origin` within those scopes (None: in all of them).
+
+    Returns the topics to publish, which are none if nothing changed.
+    """
+    now = timezone.now()
+    standing = Finding.objects.filter(origin=origin, cluster=cluster_id, closed_at=None)
+    if scopes is not None:
+        standing = standing.filter(scope__in=scopes)
+    rows = {(row.scope, row.key): row for row in standing}
+    opened, changed = [], []
+    for (scope, key), fields in dict(_fields(cluster_id, each) for each in found).items():
+        row = rows.pop((scope, key), None)
+        if row is None:
+            opened.append(Finding(cluster_id=cluster_id, origin=origin, opened_at=now, **fields))
+        elif any(getattr(row, name) != value for name, value in fields.items()):
+            Finding.objects.filter(pk=row.pk).update(**fields)
+            changed.append(row)
+    # Two workers may judge one scope at once; the constraint keeps one of their rows.
+    Finding.objects.bulk_create(opened, ignore_conflicts=True)
+    Finding.objects.filter(pk__in=[row.pk for row in rows.values()]).update(closed_at=now)
+    return {topic for row in (*opened, *changed, *rows.values()) for topic in topics_of(row)}
+
+
+def topics_of(finding: Finding) -> set[str]:
+    places = {"node": finding.node, "device": finding.device_id, "finding": finding.id}
+    return {"findings", *(f"{place}:{name}" for place, name in places.items() if name)}
+
+
+def _fields(cluster_id: int | None, found: Found) -> tuple[tuple[str, str], dict[str, Any]]:
+    key = f"{stream_of(cluster_id)}/{found.kind}/{found.key}"
+    evidence = msgspec.json.decode(msgspec.json.encode(found.evidence or {}))
+    return (found.scope, key), msgspec.structs.asdict(found) | {"key": key, "evidence": evidence}

@@ -1,0 +1,41 @@
+"""Takes credentials out of Akri's free-form text before it is stored or shown."""
+
+import re
+from collections.abc import Mapping
+
+REDACTED = "[redacted]"
+
+_SECRET_WORD = r"(?:pass|pwd|secret|token|credential|auth|signature|username|key)"
+_SECRET_NAME = re.compile(rf"{_SECRET_WORD}|(?<![a-z])(?:user|login|pin|psk|sig|pw)(?![a-z])", re.I)
+# Up to the authority's last `@`: people leave `@` and `/` in passwords unescaped.
+_USERINFO = re.compile(r"(?<=://)(?:[^\s/:@]{0,256}:[^\s]{0,512}|[^\s/]{1,512})@")
+_PARAMETER = re.compile(r"""(?<![\w.-])([\w.-]{1,100})=("[^"\n]*"|'[^'\n]*'|[^\s&;"']+)""")
+_KEY = re.compile(r"""(?<![\w./@-])["']?([\w.-]{1,100})["']?[ \t]{0,8}:(?:[ \t]+|(?=["'\[{])|$)""")
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,40}PRIVATE KEY-----.*", re.S)
+
+
+def is_secret(name: str) -> bool:
+    return _SECRET_NAME.search(name) is not None
+
+
+def redact_properties(properties: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: REDACTED if value and is_secret(name) else redact_text(value)
+        for name, value in properties.items()
+    }
+
+
+def redact_text(text: str) -> str:
+    """Hide a URL's user and password, and values with a secret's name in queries, YAML or JSON."""
+    text = _PRIVATE_KEY.sub(REDACTED, text)
+    text = _USERINFO.sub(f"{REDACTED}@", text)
+    text = _PARAMETER.sub(lambda m: f"{m[1]}={REDACTED}" if is_secret(m[1]) else m[0], text)
+    lines, hidden_below = [], None
+    for line in text.split("\n"):
+        depth = len(line) - len(line.lstrip(" -"))
+        if hidden_below is not None and (depth > hidden_below or not line.strip()):
+            continue  # the rest of a secret's block
+        secret = next((key for key in _KEY.finditer(line.rstrip()) if is_secret(key[1])), None)
+        hidden_below = depth if secret else None
+        lines.append(f"{line[: secret.end()].rstrip()} '{REDACTED}'" if secret else line)
+    return "\n".join(lines)

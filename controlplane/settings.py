@@ -61,12 +61,15 @@ MIDDLEWARE = [
     "controlplane.probes.probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "frontend.middleware.SecurityHeaders",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "frontend.middleware.SignInRequired",
+    "frontend.middleware.ErrorPages",
 ]
 ROOT_URLCONF = "controlplane.urls"
 TEMPLATES = [
@@ -84,6 +87,7 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # Served straight from the packages: nothing to collect.
 LOGIN_URL = "/sign-in/"
+PASSWORD_RESET_TIMEOUT = 24 * 3600  # the life of a sign-in link
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")

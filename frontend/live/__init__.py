@@ -1,0 +1,5 @@
+"""Pages and lists that follow the feed over websockets."""
+
+from frontend.live.page import LivePage
+
+__all__ = ["LivePage"]

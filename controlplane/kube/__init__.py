@@ -1,6 +1,6 @@
 """Talking to an API server, in raw JSON. The only importer of `kubernetes`; free of Django."""
 
-from controlplane.kube.client import Client, connect
+from controlplane.kube.client import READ_TIMEOUT, Client, connect
 from controlplane.kube.errors import (
     Conflict,
     Forbidden,
@@ -18,6 +18,7 @@ from controlplane.kube.kubeconfig import IN_CLUSTER, Contexts, contexts
 
 __all__ = [
     "IN_CLUSTER",
+    "READ_TIMEOUT",
     "Client",
     "Conflict",
     "Contexts",

@@ -150,6 +150,7 @@ class Client:
                     wait = response.headers.get("Retry-After", "")
                     refused = refusal(_read(response), status=response.status, retry_after=wait)
             except HTTPError as error:
+                self._pool.clear()  # Idle connections may have died as silently as this one.
                 raise Unreachable(f"Cannot reach {self.server}: {_cause(error)}.") from None
             if refused.status != 401 or not may_renew:
                 raise refused

@@ -1,0 +1,197 @@
+"""Following one Kind: a paged list, then watches, through whatever goes wrong."""
+
+import logging
+import random
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from controlplane import kube
+from controlplane.kube.errors import refusal
+from controlplane.sync import wire
+from controlplane.sync.inbox import BATCH, Closed, Identified, Inbox
+from controlplane.sync.resources import RESOURCES
+from devices.inventory.events import Changed, Heard, Kind, Listed, SourceState
+
+logger = logging.getLogger(__name__)
+
+UNIDENTIFIED = (
+    "The cluster's identity is not checked, as namespace kube-system cannot be read. Add to a "
+    'ClusterRole: {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], '
+    "verbs: [get]}"
+)
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How long things take, in seconds."""
+
+    turn: float = 300
+    watch: int = 10  # the server ends each watch after this, which shows that it was alive
+    grace: float = 7  # how late an answer may be before the connection counts as dead
+    poll: float = 3  # between looks at an absent or forbidden resource
+    retry: float = 0.25  # after a failure; it doubles
+    longest_retry: float = 8
+    longest_throttle: float = 120
+
+
+class Reader:
+    """Runs in a thread of its own until the inbox closes, and never touches the database."""
+
+    def __init__(
+        self, client: kube.Client, kind: Kind, cursor: str, inbox: Inbox, pace: Pace
+    ) -> None:
+        self.kind = kind
+        self.state = SourceState.PENDING
+        self._resource = RESOURCES[kind]
+        self._cursor = cursor if self._resource.resumable else ""
+        self._client = client
+        self._inbox = inbox
+        self._pace = pace
+        self._failures = 0  # since a watch last ended well
+        self._watching = False
+        self._caveat = ""
+
+    def run(self) -> None:
+        with suppress(Closed):
+            while True:
+                try:
+                    self._follow()
+                except kube.KubeError as error:
+                    self._inbox.sleep(self._recover(error))
+                except Closed:
+                    raise
+                except Exception:
+                    self._inbox.sleep(0)  # Closing the client under a read may raise anything.
+                    logger.exception("Reading %s failed", self.kind)
+                    self._say(SourceState.FAILING, "An internal error; see Slotboard's log.")
+                    self._inbox.sleep(self._pace.longest_retry)
+
+    def _follow(self) -> None:
+        self._watching = False
+        path, newest = self._locate()
+        self._identify()
+        # After a restore from backup our cursor lies in the future, where a watch is silent.
+        if not self._cursor or _is_before(newest, self._cursor):
+            self._list(path)
+        else:
+            self._watch(path, 1)  # Short, to learn soon that we have caught up.
+        while True:
+            self._watch(path, self._pace.watch)
+
+    def _locate(self) -> tuple[str, str]:
+        """The path at which the server has the resource, and its newest version."""
+        *preferred, last = self._resource.paths()
+        for path in preferred:
+            with suppress(kube.NotFound):
+                return path, self._peek(path)
+        return last, self._peek(last)
+
+    def _peek(self, path: str) -> str:
+        return self._page(path, 1, None, self._pace.watch + self._pace.grace).metadata.version
+
+    def _identify(self) -> None:
+        """Asked after every break, since another cluster may have taken over the address."""
+        try:
+            self._inbox.put(Identified(self._client.cluster_uid()), urgent=False)
+            self._caveat = ""
+        except (kube.Forbidden, kube.NotFound):
+            self._caveat = UNIDENTIFIED if self.kind == Kind.NODES else ""
+
+    def _list(self, path: str) -> None:
+        self._cursor, token = "", None
+        while True:
+            page = self._page(path, BATCH, token, kube.READ_TIMEOUT)
+            first, token = token is None, page.metadata.next_page
+            if first and token:
+                self._say(SourceState.LISTING)
+            version = page.metadata.version
+            self._inbox.put(Listed(self.kind, page.items or [], first, not token, version))
+            if not token:
+                self._cursor = version
+                self._say(SourceState.WATCHING, self._caveat)
+                return
+
+    def _page(self, path: str, limit: int, token: str | None, timeout: float) -> wire.Page:
+        params = {"limit": limit, "continue": token, "labelSelector": self._resource.label_selector}
+        while True:
+            try:
+                answer = self._client.request("GET", path, params=params, timeout=timeout)
+            except kube.Throttled as error:
+                if not token:
+                    raise
+                self._inbox.sleep(self._throttle(error))  # Starting over would add to the load.
+            else:
+                return wire.decode(answer, wire.Page)
+
+    def _watch(self, path: str, seconds: int) -> None:
+        self._watching = True
+        params = {
+            "resourceVersion": self._cursor,
+            "allowWatchBookmarks": True,
+            "timeoutSeconds": seconds,
+            "labelSelector": self._resource.label_selector,
+        }
+        began = time.monotonic()
+        with self._client.watch(path, params, timeout=seconds + self._pace.grace) as lines:
+            for line in lines:
+                self._pass_on(wire.decode(line, wire.WatchEvent))
+        self._failures = 0
+        self._say(SourceState.WATCHING, self._caveat)
+        # A proxy that ends every watch at once must not make us spin.
+        self._inbox.sleep(began + self._pace.retry - time.monotonic())
+
+    def _pass_on(self, event: wire.WatchEvent) -> None:
+        if event.type == "ERROR":
+            raise refusal(bytes(event.object))
+        self._cursor = event.version or self._cursor
+        if event.type in ("ADDED", "MODIFIED", "DELETED"):
+            deleted = event.type == "DELETED"
+            self._inbox.put(Changed(self.kind, event.object, deleted, self._cursor))
+
+    def _recover(self, error: kube.KubeError) -> float:
+        """Say what the error means for the source, and return how long to wait."""
+        if self._is_absent(error):
+            self._cursor, self._failures = "", 0
+            self._say(SourceState.ABSENT, f"The cluster does not serve {self._resource.name}.")
+            return self._pace.poll
+        if isinstance(error, kube.Forbidden):
+            self._say(SourceState.FORBIDDEN, f"{self._resource.missing_rule()} ({error.message})")
+            return self._pace.poll
+
+        self._failures += 1
+        again = self._failures > 1
+        # Where watches never get through, as behind a buffering proxy, lists keep us current.
+        cut_off = self._watching and isinstance(error, kube.Unreachable)
+        if isinstance(error, kube.Gone | kube.Garbled) or (cut_off and again):
+            self._cursor = ""
+        routine = self._watching or isinstance(error, kube.Gone | kube.Throttled)
+        if not cut_off and (again or not routine):
+            self._say(SourceState.FAILING, error.message)
+        if isinstance(error, kube.Throttled):
+            return self._throttle(error)
+        doubled = self._pace.retry * (1 << min(self._failures - 1, 10))
+        return min(doubled, self._pace.longest_retry) * random.uniform(0.75, 1)
+
+    def _throttle(self, error: kube.Throttled) -> float:
+        return min(max(error.retry_after, self._pace.retry), self._pace.longest_throttle)
+
+    def _is_absent(self, error: kube.KubeError) -> bool:
+        if not self._resource.optional:
+            return False
+        if isinstance(error, kube.Forbidden):
+            # RBAC is asked before routing, so a resource that does not exist is forbidden too.
+            with suppress(kube.KubeError):
+                served = wire.decode(self._client.get("/apis"), wire.Groups).groups
+                return all(group.name != self._resource.group for group in served)
+        return isinstance(error, kube.NotFound) and not self._watching
+
+    def _say(self, state: SourceState, detail: str = "") -> None:
+        self._inbox.put(Heard(self.kind, state, detail, self._cursor), urgent=state != self.state)
+        self.state = state
+
+
+def _is_before(version: str, other: str) -> bool:
+    """Versions that are not numbers have no order."""
+    numbers = version.isdecimal() and other.isdecimal()
+    return numbers and (len(version), version) < (len(other), other)

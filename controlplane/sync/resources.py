@@ -1,0 +1,47 @@
+"""Where an API server keeps each Kind."""
+
+from typing import NamedTuple
+
+from devices.inventory import report
+from devices.inventory.events import Kind
+
+
+class Resource(NamedTuple):
+    group: str  # empty for the core group
+    plural: str
+    versions: tuple[str, ...] = ("v1",)  # the first that the server has is used
+    namespace: str = ""
+    label_selector: str | None = None
+    optional: bool = True  # whether a cluster may lack it
+    resumable: bool = True  # whether a turn may go on from the last one's cursor
+
+    @property
+    def name(self) -> str:
+        return f"{self.plural}.{self.group}".rstrip(".")
+
+    def paths(self) -> list[str]:
+        root = f"/apis/{self.group}" if self.group else "/api"
+        scope = f"/namespaces/{self.namespace}" if self.namespace else ""
+        return [f"{root}/{version}{scope}/{self.plural}" for version in self.versions]
+
+    def missing_rule(self) -> str:
+        role = f"a Role in namespace {self.namespace}" if self.namespace else "a ClusterRole"
+        rule = f'apiGroups: ["{self.group}"], resources: ["{self.plural}"], verbs: [list, watch]'
+        return f"Not allowed to list and watch {self.name}. Add to {role}: {{{rule}}}"
+
+
+RESOURCES = {
+    Kind.NODES: Resource("", "nodes", optional=False),
+    Kind.PODS: Resource("", "pods", optional=False),
+    Kind.REPORTS: Resource(report.GROUP, report.PLURAL, (report.VERSION,)),
+    # A renewal counts from when we see it, so replaying old ones would revive a dead agent.
+    Kind.LEASES: Resource(
+        "coordination.k8s.io",
+        "leases",
+        namespace=report.LEASE_NAMESPACE,
+        label_selector=report.LEASE_LABEL,
+        resumable=False,
+    ),
+    Kind.CONFIGURATIONS: Resource("akri.sh", "configurations", ("v0",)),
+    Kind.INSTANCES: Resource("akri.sh", "instances", ("v0",)),
+}

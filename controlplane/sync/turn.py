@@ -1,0 +1,101 @@
+"""One turn at syncing a cluster. Readers wait on the network; this thread only writes."""
+
+import logging
+import threading
+import time
+from contextlib import closing, suppress
+
+from controlplane import kube
+from controlplane.connections import client_for
+from controlplane.sync.inbox import Identified, Inbox
+from controlplane.sync.reader import Pace, Reader
+from devices.inventory.events import Event, Heard, Kind, SourceState
+from devices.models import Cluster
+from devices.services import leases, observe
+from devices.services.clusters import WrongCluster, confirm_identity
+
+logger = logging.getLogger(__name__)
+
+TICK = 0.5  # seconds within which a stop is noticed
+HEARTBEAT = 1.5  # the Observer renews the lease and ages its rows only when called
+GATHER = 0.03  # lets a burst share a transaction, and other writers have the database
+PACE = Pace()
+
+
+def run_turn(cluster_id: int, stop: threading.Event, pace: Pace = PACE) -> bool:
+    """Sync for a few minutes, or until stopped. False if the cluster is not ours to sync."""
+    lease = leases.take(cluster_id)
+    if lease is None:
+        return False
+    try:
+        with suppress(leases.LeaseLost, Cluster.DoesNotExist):
+            _Turn(Cluster.objects.get(pk=cluster_id), observe.Observer(lease), stop, pace).run()
+    finally:
+        leases.release(lease)
+    return True
+
+
+class _Turn:
+    def __init__(
+        self, cluster: Cluster, observer: observe.Observer, stop: threading.Event, pace: Pace
+    ) -> None:
+        self._cluster = cluster
+        self._observer = observer
+        self._stop = stop
+        self._pace = pace
+        self._inbox = Inbox()
+        self._readers: list[Reader] = []
+        self._began = time.monotonic()
+        self._confirmed = ""
+
+    def run(self) -> None:
+        try:
+            with client_for(self._cluster) as client, closing(self._inbox):
+                self._start_readers(client)
+                while not self._is_over():
+                    self._await_batch()
+                    self._observer.apply(self._take())
+        except (kube.KubeconfigError, WrongCluster) as error:
+            self._fail(str(error))
+
+    def _start_readers(self, client: kube.Client) -> None:
+        cursors = self._observer.cursors()
+        for kind in Kind:
+            reader = Reader(client, kind, cursors.get(kind, ""), self._inbox, self._pace)
+            self._readers.append(reader)
+            # Never joined: nothing can wake one that is still connecting, but it will time out.
+            name = f"sync {self._cluster.name} {kind}"
+            threading.Thread(target=reader.run, name=name, daemon=True).start()
+
+    def _is_over(self) -> bool:
+        if self._stop.is_set():
+            return True
+        age = time.monotonic() - self._began
+        states = {reader.state for reader in self._readers}
+        if states == {SourceState.FAILING}:
+            # The next turn reads the kubeconfig afresh, which may have been mended.
+            return age > self._pace.longest_retry
+        return age > self._pace.turn and SourceState.LISTING not in states
+
+    def _await_batch(self) -> None:
+        due = time.monotonic() + HEARTBEAT
+        while not (self._observer.busy or self._stop.is_set() or time.monotonic() >= due):
+            if self._inbox.wait(TICK):
+                self._stop.wait(0 if self._inbox.full else GATHER)
+                return
+
+    def _take(self) -> list[Event]:
+        events = []
+        for message in self._inbox.take():
+            if not isinstance(message, Identified):
+                events.append(message)
+            elif message.uid != self._confirmed:
+                confirm_identity(self._cluster.pk, message.uid)
+                self._confirmed = message.uid
+        return events
+
+    def _fail(self, reason: str) -> None:
+        if not self._cluster.sources.filter(detail=reason).exists():
+            logger.error("Cluster %s: %s", self._cluster.name, reason)
+        self._observer.apply([Heard(kind, SourceState.FAILING, reason) for kind in Kind])
+        self._stop.wait(self._pace.longest_retry)

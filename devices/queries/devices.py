@@ -1,0 +1,118 @@
+"""Devices, each with its slots."""
+
+from datetime import datetime
+from operator import attrgetter
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from devices import models
+from devices.inventory.slots import DeviceSource, SlotState
+from devices.queries.filters import ClusterFilters, Flag, OneOf, Text
+from devices.queries.listing import Listing, Row, grouped
+from devices.queries.reading import RESTS_ON, Reading, earliest
+from devices.queries.slots import (
+    Slot,
+    describe_slots,
+    nodes_of,
+    offering,
+    reached_from,
+    seen_by,
+    visible_slots,
+)
+from devices.queries.words import devices_matching
+
+
+class Device(Row, frozen=True):
+    """`namespace` and `configuration` are Akri's. `free` counts slots, and is null if unknown."""
+
+    id: str
+    name: str
+    alias: str
+    note: str
+    cluster: str
+    source: DeviceSource
+    resource: str
+    shared: bool
+    nodes: list[str]
+    numa_nodes: list[int]
+    namespace: str
+    configuration: str
+    properties: dict[str, str]
+    free: int | None
+    slots: list[Slot]
+    stale: bool
+    last_seen: datetime | None
+
+
+class DeviceFilters(ClusterFilters):
+    name = Text("The device's name.")
+    node = Text("A node that reaches it.", method="on_node")
+    resource = Text("A resource name that it can be requested by.", method="of_resource")
+    configuration = Text("The name of its Akri Configuration.")
+    source = OneOf(DeviceSource, "Where it is described.")
+    shared = Flag("Whether several nodes can reach it.")
+    state = OneOf(SlotState, "The state of one of its slots.", method="in_state")
+    namespace = Text("A holder's namespace.", method="held_by")
+    pod = Text("A holder's pod.", method="held_by")
+    q = Text("Words in its name, alias, resource, nodes or properties.", method="search")
+
+    def on_node(self, rows: QuerySet, _: str, node: str) -> QuerySet:
+        return rows.filter(pk__in=reached_from(node))
+
+    def of_resource(self, rows: QuerySet, _: str, resource: str) -> QuerySet:
+        return rows.filter(offering(resource))
+
+    def in_state(self, rows: QuerySet, _: str, state: str) -> QuerySet:
+        slots = visible_slots(self.reading).filter(device=OuterRef("pk"), shown=state)
+        return rows.filter(Exists(slots))
+
+    def held_by(self, rows: QuerySet, field: str, value: str) -> QuerySet:
+        sightings = seen_by(self.reading.viewer, **{field: value})
+        return rows.filter(pk__in=sightings.values("slot__device_id"))
+
+    def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
+        return rows.filter(devices_matching(text))
+
+
+def _describe(reading: Reading, devices: list[models.Device]) -> list[Device]:
+    ids = {device.pk for device in devices}
+    stored = list(visible_slots(reading).filter(device_id__in=ids))
+    slots = grouped(describe_slots(reading, stored), attrgetter("device_id"))
+    slotless = nodes_of(ids - slots.keys())
+
+    def describe(device: models.Device) -> Device:
+        own = slots.get(device.pk, [])
+        lapses = reading.lapses(device.cluster_id, RESTS_ON[device.source])
+        lapses += [slot.last_seen for slot in own if slot.stale]
+        states = [slot.state for slot in own]
+        return Device(
+            id=device.pk,
+            name=device.name,
+            alias="",
+            note="",
+            cluster=reading.cluster_names[device.cluster_id],
+            source=DeviceSource(device.source),
+            resource=device.resource,
+            shared=device.shared,
+            nodes=own[0].nodes if own else slotless.get(device.pk, []),
+            numa_nodes=device.numa_nodes,
+            namespace=device.namespace,
+            configuration=device.configuration,
+            properties=device.properties,
+            free=None if SlotState.UNKNOWN in states else states.count(SlotState.FREE),
+            slots=own,
+            stale=bool(lapses),
+            last_seen=earliest(lapses),
+        )
+
+    return [describe(device) for device in devices]
+
+
+DEVICES = Listing(
+    noun="device",
+    row=Device,
+    filters=DeviceFilters,
+    order=("order", "id"),
+    visible=lambda reading: models.Device.objects.filter(reading.viewer.in_clusters()),
+    describe=_describe,
+)

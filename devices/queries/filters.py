@@ -1,0 +1,75 @@
+"""The base of every list's filters, which are the same in pages' URLs and in the API."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import django_filters
+from django.db.models import Q, QuerySet
+
+from devices.errors import Invalid
+from devices.queries.reading import Reading
+
+MAX_TEXT = 500
+MAX_WORDS = 10
+
+
+class Text(django_filters.CharFilter):
+    def __init__(self, help_text: str, **options: Any) -> None:
+        super().__init__(help_text=help_text, max_length=MAX_TEXT, **options)
+
+
+class OneOf(django_filters.ChoiceFilter):
+    def __init__(self, values: Iterable[str], help_text: str, **options: Any) -> None:
+        choices = [(str(value), str(value)) for value in values]
+        super().__init__(choices=choices, help_text=help_text, **options)
+
+
+class Flag(django_filters.TypedChoiceFilter):
+    """`true` or `false`. BooleanFilter would take a misspelling for no filter at all."""
+
+    def __init__(self, help_text: str, **options: Any) -> None:
+        choices = [("", "any"), ("true", "yes"), ("false", "no")]
+        super().__init__(choices=choices, coerce="true".__eq__, help_text=help_text, **options)
+
+
+class Filters(django_filters.FilterSet):
+    def __init__(self, params: Mapping[str, Any], rows: QuerySet, reading: Reading) -> None:
+        super().__init__(params, rows)
+        self.reading = reading
+
+    def narrowed(self) -> QuerySet:
+        if not self.is_valid():
+            raise Invalid(fields=self.errors)
+        rows: QuerySet = self.qs
+        return rows
+
+
+class ClusterFilters(Filters):
+    """For rows that belong to a cluster."""
+
+    cluster = Text("The cluster's name.", method="in_cluster")
+
+    def in_cluster(self, rows: QuerySet, _: str, name: str) -> QuerySet:
+        known = self.reading.cluster_names
+        return rows.filter(cluster_id__in=[pk for pk in known if known[pk] == name])
+
+
+def words_of(text: str) -> list[str]:
+    words = text.lower().split()
+    if len(words) > MAX_WORDS:
+        raise Invalid(fields={"q": f"Search for at most {MAX_WORDS} words."})
+    return words
+
+
+def containing(text: str, *fields: str) -> Q:
+    """Rows that have each word of `text` in one of the fields, in any case."""
+    return Q(
+        *(
+            Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR)
+            for word in words_of(text)
+        )
+    )
+
+
+def whether(rows: QuerySet, wanted: bool, condition: Any) -> QuerySet:
+    return rows.filter(condition) if wanted else rows.exclude(condition)

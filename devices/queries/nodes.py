@@ -1,0 +1,145 @@
+"""Nodes, with their counts of each resource, in all and by NUMA node."""
+
+from datetime import datetime
+from operator import attrgetter
+
+from django.db.models import Exists, F, OuterRef, QuerySet
+
+from devices import models
+from devices.inventory.akri import RESOURCE_PREFIX
+from devices.inventory.slots import AgentState, DeviceSource
+from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
+from devices.queries.listing import Listing, Row, grouped
+from devices.queries.reading import CORE, RESTS_ON, Reading, earliest, last_vouched
+
+
+class Counts(Row, frozen=True):
+    """Null is unknown."""
+
+    total: int
+    healthy: int
+    held: int
+    free: int | None
+
+
+class Resource(Counts, frozen=True):
+    """`stranded` is how many are free beyond the largest request that the node would admit."""
+
+    reserved: int
+    largest_request: int | None
+    stranded: int | None
+
+
+class NumaNode(Row, frozen=True):
+    number: int
+    cpus: int
+    memory_bytes: int | None
+    resources: dict[str, Counts]
+
+
+class Node(Row, frozen=True):
+    """Without an agent, `held` is what the node's unfinished pods request."""
+
+    id: str
+    name: str
+    cluster: str
+    ready: bool
+    unschedulable: bool
+    kubelet_version: str
+    agent: AgentState
+    topology_policy: str | None
+    topology_scope: str | None
+    resources: dict[str, Resource]
+    numa_nodes: list[NumaNode]
+    stale: bool
+    last_seen: datetime | None
+
+
+class NodeFilters(ClusterFilters):
+    name = Text("The node's name.")
+    resource = Text("A resource that it has.", method="with_resource")
+    policy = Text("Its topology manager policy.", field_name="topology_policy")
+    agent = OneOf(AgentState, "The state of its agent.")
+    ready = Flag("Whether it is ready.")
+    stranded = Flag("Whether more is free than one container could get.", method="with_stranded")
+    misaligned = Flag("Whether a pod on it is split across NUMA nodes.", method="with_misaligned")
+    q = Text("Words in its name.", method="search")
+
+    def with_resource(self, rows: QuerySet, _: str, resource: str) -> QuerySet:
+        return rows.filter(Exists(_resources().filter(resource=resource)))
+
+    def with_stranded(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
+        stranded = _resources().filter(free__gt=F("largest_request"))
+        return whether(rows, wanted, Exists(stranded.exclude(self.reading.out_of_reach())))
+
+    def with_misaligned(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
+        split = models.Assignment.objects.filter(node=OuterRef("pk"), misaligned=True)
+        return whether(rows, wanted, Exists(split))
+
+    def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
+        return rows.filter(containing(text, "name"))
+
+
+def _resources() -> QuerySet[models.NodeResource]:
+    return models.NodeResource.objects.filter(node=OuterRef("pk"))
+
+
+def _describe(reading: Reading, nodes: list[models.Node]) -> list[Node]:
+    by_node = attrgetter("node_id")
+    resources = grouped(models.NodeResource.objects.filter(node__in=nodes), by_node)
+    numa_nodes = grouped(models.NumaNode.objects.filter(node__in=nodes), by_node)
+    silent = last_vouched(node.name for node in nodes if node.agent == AgentState.SILENT)
+
+    def describe(node: models.Node) -> Node:
+        lapses = reading.lapses(node.cluster_id)
+        if node.agent == AgentState.SILENT:
+            lapses.append(silent.get((node.cluster_id, node.name)))
+
+        def known(resource: str) -> bool:
+            kinds = RESTS_ON[DeviceSource.AKRI] if resource.startswith(RESOURCE_PREFIX) else CORE
+            return not (lapses or reading.lapses(node.cluster_id, kinds))
+
+        return Node(
+            id=node.pk,
+            name=node.name,
+            cluster=reading.cluster_names[node.cluster_id],
+            ready=node.ready,
+            unschedulable=node.unschedulable,
+            kubelet_version=node.kubelet_version,
+            agent=AgentState(node.agent),
+            topology_policy=node.topology_policy or None,
+            topology_scope=node.topology_scope or None,
+            resources={
+                row.resource: _resource(row, known(row.resource))
+                for row in resources.get(node.pk, [])
+            },
+            numa_nodes=[_numa_node(row, not lapses) for row in numa_nodes.get(node.pk, [])],
+            stale=bool(lapses),
+            last_seen=earliest(lapses),
+        )
+
+    return [describe(node) for node in nodes]
+
+
+def _resource(row: models.NodeResource, known: bool) -> Resource:
+    free, largest = (row.free, row.largest_request) if known else (None, None)
+    stranded = None if free is None or largest is None else max(free - largest, 0)
+    return Resource(row.total, row.healthy, row.held, free, row.reserved, largest, stranded)
+
+
+def _numa_node(row: models.NumaNode, known: bool) -> NumaNode:
+    resources = {
+        resource: Counts(of["total"], of["healthy"], of["held"], of["free"] if known else None)
+        for resource, of in sorted(row.resources.items())
+    }
+    return NumaNode(row.number, row.cpus, row.memory_bytes, resources)
+
+
+NODES = Listing(
+    noun="node",
+    row=Node,
+    filters=NodeFilters,
+    order=("name", "cluster_id"),
+    visible=lambda reading: models.Node.objects.filter(reading.viewer.in_clusters()).defer("body"),
+    describe=_describe,
+)

@@ -1,0 +1,68 @@
+"""Who is reading, and how far each cluster's rows can be trusted at this moment."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from functools import cached_property
+
+from django.db.models import Q
+from django.utils import timezone
+
+from devices.access import Viewer
+from devices.inventory.events import Kind
+from devices.inventory.slots import DeviceSource
+from devices.models import Cluster, NodeReport, Source
+
+# The sources that must be current before anything is called free.
+CORE = (Kind.NODES, Kind.PODS)
+RESTS_ON: dict[str, tuple[Kind, ...]] = {
+    DeviceSource.PLUGIN: CORE,
+    DeviceSource.AKRI: (*CORE, Kind.INSTANCES),
+}
+
+
+class Reading:
+    """The context of one query. Each fact is fetched once, when it is first needed."""
+
+    def __init__(self, viewer: Viewer) -> None:
+        self.viewer = viewer
+        self.now = timezone.now()
+
+    @cached_property
+    def cluster_names(self) -> dict[int, str]:
+        """The clusters in which the viewer has a role, by id."""
+        return dict(Cluster.objects.filter(self.viewer.in_clusters("pk")).values_list("pk", "name"))
+
+    @cached_property
+    def _lapsed(self) -> dict[int, dict[str, datetime | None]]:
+        """By cluster and kind, when each source that is not current last was."""
+        lapsed: dict[int, dict[str, datetime | None]] = {}
+        for source in Source.objects.filter(self.viewer.in_clusters()).defer("detail", "cursor"):
+            if not source.is_current(self.now):
+                lapsed.setdefault(source.cluster_id, {})[source.kind] = source.heard_at
+        return lapsed
+
+    def lapses(self, cluster_id: int, kinds: Iterable[Kind] = CORE) -> list[datetime | None]:
+        """When each of these sources was last current, leaving out those that still are."""
+        lapsed = self._lapsed.get(cluster_id, {})
+        return [lapsed[kind] for kind in kinds if kind in lapsed]
+
+    def stale_clusters(self, kinds: tuple[Kind, ...] = CORE) -> list[int]:
+        return [cluster_id for cluster_id in self._lapsed if self.lapses(cluster_id, kinds)]
+
+    def out_of_reach(self) -> Q:
+        """A filter for rows, with a `cluster` and a `source`, that rest on a lapsed source."""
+        stale = Q(pk__in=[])
+        for source, kinds in RESTS_ON.items():
+            stale |= Q(source=source, cluster_id__in=self.stale_clusters(kinds))
+        return stale
+
+
+def last_vouched(nodes: Iterable[str]) -> dict[tuple[int, str], datetime | None]:
+    """By cluster and name, when the agents of those of these nodes that are silent last spoke."""
+    silent = NodeReport.objects.filter(name__in=set(nodes), fresh=False)
+    rows = silent.values_list("cluster_id", "name", "vouched_at")
+    return {(cluster_id, name): vouched_at for cluster_id, name, vouched_at in rows}
+
+
+def earliest(lapses: Iterable[datetime | None]) -> datetime | None:
+    return min(filter(None, lapses), default=None)

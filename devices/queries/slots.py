@@ -1,0 +1,181 @@
+"""Slots and their holders."""
+
+from datetime import datetime
+from operator import attrgetter
+from typing import Any
+
+from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
+
+from devices import models
+from devices.access import Viewer
+from devices.inventory.akri import RESOURCE_PREFIX
+from devices.inventory.slots import DeviceSource, SlotState, Witness
+from devices.queries.filters import ClusterFilters, OneOf, Text
+from devices.queries.listing import Listing, Row, grouped
+from devices.queries.reading import RESTS_ON, Reading, earliest, last_vouched
+from devices.queries.words import devices_matching
+
+
+class Holder(Row, frozen=True):
+    """Only `node` is given if the pod is `hidden` from the viewer, or none is seen to use it."""
+
+    node: str
+    namespace: str | None
+    pod: str | None
+    container: str | None
+    resource: str
+    since: datetime
+    hidden: bool
+
+
+class Slot(Row, frozen=True):
+    """One allocatable unit of a device. A `stale` slot is as it was `last_seen`, and never free."""
+
+    id: str
+    name: str
+    cluster: str
+    source: DeviceSource
+    resource: str
+    device: str
+    device_id: str
+    nodes: list[str]
+    numa_nodes: list[int]
+    state: SlotState
+    healthy: bool
+    holders: list[Holder]
+    stale: bool
+    last_seen: datetime | None
+
+
+def visible_slots(reading: Reading) -> QuerySet:
+    """With `shown`, the state to show: a fault comes first, and free needs current evidence."""
+    shown = Case(
+        When(~Q(fault=""), then=F("fault")),
+        When(
+            Q(state=SlotState.FREE) & (Q(stale=True) | reading.out_of_reach()),
+            then=Value(SlotState.UNKNOWN.value),
+        ),
+        default=F("state"),
+        output_field=TextField(),
+    )
+    return models.Slot.objects.filter(reading.viewer.in_clusters()).annotate(shown=shown)
+
+
+def offering(resource: str) -> Q:
+    """A filter for devices. Akri offers each under its own name and its Configuration's."""
+    if not resource.startswith(RESOURCE_PREFIX):
+        return Q(resource=resource)
+    name = resource.removeprefix(RESOURCE_PREFIX)
+    return Q(resource=resource) | Q(Q(name=name) | Q(configuration=name), source=DeviceSource.AKRI)
+
+
+def reached_from(node: str) -> QuerySet:
+    """The ids of the devices that a node reaches."""
+    return models.Attachment.objects.filter(node=node).values("device_id")
+
+
+def seen_by(viewer: Viewer, **holder: str) -> QuerySet[models.Sighting]:
+    return models.Sighting.objects.filter(viewer.in_namespaces(), **holder)
+
+
+class SlotFilters(ClusterFilters):
+    name = Text("The slot's name.")
+    node = Text("A node that reaches its device.", method="on_node")
+    resource = Text("A resource name that it can be requested by.", method="of_resource")
+    device = Text("Its device's name or id.", method="of_device")
+    source = OneOf(DeviceSource, "Where it is described.")
+    state = OneOf(SlotState, "Its state.", field_name="shown")
+    namespace = Text("A holder's namespace.", method="held_by")
+    pod = Text("A holder's pod.", method="held_by")
+    q = Text("Words in its device's name, alias, resource, nodes or properties.", method="search")
+
+    def on_node(self, rows: QuerySet, _: str, node: str) -> QuerySet:
+        return rows.filter(device_id__in=reached_from(node))
+
+    def of_resource(self, rows: QuerySet, _: str, resource: str) -> QuerySet:
+        return rows.filter(device__in=models.Device.objects.filter(offering(resource)))
+
+    def of_device(self, rows: QuerySet, _: str, device: str) -> QuerySet:
+        return rows.filter(device__in=models.Device.objects.filter(Q(name=device) | Q(pk=device)))
+
+    def held_by(self, rows: QuerySet, field: str, value: str) -> QuerySet:
+        return rows.filter(pk__in=seen_by(self.reading.viewer, **{field: value}).values("slot_id"))
+
+    def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
+        return rows.filter(device__in=models.Device.objects.filter(devices_matching(text)))
+
+
+def describe_slots(reading: Reading, slots: list[Any]) -> list[Slot]:
+    """`slots` come from `visible_slots`."""
+    device_ids = {slot.device_id for slot in slots}
+    described = models.Device.objects.filter(pk__in=device_ids)
+    devices = {
+        row.pk: row
+        for row in described.values_list("pk", "name", "resource", "numa_nodes", named=True)
+    }
+    nodes = nodes_of(device_ids)
+    sightings = grouped(
+        models.Sighting.objects.filter(slot__device_id__in=device_ids), attrgetter("slot_id")
+    )
+    silent = last_vouched(n for slot in slots if slot.stale for n in nodes.get(slot.device_id, []))
+
+    def describe(slot: Any) -> Slot:
+        device, reaching = devices[slot.device_id], nodes.get(slot.device_id, [])
+        lapses = reading.lapses(slot.cluster_id, RESTS_ON[slot.source])
+        if slot.stale:
+            lapses.append(earliest(silent.get((slot.cluster_id, node)) for node in reaching))
+        return Slot(
+            id=slot.pk,
+            name=slot.name,
+            cluster=reading.cluster_names[slot.cluster_id],
+            source=DeviceSource(slot.source),
+            resource=device.resource,
+            device=device.name,
+            device_id=slot.device_id,
+            nodes=reaching,
+            numa_nodes=device.numa_nodes,
+            state=SlotState(slot.shown),
+            healthy=slot.healthy,
+            holders=_holders(reading.viewer, sightings.get(slot.pk, [])),
+            stale=bool(lapses),
+            last_seen=earliest(lapses),
+        )
+
+    # Sync may have removed a device since its slots were read.
+    return [describe(slot) for slot in slots if slot.device_id in devices]
+
+
+def nodes_of(device_ids: set[str]) -> dict[str, list[str]]:
+    nodes: dict[str, list[str]] = {}
+    attachments = models.Attachment.objects.filter(device_id__in=device_ids)
+    for device_id, node in attachments.values_list("device_id", "node"):
+        nodes.setdefault(device_id, []).append(node)
+    return nodes
+
+
+def _holders(viewer: Viewer, sightings: list[models.Sighting]) -> list[Holder]:
+    """The pods, and each booking of Akri's that no pod on the booked node explains."""
+    explained = {seen.node for seen in sightings if seen.witness != Witness.AKRI}
+    return [
+        _holder(viewer, seen)
+        for seen in sightings
+        if seen.witness != Witness.AKRI or seen.node not in explained
+    ]
+
+
+def _holder(viewer: Viewer, seen: models.Sighting) -> Holder:
+    if seen.pod and viewer.sees(seen.cluster_id, seen.namespace):
+        return Holder(
+            seen.node, seen.namespace, seen.pod, seen.container, seen.resource, seen.since, False
+        )
+    return Holder(seen.node, None, None, None, seen.resource, seen.since, hidden=bool(seen.pod))
+
+
+SLOTS = Listing(
+    noun="slot",
+    row=Slot,
+    filters=SlotFilters,
+    order=("order", "id"),
+    visible=visible_slots,
+    describe=describe_slots,
+)

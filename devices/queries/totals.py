@@ -1,0 +1,136 @@
+"""Sums over the fleet, for the overview."""
+
+from collections import Counter, defaultdict
+
+from django.db.models import Count, F, Q, QuerySet, Sum
+
+from devices import models
+from devices.access import Viewer
+from devices.inventory.akri import RESOURCE_PREFIX
+from devices.inventory.slots import AgentState, DeviceSource, SlotState
+from devices.queries.clusters import CLUSTERS, Cluster
+from devices.queries.filters import ClusterFilters
+from devices.queries.listing import NO_PARAMS, Params, Row
+from devices.queries.reading import Reading
+from devices.queries.slots import visible_slots
+
+TAKEN = (SlotState.HELD, SlotState.RELEASING, SlotState.LEAKED, SlotState.CONFLICT)
+
+
+class Total(Row, frozen=True):
+    """`free` counts only what is known to be free, and is null if all the rest is `unknown`."""
+
+    resource: str
+    total: int
+    held: int
+    reserved: int
+    free: int | None
+    stranded: int
+    unhealthy: int
+    unknown: int
+
+
+class ClusterTotals(Row, frozen=True):
+    cluster: Cluster
+    nodes: int
+    ready: int
+    agents: int
+    silent_agents: int
+    resources: list[Total]
+
+
+class Overview(Row, frozen=True):
+    resources: list[Total]
+    clusters: list[ClusterTotals]
+
+
+Sums = dict[str, Counter[str]]  # by resource, then by field of Total
+
+
+def overview(viewer: Viewer, params: Params = NO_PARAMS) -> Overview:
+    """Takes the `cluster` filter."""
+    reading = Reading(viewer)
+
+    def scoped(rows: QuerySet) -> QuerySet:
+        return ClusterFilters(params, rows.filter(viewer.in_clusters()), reading).narrowed()
+
+    sums: dict[str, Sums] = defaultdict(lambda: defaultdict(Counter))
+    _add_counted(reading, scoped(models.NodeResource.objects.all()), sums)
+    akri = scoped(visible_slots(reading))
+    for (cluster_id, _, name), counts in akri_sums(akri).items():
+        sums[reading.cluster_names[cluster_id]][RESOURCE_PREFIX + name].update(counts)
+    nodes = _count_nodes(reading, scoped(models.Node.objects.all()))
+
+    everywhere: Sums = defaultdict(Counter)
+    for by_resource in sums.values():
+        for resource, counts in by_resource.items():
+            everywhere[resource].update(counts)
+    clusters = [
+        ClusterTotals(one, *nodes.get(one.name, (0, 0, 0, 0)), resources=_totals(sums[one.name]))
+        for one in CLUSTERS.each(viewer, {"name": params.get("cluster", "")})
+    ]
+    return Overview(_totals(everywhere), clusters)
+
+
+def akri_sums(slots: QuerySet) -> dict[tuple[int, str, str], Counter[str]]:
+    """Slots by cluster, namespace and Configuration. Nodes' counts would repeat shared ones."""
+    groups = slots.filter(source=DeviceSource.AKRI).values_list(
+        "cluster_id", "device__namespace", "device__configuration", "shown"
+    )
+    sums: dict[tuple[int, str, str], Counter[str]] = defaultdict(Counter)
+    for cluster_id, namespace, name, state, count in groups.annotate(Count("pk")).order_by():
+        field = "held" if state in TAKEN else state
+        sums[cluster_id, namespace, name].update({"total": count, field: count})
+    return sums
+
+
+def total_of(resource: str, counts: Counter[str]) -> Total:
+    return Total(
+        resource=resource,
+        total=counts["total"],
+        held=counts["held"],
+        reserved=counts["reserved"],
+        free=None if counts["unknown"] and not counts["free"] else counts["free"],
+        stranded=counts["stranded"],
+        unhealthy=counts["unhealthy"],
+        unknown=counts["unknown"],
+    )
+
+
+def _totals(sums: Sums) -> list[Total]:
+    return [total_of(resource, sums[resource]) for resource in sorted(sums)]
+
+
+def _add_counted(reading: Reading, resources: QuerySet, sums: dict[str, Sums]) -> None:
+    unknown = Q(free__isnull=True) | reading.out_of_reach()
+    unclaimed = F("healthy") - F("held") - F("reserved")
+    groups = (
+        resources.exclude(source=DeviceSource.AKRI)
+        .values("cluster_id", "resource")
+        .annotate(
+            sum_total=Sum("total"),
+            sum_held=Sum("held"),
+            sum_reserved=Sum("reserved"),
+            sum_unhealthy=Sum(F("total") - F("healthy")),
+            sum_free=Sum("free", filter=~unknown),
+            sum_unknown=Sum(unclaimed, filter=unknown & Q(healthy__gt=F("held") + F("reserved"))),
+            sum_stranded=Sum(
+                F("free") - F("largest_request"),
+                filter=~unknown & Q(free__gt=F("largest_request")),
+            ),
+        )
+        .order_by()
+    )
+    for group in groups:
+        counts = sums[reading.cluster_names[group.pop("cluster_id")]][group.pop("resource")]
+        counts.update({name.removeprefix("sum_"): int(n or 0) for name, n in group.items()})
+
+
+def _count_nodes(reading: Reading, nodes: QuerySet) -> dict[str, tuple[int, int, int, int]]:
+    groups = nodes.values_list("cluster_id").annotate(
+        all_nodes=Count("*"),
+        ready_nodes=Count("ready", filter=Q(ready=True)),
+        fresh=Count("agent", filter=Q(agent=AgentState.FRESH)),
+        silent=Count("agent", filter=Q(agent=AgentState.SILENT)),
+    )
+    return {reading.cluster_names[group[0]]: group[1:] for group in groups}

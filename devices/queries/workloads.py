@@ -1,0 +1,192 @@
+"""Pods, and workloads: the pods of one owner taken together."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from devices import models
+from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
+from devices.queries.listing import Listing, Row, grouped
+from devices.queries.reading import Reading, earliest
+
+OWNER = ("namespace", "owner_name", "owner_kind", "cluster_id")
+PHASES = ("Pending", "Running", "Succeeded", "Failed", "Unknown")
+
+
+class Pod(Row, frozen=True):
+    """`requests` are for extended resources. What it holds is known only through the agent."""
+
+    id: str
+    uid: str
+    name: str
+    namespace: str
+    cluster: str
+    node: str | None
+    owner_kind: str
+    owner_name: str
+    phase: str
+    reason: str
+    created_at: datetime | None
+    requests: dict[str, int]
+    devices: dict[str, list[str]]
+    cpu_ids: list[int]
+    memory: dict[str, int]
+    numa_nodes: list[int]
+    misaligned: bool
+    stale: bool
+    last_seen: datetime | None
+
+
+class Workload(Row, frozen=True):
+    """`phases` and `reasons` count pods. `requests` adds up those that have not finished."""
+
+    kind: str
+    name: str
+    namespace: str
+    cluster: str
+    pods: int
+    phases: dict[str, int]
+    reasons: dict[str, int]
+    requests: dict[str, int]
+    misaligned: int
+    stale: bool
+    last_seen: datetime | None
+
+
+def _assignments() -> QuerySet[models.Assignment]:
+    return models.Assignment.objects.filter(workload_id=OuterRef("pk"))
+
+
+class CommonFilters(ClusterFilters):
+    namespace = Text("Its namespace.")
+    node = Text("A pod's node.")
+    phase = OneOf(PHASES, "A pod's phase.")
+    reason = Text("Why a pod failed, such as TopologyAffinityError.")
+    resource = Text("An extended resource that a pod requests.", method="requesting")
+    devices = Flag("Whether a pod requests devices, or holds anything pinned.", method="equipped")
+    misaligned = Flag("Whether a pod is split across NUMA nodes.", method="split")
+    q = Text("Words in its namespace or name.", method="search")
+
+    def requesting(self, rows: QuerySet, _: str, resource: str) -> QuerySet:
+        return rows.filter(wants_devices=True, requests__has_key=resource)
+
+    def equipped(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
+        return whether(rows, wanted, Q(wants_devices=True) | Q(Exists(_assignments())))
+
+    def split(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
+        split = models.Assignment.objects.filter(misaligned=True).values("workload_id")
+        return whether(rows, wanted, Q(pk__in=split))
+
+    def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
+        return rows.filter(containing(text.replace("/", " "), "namespace", "name"))
+
+
+class PodFilters(CommonFilters):
+    name = Text("The pod's name.")
+    uid = Text("The pod's uid.")
+    owner_kind = Text("Its owner's kind; `Pod` for a pod without one.")
+    owner_name = Text("Its owner's name.")
+
+
+class WorkloadFilters(CommonFilters):
+    kind = Text("The owner's kind; `Pod` for a pod without one.", field_name="owner_kind")
+    name = Text("The owner's name.", field_name="owner_name")
+
+
+def _visible(reading: Reading) -> QuerySet[models.Workload]:
+    return models.Workload.objects.filter(reading.viewer.in_namespaces())
+
+
+def _describe_pods(reading: Reading, pods: list[models.Workload]) -> list[Pod]:
+    stored = models.Assignment.objects.filter(workload_id__in=[pod.pk for pod in pods])
+    assignments = {assignment.workload_id: assignment for assignment in stored}
+
+    def describe(pod: models.Workload) -> Pod:
+        held = assignments.get(pod.pk)
+        lapses = reading.lapses(pod.cluster_id)
+        return Pod(
+            id=pod.pk,
+            uid=pod.uid,
+            name=pod.name,
+            namespace=pod.namespace,
+            cluster=reading.cluster_names[pod.cluster_id],
+            node=pod.node or None,
+            owner_kind=pod.owner_kind,
+            owner_name=pod.owner_name,
+            phase=pod.phase,
+            reason=pod.reason,
+            created_at=pod.created_at,
+            requests=pod.requests,
+            devices=held.devices if held else {},
+            cpu_ids=held.cpu_ids if held else [],
+            memory=held.memory if held else {},
+            numa_nodes=held.numa_nodes if held else [],
+            misaligned=held.misaligned if held else False,
+            stale=bool(lapses),
+            last_seen=earliest(lapses),
+        )
+
+    return [describe(pod) for pod in pods]
+
+
+def _describe_workloads(reading: Reading, owners: list[Any]) -> list[Workload]:
+    """Filters choose workloads; the counts are always of all their pods."""
+    alike = (
+        _visible(reading)
+        .filter(
+            namespace__in={owner.namespace for owner in owners},
+            owner_name__in={owner.owner_name for owner in owners},
+        )
+        .annotate(split=Exists(_assignments().filter(misaligned=True)))
+        .values(*OWNER, "phase", "reason", "finished", "requests", "split")
+        .annotate(pods=Count("pk"))
+    )
+    by_owner = grouped(alike, lambda group: tuple(group[field] for field in OWNER))
+    return [_workload(reading, owner, by_owner.get(tuple(owner), [])) for owner in owners]
+
+
+def _workload(reading: Reading, owner: Any, groups: list[Any]) -> Workload:
+    phases: Counter[str] = Counter()
+    reasons: Counter[str] = Counter()
+    requests: Counter[str] = Counter()
+    for group in groups:
+        phases[group["phase"]] += group["pods"]
+        if group["reason"]:
+            reasons[group["reason"]] += group["pods"]
+        if not group["finished"]:
+            requests.update({name: n * group["pods"] for name, n in group["requests"].items()})
+    lapses = reading.lapses(owner.cluster_id)
+    return Workload(
+        kind=owner.owner_kind,
+        name=owner.owner_name,
+        namespace=owner.namespace,
+        cluster=reading.cluster_names[owner.cluster_id],
+        pods=phases.total(),
+        phases=dict(sorted(phases.items())),
+        reasons=dict(sorted(reasons.items())),
+        requests=dict(sorted(requests.items())),
+        misaligned=sum(group["pods"] for group in groups if group["split"]),
+        stale=bool(lapses),
+        last_seen=earliest(lapses),
+    )
+
+
+PODS = Listing(
+    noun="pod",
+    row=Pod,
+    filters=PodFilters,
+    order=(*OWNER, "name", "id"),
+    visible=lambda reading: _visible(reading).defer("body"),
+    describe=_describe_pods,
+)
+WORKLOADS = Listing(
+    noun="workload",
+    row=Workload,
+    filters=WorkloadFilters,
+    order=OWNER,
+    visible=lambda reading: _visible(reading).values_list(*OWNER, named=True).distinct(),
+    describe=_describe_workloads,
+    key="owner_name",
+)

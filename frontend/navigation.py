@@ -1,0 +1,30 @@
+"""The sidebar. A new page needs one line here."""
+
+from typing import NamedTuple
+
+from devices.models import Role
+
+
+class Entry(NamedTuple):
+    label: str
+    path: str  # pages below this path count as part of the entry
+    icon: str  # a symbol in static/icons.svg
+    role: Role | None = None  # shown only to those who have it somewhere
+
+
+SECTIONS: dict[str, list[Entry]] = {
+    "": [
+        Entry("Overview", "/", "overview"),
+    ],
+    "Inventory": [
+        Entry("Nodes", "/nodes/", "nodes"),
+        Entry("Devices", "/devices/", "devices"),
+        Entry("Workloads", "/workloads/", "workloads"),
+        Entry("Configurations", "/configurations/", "configurations"),
+    ],
+    "Allocation": [],
+    "Records": [],
+    "System": [
+        Entry("Clusters", "/clusters/", "clusters"),
+    ],
+}

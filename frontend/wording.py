@@ -1,0 +1,29 @@
+"""Numbers and times as people read them."""
+
+from collections.abc import Iterable
+
+from devices.inventory.quantity import format_cpu_list
+
+TIME_UNITS = [(86400, "d"), (3600, "h"), (60, "min"), (1, "s")]
+BYTE_UNITS = [(1 << 40, "TiB"), (1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")]
+
+
+def relative(seconds_ago: float) -> str:
+    length = abs(seconds_ago)
+    if length < 5:
+        return "just now"
+    size, unit = next(pair for pair in TIME_UNITS if length >= pair[0])
+    span = f"{int(length // size)} {unit}"
+    return f"{span} ago" if seconds_ago > 0 else f"in {span}"
+
+
+def byte_size(count: int | None) -> str:
+    if count is None:
+        return "unknown"
+    size, unit = next((pair for pair in BYTE_UNITS if count >= pair[0]), (1, "B"))
+    return f"{count / size:.1f}".removesuffix(".0") + f" {unit}"
+
+
+def ranges(ids: Iterable[int]) -> str:
+    """`0-2, 8`: a CPU list that can wrap."""
+    return format_cpu_list(ids).replace(",", ", ")

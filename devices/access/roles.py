@@ -4,16 +4,42 @@ from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
 
 from devices.access.viewer import Scope, Viewer
 from devices.errors import Forbidden
-from devices.models import Role, RoleGrant
+from devices.models import NamespaceOwner, Role, RoleGrant
+from quotas import claims
 
 
 def viewer_for(user: AbstractBaseUser | AnonymousUser) -> Viewer:
     """What the user's grants allow. Anonymous and deactivated users have nothing."""
     if not user.is_active:
         return Viewer(frozenset(), name=user.get_username())
-    grants = RoleGrant.objects.filter(user_id=user.pk).values_list("role", "cluster", "namespace")
-    scopes = frozenset(Scope(Role(role), cluster, namespace) for role, cluster, namespace in grants)
-    return Viewer(scopes, name=user.get_username(), user_id=user.pk)
+    scopes, granted = set(), set()
+    grants = RoleGrant.objects.filter(user_id=user.pk)
+    for role, cluster, namespace, team in grants.values_list(
+        "role", "cluster", "namespace", "team"
+    ):
+        if team is None:
+            scopes.add(Scope(Role(role), cluster, namespace))
+        else:
+            granted.add((team, Role(role)))
+    teams = _with_descendants(granted)
+    scopes.update(_namespaces_of(teams))
+    return Viewer(frozenset(scopes), name=user.get_username(), user_id=user.pk, teams=teams)
+
+
+def _with_descendants(granted: set[tuple[int, Role]]) -> frozenset[tuple[int, Role]]:
+    """A role in an organisation holds in each of its teams."""
+    if not granted:
+        return frozenset()
+    family = claims.read(claims.families([team for team, _ in granted]))
+    return frozenset((below, role) for team, role in granted for below in family.subtree(team))
+
+
+def _namespaces_of(teams: frozenset[tuple[int, Role]]) -> list[Scope]:
+    if not teams:
+        return []
+    highest = dict(sorted(teams))
+    owned = NamespaceOwner.objects.filter(team__in=highest).values_list("team", "cluster", "name")
+    return [Scope(highest[team], cluster, name) for team, cluster, name in owned]
 
 
 def require(viewer: Viewer, role: Role, cluster_id: int | None = None, namespace: str = "") -> None:

@@ -48,4 +48,5 @@ def viewer_for_token(secret: str) -> Viewer | None:
     if not token.read_only:
         return viewer
     capped = frozenset(replace(scope, role=Role.VIEWER) for scope in viewer.scopes)
-    return Viewer(capped, name=viewer.name)
+    teams = frozenset((team, Role.VIEWER) for team, _ in viewer.teams)
+    return Viewer(capped, name=viewer.name, teams=teams)

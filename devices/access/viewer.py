@@ -25,6 +25,8 @@ class Viewer:
     scopes: frozenset[Scope]
     name: str = field(default="", compare=False)
     user_id: int | None = field(default=None, compare=False)
+    # Team ids with the role in each. Their namespaces are among the scopes.
+    teams: frozenset[tuple[int, Role]] = frozenset()
 
     def can(self, role: Role, cluster_id: int | None = None, namespace: str = "") -> bool:
         """Whether it has the role there. No cluster means everywhere; no namespace, all of them."""
@@ -34,6 +36,9 @@ class Viewer:
             and scope.namespace in ("", namespace)
             for scope in self.scopes
         )
+
+    def can_in_team(self, role: Role, team_id: int) -> bool:
+        return self.can(role) or any(team == team_id and held >= role for team, held in self.teams)
 
     def sees(self, cluster_id: int, namespace: str) -> bool:
         return self.can(Role.VIEWER, cluster_id, namespace)
@@ -45,12 +50,16 @@ class Viewer:
 
     def in_namespaces(self, cluster: str = "cluster_id", namespace: str = "namespace") -> Q:
         """A filter for rows of the namespaces that it sees."""
-        allowed = Q(pk__in=[])
+        # One term for each cluster: an organisation's namespaces would be too many for SQLite.
+        names: dict[int, set[str]] = {}
         for scope in self.scopes:
             if scope.cluster_id is None:
                 return Q()
-            within = Q((namespace, scope.namespace)) if scope.namespace else Q()
-            allowed |= Q((cluster, scope.cluster_id)) & within
+            names.setdefault(scope.cluster_id, set()).add(scope.namespace)
+        allowed = Q(pk__in=[])
+        for cluster_id, seen in names.items():
+            within = Q() if "" in seen else Q((f"{namespace}__in", seen))
+            allowed |= Q((cluster, cluster_id)) & within
         return allowed
 
 

@@ -10,6 +10,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        ("quotas", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
@@ -54,6 +55,35 @@ class Migration(migrations.Migration):
                 ),
                 ("sequence", models.BigIntegerField(default=0)),
             ],
+        ),
+        migrations.CreateModel(
+            name="Team",
+            fields=[
+                (
+                    "consumer_ptr",
+                    models.OneToOneField(
+                        auto_created=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        parent_link=True,
+                        primary_key=True,
+                        serialize=False,
+                        to="quotas.consumer",
+                    ),
+                ),
+                (
+                    "mode",
+                    models.TextField(
+                        choices=[("off", "Off"), ("warn", "Warn"), ("enforce", "Enforce")],
+                        default="enforce",
+                    ),
+                ),
+                ("version", models.IntegerField(default=1, help_text="Rises with each edit.")),
+                (
+                    "surveyed",
+                    models.BigIntegerField(default=-1, help_text="The generation last sampled."),
+                ),
+            ],
+            bases=("quotas.consumer",),
         ),
         migrations.CreateModel(
             name="Change",
@@ -602,41 +632,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="RoleGrant",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "role",
-                    models.IntegerField(
-                        choices=[(1, "Viewer"), (2, "Operator"), (3, "Administrator")]
-                    ),
-                ),
-                ("namespace", models.CharField(blank=True, max_length=63)),
-                (
-                    "cluster",
-                    models.ForeignKey(
-                        blank=True,
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        to="devices.cluster",
-                    ),
-                ),
-                (
-                    "user",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="grants",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
             name="Slot",
             fields=[
                 ("id", models.TextField(primary_key=True, serialize=False)),
@@ -764,6 +759,184 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="RoleGrant",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "role",
+                    models.IntegerField(
+                        choices=[(1, "Viewer"), (2, "Operator"), (3, "Administrator")]
+                    ),
+                ),
+                ("namespace", models.CharField(blank=True, max_length=63)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="devices.cluster",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="grants",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="grants",
+                        to="devices.team",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Reservation",
+            fields=[
+                (
+                    "id",
+                    models.TextField(
+                        default=devices.models.ledger.new_id, primary_key=True, serialize=False
+                    ),
+                ),
+                ("key", models.TextField()),
+                ("resources", models.JSONField()),
+                ("author", models.TextField()),
+                ("created_at", models.DateTimeField()),
+                ("expires_at", models.DateTimeField()),
+                ("closed_at", models.DateTimeField(null=True)),
+                (
+                    "team",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="reservations",
+                        to="devices.team",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="NamespaceOwner",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=63)),
+                ("since", models.DateTimeField(auto_now_add=True)),
+                (
+                    "probed_at",
+                    models.DateTimeField(help_text="When a dry run was last sent.", null=True),
+                ),
+                (
+                    "reached_at",
+                    models.DateTimeField(help_text="Empty unless the last one arrived.", null=True),
+                ),
+                ("probe_error", models.TextField(default="")),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="namespaces",
+                        to="devices.team",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["cluster_id", "name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Charge",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "key",
+                    models.TextField(
+                        help_text="The cluster's id and object's UID, or a reservation's id."
+                    ),
+                ),
+                ("resource", models.TextField()),
+                ("amount", models.BigIntegerField()),
+                (
+                    "state",
+                    models.TextField(
+                        choices=[
+                            ("reserved", "Reserved"),
+                            ("admitted", "Admitted"),
+                            ("pending", "Pending"),
+                            ("held", "Held"),
+                        ]
+                    ),
+                ),
+                (
+                    "kind",
+                    models.TextField(help_text="Pod, Reservation, or another kind of object."),
+                ),
+                ("namespace", models.TextField()),
+                ("name", models.TextField()),
+                (
+                    "draws_on",
+                    models.TextField(help_text="The key of the team's reservation that it names."),
+                ),
+                ("opened_at", models.DateTimeField()),
+                (
+                    "held_since",
+                    models.DateTimeField(help_text="Device-hours start here.", null=True),
+                ),
+                ("expires_at", models.DateTimeField(help_text="A reservation's.", null=True)),
+                ("closed_at", models.DateTimeField(null=True)),
+                ("reason", models.TextField(help_text="Why it was closed.")),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="charges",
+                        to="devices.team",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Token",
             fields=[
                 (
@@ -784,6 +957,35 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="tokens",
                         to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="UsageSample",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("resource", models.TextField()),
+                (
+                    "at",
+                    models.DateTimeField(
+                        help_text="The start of an interval in which usage changed."
+                    ),
+                ),
+                ("used", models.BigIntegerField()),
+                ("held", models.BigIntegerField()),
+                (
+                    "team",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="samples",
+                        to="devices.team",
                     ),
                 ),
             ],
@@ -857,6 +1059,39 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.CreateModel(
+            name="Denial",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("namespace", models.TextField()),
+                ("owner_kind", models.TextField()),
+                ("owner_name", models.TextField()),
+                ("count", models.BigIntegerField(default=0)),
+                ("message", models.TextField()),
+                ("last_at", models.DateTimeField()),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("cluster", "namespace", "owner_kind", "owner_name"),
+                        name="one_denial",
+                    )
+                ],
+            },
+        ),
         migrations.AddIndex(
             model_name="device",
             index=models.Index(fields=["order", "id"], name="devices_dev_order_39cba0_idx"),
@@ -912,13 +1147,6 @@ class Migration(migrations.Migration):
                 fields=["cluster", "kind", "key"], name="devices_pro_cluster_a28c7d_idx"
             ),
         ),
-        migrations.AddConstraint(
-            model_name="rolegrant",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("namespace", ""), ("cluster__isnull", False), _connector="OR"),
-                name="namespace_has_cluster",
-            ),
-        ),
         migrations.AddIndex(
             model_name="slot",
             index=models.Index(fields=["order", "id"], name="devices_slo_order_e0dcf9_idx"),
@@ -938,6 +1166,74 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="source",
             constraint=models.UniqueConstraint(fields=("cluster", "kind"), name="one_source"),
+        ),
+        migrations.AddConstraint(
+            model_name="rolegrant",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("namespace", ""), ("cluster__isnull", False), _connector="OR"),
+                name="namespace_has_cluster",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="rolegrant",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("team", None), ("cluster", None), _connector="OR"),
+                name="team_or_cluster",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="reservation",
+            index=models.Index(
+                condition=models.Q(("closed_at", None)),
+                fields=["expires_at"],
+                name="open_reservations",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="reservation",
+            constraint=models.UniqueConstraint(fields=("team", "key"), name="one_reservation"),
+        ),
+        migrations.AddConstraint(
+            model_name="namespaceowner",
+            constraint=models.UniqueConstraint(fields=("cluster", "name"), name="one_owner"),
+        ),
+        migrations.AddIndex(
+            model_name="charge",
+            index=models.Index(
+                condition=models.Q(("closed_at", None)),
+                fields=["team", "resource", "state", "expires_at", "amount"],
+                name="open_charges",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="charge",
+            index=models.Index(
+                condition=models.Q(("closed_at", None), ("cluster__isnull", False)),
+                fields=["cluster", "namespace", "name"],
+                name="open_charges_by_place",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="charge",
+            index=models.Index(
+                condition=models.Q(("closed_at__isnull", False)),
+                fields=["closed_at"],
+                name="closed_charges",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="charge",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("closed_at", None)),
+                fields=("key", "resource"),
+                name="one_charge",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="usagesample",
+            constraint=models.UniqueConstraint(
+                fields=("team", "resource", "at"), name="one_sample"
+            ),
         ),
         migrations.AddIndex(
             model_name="workload",

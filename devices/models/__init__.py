@@ -26,6 +26,16 @@ from devices.models.observed import (
     Workload,
 )
 from devices.models.people import Role, RoleGrant, Token
+from devices.models.teams import (
+    Charge,
+    ChargeState,
+    Denial,
+    Mode,
+    NamespaceOwner,
+    Reservation,
+    Team,
+    UsageSample,
+)
 
 __all__ = [
     "AgentLease",
@@ -33,7 +43,10 @@ __all__ = [
     "Attachment",
     "AuditEntry",
     "Change",
+    "Charge",
+    "ChargeState",
     "Cluster",
+    "Denial",
     "Device",
     "DeviceConfiguration",
     "DeviceInstance",
@@ -41,12 +54,15 @@ __all__ = [
     "Finding",
     "Job",
     "JobState",
+    "Mode",
+    "NamespaceOwner",
     "Node",
     "NodeReport",
     "NodeResource",
     "NumaNode",
     "Outdated",
     "Problem",
+    "Reservation",
     "Role",
     "RoleGrant",
     "Severity",
@@ -54,6 +70,8 @@ __all__ = [
     "Slot",
     "Source",
     "SyncLease",
+    "Team",
     "Token",
+    "UsageSample",
     "Workload",
 ]

@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db import models
 
 from devices.models.clusters import Cluster
+from devices.models.teams import Team
 
 
 class Role(models.IntegerChoices):
@@ -15,19 +16,23 @@ class Role(models.IntegerChoices):
 
 
 class RoleGrant(models.Model):
-    """A role everywhere, in one cluster, or in one namespace of one cluster."""
+    """A role everywhere, in one cluster, in one namespace of one cluster, or in one team."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="grants")
     role = models.IntegerField(choices=Role)
     cluster = models.ForeignKey(Cluster, models.CASCADE, null=True, blank=True)
     namespace = models.CharField(max_length=63, blank=True)
+    team = models.ForeignKey(Team, models.CASCADE, null=True, blank=True, related_name="grants")
 
     class Meta:
         constraints = [
             models.CheckConstraint(
                 condition=models.Q(namespace="") | models.Q(cluster__isnull=False),
                 name="namespace_has_cluster",
-            )
+            ),
+            models.CheckConstraint(
+                condition=models.Q(team=None) | models.Q(cluster=None), name="team_or_cluster"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -1,0 +1,165 @@
+"""Check-and-consume.
+
+A claim reads generations, then usage; checks; and then, in one transaction, swaps the generations
+and consumes. Whatever raises usage also raises a generation, so a successful swap proves that the
+check still holds. Only the consumer's own generation is swapped, unless it shares a limit that
+its siblings could exhaust: a shared cap cannot be both exact and free of contention.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+
+from quotas.family import Amounts, Covers, Family, Member, Standing, Usage, matches
+from quotas.models import Consumer
+
+Count = Callable[[Collection[int]], Usage]
+
+
+class OverLimit(Exception):
+    def __init__(self, exceeded: list[Standing]) -> None:
+        super().__init__(exceeded)
+        self.exceeded = exceeded
+
+
+@dataclass(frozen=True)
+class Granted:
+    retries: int
+    exceeded: list[Standing]  # empty unless the claim was forced
+
+
+@dataclass(frozen=True)
+class _Check:
+    family: Family
+    standings: list[Standing]
+    guards: set[int]  # the consumers whose generations vouch for it
+
+    @property
+    def exceeded(self) -> list[Standing]:
+        return [standing for standing in self.standings if standing.exceeded]
+
+
+def claim(
+    consumer: Consumer,
+    request: Amounts,
+    *,
+    count: Count,
+    consume: Callable[[], object],
+    credit: Callable[[], Amounts] = dict,
+    covers: Covers = matches,
+    force: bool = False,
+) -> Granted:
+    """Call `consume` exactly once if the whole request fits; otherwise raise OverLimit.
+
+    `count` gives the present usage of some consumers. `credit` gives the part of it that consuming
+    will replace. Both may be called repeatedly. `consume` runs in a transaction, while no rival
+    claim can. With `force` it runs even beyond the limits.
+
+    Raises Consumer.DoesNotExist if the consumer has been deleted.
+    """
+
+    def check() -> _Check:
+        checked = _check(consumer, request, count, credit, covers)
+        # An overrun may oversubscribe an ancestor, and so spoil the check of any relative.
+        overruns = force and checked.exceeded
+        return replace(checked, guards=set(checked.family.members)) if overruns else checked
+
+    checked, retries = check(), 0
+    while True:
+        with transaction.atomic():
+            foreseen = checked.guards
+            if retries:
+                # A busy consumer queues on its row, where swapping again and again would starve.
+                _lock(Consumer.objects.filter(pk__in=foreseen))
+                checked = check()
+            if checked.exceeded and not force:
+                if _unchanged(checked.family, consumer.pk):
+                    raise OverLimit(checked.exceeded)
+            # Taking further rows now would break the order of locks.
+            elif checked.guards <= foreseen and _swap(checked.family, checked.guards):
+                consume()
+                return Granted(retries, checked.exceeded)
+            transaction.set_rollback(True)
+        retries += 1
+
+
+def preview(
+    consumer: Consumer,
+    request: Amounts,
+    *,
+    count: Count,
+    credit: Callable[[], Amounts] = dict,
+    covers: Covers = matches,
+) -> list[Standing]:
+    """Each limit that `claim` would check. It writes nothing, and promises nothing."""
+    return _check(consumer, request, count, credit, covers).standings
+
+
+def hold(consumer_ids: Collection[int]) -> None:
+    """Keep claims in these consumers' families waiting until the caller's transaction ends."""
+    _lock(families(consumer_ids))
+
+
+def advance(consumer_ids: Collection[int], *, raised: bool = False) -> None:
+    """Note that usage changed outside any claim. Call it in that transaction, after `hold`.
+
+    Usage that was `raised` unchecked may have oversubscribed an ancestor, so that the checks of
+    the whole family go stale.
+    """
+    stale = families(consumer_ids) if raised else Consumer.objects.filter(pk__in=consumer_ids)
+    stale.update(generation=F("generation") + 1)
+
+
+def families(consumer_ids: Collection[int]) -> QuerySet[Consumer]:
+    named = Consumer.objects.filter(pk__in=consumer_ids)
+    return Consumer.objects.filter(family__in=named.values("family"))
+
+
+def read(consumers: QuerySet[Consumer], covers: Covers = matches) -> Family:
+    """A snapshot of some consumers, which must include their ancestors."""
+    return Family(map(Member._make, consumers.values_list(*Member._fields)), covers)
+
+
+def _check(
+    consumer: Consumer,
+    request: Amounts,
+    count: Count,
+    credit: Callable[[], Amounts],
+    covers: Covers,
+) -> _Check:
+    family = read(Consumer.objects.filter(family=consumer.family), covers)
+    if consumer.pk not in family.members:  # It has moved to another parent, or is gone.
+        return _check(Consumer.objects.get(pk=consumer.pk), request, count, credit, covers)
+    net = Counter(request)
+    net.subtract(credit())
+    limits = family.limits_on(consumer.pk, net)
+    usage = count(list(family.subtree(limits[-1][0].id))) if limits else {}
+    # A parent's own use shrinks the room that its children's claims rely on.
+    guards = set(family.subtree(consumer.pk))
+    guards.update(
+        owner.id for owner, pattern in limits if family.oversubscribed(owner, pattern, usage)
+    )
+    return _Check(family, [family.standing(*limit, usage, net) for limit in limits], guards)
+
+
+def _swap(family: Family, consumer_ids: Iterable[int]) -> bool:
+    for consumer_id in sorted(consumer_ids):
+        generation = family.members[consumer_id].generation
+        row = Consumer.objects.filter(pk=consumer_id, generation=generation)
+        if not row.update(generation=generation + 1):
+            return False
+    return True
+
+
+def _unchanged(family: Family, consumer_id: int) -> bool:
+    """Limits and usage are read apart, so a refusal too must show that they belong together."""
+    generation = family.members[consumer_id].generation
+    return Consumer.objects.filter(pk=consumer_id, generation=generation).exists()
+
+
+def _lock(consumers: QuerySet[Consumer]) -> None:
+    # Always in order of id. SQLite has no row locks, but its transactions exclude each other.
+    list(consumers.select_for_update(no_key=True).order_by("pk").values_list("pk"))

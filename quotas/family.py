@@ -1,0 +1,98 @@
+"""The arithmetic of limits in one tree of consumers. Nothing here touches the database."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+Amounts = Mapping[str, int]
+Usage = Mapping[int, Amounts]  # by consumer id: its own, without that of its children
+Covers = Callable[[str, str], bool]  # whether a limit's name or pattern applies to a resource
+
+
+def matches(pattern: str, resource: str) -> bool:
+    return fnmatchcase(resource, pattern)
+
+
+def share(pattern: str, amounts: Amounts, covers: Covers = matches) -> int:
+    """How much of `amounts` counts against one limit."""
+    return sum(amount for resource, amount in amounts.items() if covers(pattern, resource))
+
+
+class Member(NamedTuple):
+    id: int
+    name: str
+    parent_id: int | None
+    limits: Amounts
+    generation: int
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One limit, with what is used of it and what a request would add."""
+
+    consumer: str
+    resource: str  # the limit's name or pattern
+    limit: int
+    used: int
+    requested: int
+
+    @property
+    def exceeded(self) -> bool:
+        # Whoever is over a limit may still do what makes it no worse.
+        return self.requested > 0 and self.used + self.requested > self.limit
+
+
+class Family:
+    def __init__(self, members: Iterable[Member], covers: Covers = matches) -> None:
+        self.members = {member.id: member for member in members}
+        self._covers = covers
+        self._children: dict[int | None, list[Member]] = defaultdict(list)
+        for member in self.members.values():
+            self._children[member.parent_id].append(member)
+
+    def lineage(self, consumer_id: int | None) -> Iterator[Member]:
+        """The consumer, then its ancestors."""
+        while consumer_id is not None:
+            yield self.members[consumer_id]
+            consumer_id = self.members[consumer_id].parent_id
+
+    def subtree(self, consumer_id: int) -> Iterator[int]:
+        yield consumer_id
+        for child in self._children[consumer_id]:
+            yield from self.subtree(child.id)
+
+    def height(self, consumer_id: int) -> int:
+        return 1 + max((self.height(child.id) for child in self._children[consumer_id]), default=0)
+
+    def total(self, consumer_id: int, usage: Usage) -> Counter[str]:
+        """What the consumer and all below it use."""
+        total: Counter[str] = Counter()
+        for member_id in self.subtree(consumer_id):
+            total.update(usage.get(member_id, {}))
+        return total
+
+    def limits_on(self, consumer_id: int, request: Amounts) -> list[tuple[Member, str]]:
+        """The limits that a request must pass, as owner and pattern, the nearest owner first."""
+        return [
+            (owner, pattern)
+            for owner in self.lineage(consumer_id)
+            for pattern in sorted(owner.limits)
+            if any(self._covers(pattern, resource) for resource in request)
+        ]
+
+    def standing(self, owner: Member, pattern: str, usage: Usage, request: Amounts) -> Standing:
+        used = share(pattern, self.total(owner.id, usage), self._covers)
+        requested = share(pattern, request, self._covers)
+        return Standing(owner.name, pattern, owner.limits[pattern], used, requested)
+
+    def oversubscribed(self, owner: Member, pattern: str, usage: Usage) -> bool:
+        """Whether its children could pass this limit together while each keeps within its own."""
+        most = share(pattern, usage.get(owner.id, {}), self._covers)
+        for child in self._children[owner.id]:
+            if pattern not in child.limits:
+                return True
+            standing = self.standing(child, pattern, usage, {})
+            most += max(standing.limit, standing.used)
+        return most > owner.limits[pattern]

@@ -1,0 +1,160 @@
+"""YAML and JSON as people save them, read within stated limits."""
+
+import json
+import re
+from typing import Any
+
+import yaml
+
+from devices.errors import Invalid
+
+MAX_BYTES = 4 << 20
+MAX_DEPTH = 100
+MAX_VALUES = 250_000  # with every alias written out
+
+TEMPLATE_HINT = "looks like an unrendered template; render it first, as with `helm template`"
+
+_SPACE = re.compile(r"\s*")
+_TAG = "tag:yaml.org,2002:"
+
+
+class _Loader(yaml.CSafeLoader):
+    """Builds only what JSON can hold, as kubectl does."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        self.flatten_mapping(node)
+        return {str(key.value): self.construct_object(value, deep) for key, value in node.value}
+
+    def construct_number(self, node: yaml.ScalarNode) -> Any:
+        # YAML 1.1 reads `12:30` in base 60, and JSON has no `.inf` or `.nan`.
+        if ":" in node.value or len(node.value) > 40 or node.value.lower().endswith(("nf", "nan")):
+            return node.value
+        return yaml.SafeLoader.yaml_constructors[node.tag](self, node)
+
+
+for _name in ("int", "float"):
+    _Loader.add_constructor(_TAG + _name, _Loader.construct_number)
+for _name in ("timestamp", "binary", "value", "merge"):
+    _Loader.add_constructor(_TAG + _name, _Loader.construct_scalar)
+for _name in ("omap", "pairs"):
+    _Loader.add_constructor(_TAG + _name, _Loader.construct_yaml_seq)
+_Loader.add_constructor(_TAG + "set", _Loader.construct_yaml_map)
+
+
+def load_documents(source: str | bytes) -> list[Any]:
+    """Every document that is not empty, as JSON values. Raises Invalid, naming the line."""
+    if len(source) > MAX_BYTES:
+        raise Invalid(f"The document is larger than the limit of {MAX_BYTES >> 20} MiB.")
+    try:
+        text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
+        text = text.removeprefix("\ufeff")
+        documents = _json_stream(text) or _yaml_stream(text)
+    except UnicodeError as error:
+        raise Invalid(f"The document is not UTF-8 text: {error}.") from None
+    check_extent(documents)
+    return [document for document in documents if document is not None]
+
+
+def check_extent(value: Any) -> None:
+    """Hold already decoded JSON to the same limits. Raises Invalid."""
+    level, count = [value], 0
+    for _ in range(MAX_DEPTH + 2):
+        nested = (
+            v.values() if isinstance(v, dict) else v for v in level if type(v) in (dict, list)
+        )
+        level = [child for children in nested for child in children]
+        count += len(level)
+        if count > MAX_VALUES:
+            raise Invalid(f"The document has more than the limit of {MAX_VALUES:,} values.")
+        if not level:
+            return
+    raise Invalid(f"The document is nested deeper than the limit of {MAX_DEPTH} levels.")
+
+
+def _json_stream(text: str) -> list[Any]:
+    """JSON values one after another, as jq prints them; nothing if the text is not that."""
+    decoder, documents = json.JSONDecoder(parse_constant=str), []
+    position = 0
+    try:
+        while (position := _skip_space(text, position)) < len(text):
+            document, position = decoder.raw_decode(text, position)
+            documents.append(document)
+            if len(documents) > MAX_VALUES:
+                break
+    except (ValueError, RecursionError):
+        return []
+    return documents
+
+
+def _skip_space(text: str, position: int) -> int:
+    match = _SPACE.match(text, position)
+    return match.end() if match else position
+
+
+def _yaml_stream(text: str) -> list[Any]:
+    try:
+        _inspect(text)
+        return list(yaml.load_all(text, _Loader))
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        raise _syntax_error(text, mark.line if mark else 0, str(error.problem)) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode()[: error.position].count(b"\n")
+        raise Invalid(f"Line {line + 1}: {error.reason}.") from None
+    except (ValueError, KeyError, IndexError) as error:  # A tag that its value does not fit.
+        raise Invalid(f"A value does not fit its YAML type: {str(error)[:80]}.") from None
+
+
+def _syntax_error(text: str, line: int, problem: str) -> Invalid:
+    lines = text.split("\n")
+    for number in range(max(0, line - 1), min(line + 1, len(lines))):
+        if "{{" in lines[number]:
+            return Invalid(f"Line {number + 1} {TEMPLATE_HINT}.")
+    if line < len(lines) and "\t" in lines[line][: -len(lines[line].lstrip()) or None]:
+        problem = "YAML is indented with spaces, not tabs"
+    return Invalid(f"Line {line + 1}: {problem}.")
+
+
+class _Collection:
+    def __init__(self, event: yaml.CollectionStartEvent, values_before: int) -> None:
+        self.anchor = event.anchor
+        self.values_before = values_before
+        self.is_mapping = isinstance(event, yaml.MappingStartEvent)
+        self.keys: set[str] = set()
+        self.children = 0
+
+    def add(self, event: yaml.NodeEvent) -> str | None:
+        """Count a child, and say what is wrong with it, if anything."""
+        self.children += 1
+        if not self.is_mapping or self.children % 2 == 0:
+            return None
+        if not isinstance(event, yaml.ScalarEvent):
+            return "a key must be plain text"
+        if event.value in self.keys and event.value != "<<":
+            return f"{event.value[:60]!r} appears twice; is a `---` or an indent missing?"
+        self.keys.add(event.value)
+        return None
+
+
+def _inspect(text: str) -> None:
+    """Refuse bombs, deep nesting and repeated keys from the events alone, before any is built."""
+    values = 0
+    sizes: dict[str | None, int] = {}
+    stack: list[_Collection] = []
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionEndEvent):
+            closed = stack.pop()
+            sizes[closed.anchor] = values - closed.values_before
+        if not isinstance(event, yaml.NodeEvent):
+            continue
+        problem = stack[-1].add(event) if stack else None
+        if isinstance(event, yaml.CollectionStartEvent):
+            stack.append(_Collection(event, values))
+            sizes[event.anchor] = MAX_VALUES  # Until it closes, an alias of it is endless.
+        values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if values > MAX_VALUES:
+            problem = f"more than the limit of {MAX_VALUES:,} values, with aliases written out"
+        if len(stack) > MAX_DEPTH:
+            problem = f"nested deeper than the limit of {MAX_DEPTH} levels"
+        if problem:
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]

@@ -28,7 +28,7 @@ class ControlPlane(KubeClient):
     def __enter__(self):
         self.folder = short_folder("control-plane")
         self.cert, self.key = self.folder / "tls.crt", self.folder / "tls.key"
-        self.port, self._etcd_url = free_port(), f"http://127.0.0.1:{free_port()}"
+        self.port, self.etcd_url = free_port(), f"http://127.0.0.1:{free_port()}"
         try:
             super().__init__(self._write_credentials())
             self._start_etcd()
@@ -50,7 +50,7 @@ class ControlPlane(KubeClient):
         """Start the API server, on the same port and etcd as before, and wait until it serves."""
         server = self._run(
             "kube-apiserver",
-            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-servers={self.etcd_url}",
             f"--secure-port={self.port}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
@@ -89,7 +89,7 @@ class ControlPlane(KubeClient):
         The API server's watch cache keeps a history of its own: restart it too, or run it with
         `flags=["--watch-cache=false"]`.
         """
-        with httpx.Client(base_url=f"{self._etcd_url}/v3/kv/", trust_env=False, timeout=60) as etcd:
+        with httpx.Client(base_url=f"{self.etcd_url}/v3/kv/", trust_env=False, timeout=60) as etcd:
             # Two writes, since a watch may still resume from the revision before the compacted one.
             marker = {"key": base64.b64encode(b"compaction").decode()}
             for _ in range(2):
@@ -108,8 +108,8 @@ class ControlPlane(KubeClient):
         self._run(
             "etcd",
             f"--data-dir={self.folder / 'etcd'}",
-            f"--listen-client-urls={self._etcd_url}",
-            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",

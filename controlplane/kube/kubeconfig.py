@@ -6,6 +6,7 @@ file's secrets; keys are copied to lasting temporary files; and it rewrites the 
 """
 
 import os
+import re
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -184,7 +185,8 @@ def _load(explicit: Path | None) -> _Files:
 
 def _parse(path: Path) -> _File:
     try:
-        documents = yaml.safe_load_all(read_file(path, "kubeconfig"))
+        # JSON may be indented with tabs, which this parser refuses.
+        documents = yaml.safe_load_all(re.sub(rb"(?m)^\t+", b" ", read_file(path, "kubeconfig")))
         first, *others = [_without_nulls(each) for each in documents if each] or [{}]
         file = msgspec.convert(first, _File)
     except (yaml.YAMLError, RecursionError) as error:

@@ -2,16 +2,20 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
 from django import forms
-from django.db.models import Model, QuerySet
+from django.db.models import Expression, F, Model, QuerySet
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from devices.errors import Invalid
+from devices.queries.listing import Listing, Params
+from devices.queries.reading import Reading
+from frontend.middleware import ViewerRequest
 
 PAGE_SIZE = 50
 MAX_PAGE = 100_000
@@ -21,6 +25,7 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 
 Row = TypeVar("Row")
 Stored = TypeVar("Stored", bound=Model)
+Columns = Mapping[str, str | Expression]  # by `?sort=` key, what to order by
 
 
 class FilterForm(forms.Form):
@@ -28,6 +33,7 @@ class FilterForm(forms.Form):
 
     cluster = forms.CharField(widget=forms.HiddenInput)
     sort = forms.CharField(widget=forms.HiddenInput)
+    view = forms.CharField(widget=forms.HiddenInput)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -42,7 +48,7 @@ class FilterForm(forms.Form):
         return {
             name: value
             for name, value in self.cleaned_data.items()
-            if name != "sort" and value is not False and value not in ("", None, [])
+            if name not in ("sort", "view") and value is not False and value not in ("", None, [])
         }
 
     @property
@@ -57,7 +63,7 @@ def search_field(placeholder: str) -> forms.CharField:
 
 
 def choice_field(label: str, values: Iterable[str]) -> forms.ChoiceField:
-    return forms.ChoiceField(label=label, choices=[("", "Any"), *((v, v) for v in values)])
+    return forms.ChoiceField(label=label, choices=[("", "any"), *((v, v) for v in values)])
 
 
 @dataclass
@@ -94,15 +100,52 @@ def paginate(
     return Page(shown, number, start + 1, start + len(shown), min(total, limit), total <= limit)
 
 
-def sort(
-    request: HttpRequest, rows: QuerySet[Stored], columns: Mapping[str, str]
-) -> QuerySet[Stored]:
-    """Order by the field that `columns` gives for `?sort=KEY` or `-KEY`; ties keep their order."""
+def sort(request: HttpRequest, rows: QuerySet[Stored], columns: Columns) -> QuerySet[Stored]:
+    """Order by the column that `?sort=KEY` or `-KEY` names. Ties keep their order."""
     wanted = request.GET.get("sort", "")
-    if field := columns.get(wanted.removeprefix("-")):
-        ties = rows.query.order_by or ["pk"]
-        return rows.order_by(f"-{field}" if wanted.startswith("-") else field, *ties)
-    return rows
+    column = columns.get(wanted.removeprefix("-"))
+    if column is None:
+        return rows
+    key = F(column) if isinstance(column, str) else column
+    direction = key.desc if wanted.startswith("-") else key.asc
+    return rows.order_by(direction(nulls_last=True), *(rows.query.order_by or ["pk"]))
+
+
+def page_of(
+    request: ViewerRequest,
+    listing: Listing,
+    columns: Columns | None = None,
+    *,
+    params: Params | None = None,
+    size: int = PAGE_SIZE,
+) -> Page:
+    """A numbered page of a listing, filtered by `params`, or else by the URL. Raises Invalid."""
+    reading = Reading(request.viewer)
+    rows = listing.matching(reading, request.GET if params is None else params)
+    page = paginate(request, sort(request, rows.order_by(*listing.order), columns or {}), size)
+    return replace(page, rows=listing.describe(reading, page.rows))
+
+
+def filter_bar(request: HttpRequest, listing: Listing, *offered: str) -> FilterForm:
+    """The offered filters of a listing, and any other that the URL sets, so that none is unseen."""
+    form, known = FilterForm(request.GET), listing.filters.base_filters
+    for name in (*offered, *(name for name in known if request.GET.get(name))):
+        if name == "q":
+            form.fields[name] = search_field(known[name].extra["help_text"].removesuffix("."))
+        elif name not in form.fields:
+            form.fields[name] = _bar_field(name, known[name].field)
+        form.fields[name].required = False
+    return form
+
+
+def _bar_field(name: str, original: forms.Field) -> forms.Field:
+    field = deepcopy(original)
+    field.label, field.help_text = name.replace("_", " ").capitalize(), ""
+    field.widget.attrs["title"] = original.help_text
+    if isinstance(field.widget, forms.Select):
+        choices = [choice for choice in field.widget.choices if choice[0]]
+        field.widget.choices = [("", "any"), *choices]
+    return field
 
 
 def csv_response(

@@ -15,6 +15,7 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from devices.queries import paging
 from frontend import wording
 from frontend.tables import Page
 
@@ -147,7 +148,7 @@ def ago(moment: datetime | None, otherwise: str = "never") -> str:
 
 def changed_url(request: HttpRequest, **changes: object) -> str:
     """This page's URL with some parameters set, or removed if empty, back on its first page."""
-    query = request.GET.dict() | {"page": ""} | changes
+    query = request.GET.dict() | {"page": "", "cursor": ""} | changes
     kept = urlencode({name: value for name, value in query.items() if value})
     return f"{request.path}?{kept}" if kept else request.path
 
@@ -179,8 +180,13 @@ def tab(context: Context, label: str, value: str = "", parameter: str = "tab") -
 
 
 @register.inclusion_tag("ui/pager.html", takes_context=True)
-def pager(context: Context, page: Page) -> dict[str, Any]:
+def pager(context: Context, page: Page | paging.Page) -> dict[str, Any]:
     request = context["request"]
+    if isinstance(page, paging.Page):
+        return {
+            "first": request.GET.get("cursor") and changed_url(request),
+            "next": page.next and changed_url(request, cursor=page.next),
+        }
     return {
         "page": page,
         "previous": page.number > 1 and changed_url(request, page=page.number - 1),
@@ -228,7 +234,7 @@ def api_call(context: Context, *route: object, **parameters: object) -> dict[str
     """The page as a `curl` command. It names the host, so it belongs outside live fragments."""
     request = context["request"]
     path = "/".join(str(part).strip("/") for part in route)
-    ours = dict.fromkeys(("page", "sort", "tab", "view", "select"))
+    ours = dict.fromkeys(("page", "sort", "tab", "view"))
     query = request.GET.dict() | ours | parameters
     kept = urlencode({name: value for name, value in query.items() if value})
     url = request.build_absolute_uri(f"/api/v1/{path}/" + (kept and f"?{kept}"))

@@ -8,6 +8,7 @@ pytest_plugins = [
     "tests.support.browser",
     "tests.support.control_plane",
     "tests.support.databases",
+    "tests.support.fleet",
     "tests.support.slotboard",
 ]
 

@@ -1,5 +1,6 @@
 import django.core.serializers.json
 import django.db.models.deletion
+import django.db.models.functions.datetime
 from django.conf import settings
 from django.db import migrations, models
 
@@ -595,6 +596,10 @@ class Migration(migrations.Migration):
                 ("kind", models.TextField()),
                 ("name", models.TextField()),
                 (
+                    "since",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
+                (
                     "cluster",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
@@ -1101,6 +1106,10 @@ class Migration(migrations.Migration):
             index=models.Index(fields=["name"], name="devices_dev_name_7c6eed_idx"),
         ),
         migrations.AddIndex(
+            model_name="device",
+            index=models.Index(fields=["node", "cluster"], name="devices_dev_node_d2be14_idx"),
+        ),
+        migrations.AddIndex(
             model_name="attachment",
             index=models.Index(fields=["node", "cluster"], name="devices_att_node_396804_idx"),
         ),
@@ -1139,6 +1148,12 @@ class Migration(migrations.Migration):
             model_name="nodereport",
             index=models.Index(
                 fields=["cluster", "fresh", "vouched_until"], name="devices_nod_cluster_91960d_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="noderesource",
+            index=models.Index(
+                fields=["resource", "cluster"], name="devices_nod_resourc_bd82d7_idx"
             ),
         ),
         migrations.AddIndex(

@@ -35,6 +35,7 @@ class NodeResource(Mirrored):
 
     class Meta:
         ordering = ["resource"]
+        indexes = [models.Index(fields=["resource", "cluster"])]
 
 
 class Assignment(Mirrored):
@@ -66,7 +67,11 @@ class Device(Mirrored):
     search = models.TextField(help_text="Name, resource, nodes and properties, in lower case.")
 
     class Meta:
-        indexes = [models.Index(fields=["order", "id"]), models.Index(fields=["name"])]
+        indexes = [
+            models.Index(fields=["order", "id"]),
+            models.Index(fields=["name"]),
+            models.Index(fields=["node", "cluster"]),
+        ]
 
     def __str__(self) -> str:
         return self.name

@@ -1,11 +1,12 @@
 """One row for each object that sync has seen, holding the parts of it that we read."""
 
-import base64
 import hashlib
 from functools import cached_property
+from typing import Any
 
 import msgspec
 from django.db import models
+from django.db.models.functions import Now
 
 from devices.inventory import akri, objects, report
 from devices.inventory.slots import AgentState
@@ -14,8 +15,7 @@ from devices.models.clusters import Cluster
 
 def stable_id(*parts: str | int) -> str:
     """An opaque, URL-safe id that depends only on natural keys, and so survives a resync."""
-    digest = hashlib.blake2b(msgspec.json.encode(parts), digest_size=15).digest()
-    return base64.b32encode(digest).decode().lower()
+    return hashlib.blake2b(msgspec.json.encode(parts), digest_size=12).hexdigest()
 
 
 class Mirrored(models.Model):
@@ -38,6 +38,15 @@ class Observed(Mirrored):
 
     def __str__(self) -> str:
         return self.name
+
+    @cached_property
+    def parsed(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def whole(self) -> Any:
+        """The object, with its metadata."""
+        return self.parsed
 
 
 class Node(Observed):
@@ -76,6 +85,10 @@ class NodeReport(Observed):
     def parsed(self) -> report.Report:
         return msgspec.json.decode(self.body, type=report.Report)
 
+    @property
+    def whole(self) -> report.NodeReport:
+        return report.NodeReport(objects.Metadata(self.name), self.report_digest, self.parsed)
+
 
 class AgentLease(Observed):
     """Times are ours, not the node's, and stay empty until we have seen the Lease change."""
@@ -86,6 +99,10 @@ class AgentLease(Observed):
 
     class Meta:
         indexes = [models.Index(fields=["name", "cluster"])]
+
+    @cached_property
+    def parsed(self) -> objects.Lease:
+        return msgspec.json.decode(self.body, type=objects.Lease)
 
 
 class Workload(Observed):
@@ -147,6 +164,7 @@ class Outdated(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
     kind = models.TextField()
     name = models.TextField()
+    since = models.DateTimeField(db_default=Now())
 
     def __str__(self) -> str:
         return self.name

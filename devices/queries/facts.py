@@ -1,0 +1,40 @@
+"""Nodes with their reports and pods, unmasked: input for rules, not for people."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+import msgspec
+from django.db.models import F
+
+from devices.inventory import objects
+from devices.inventory.nodes import NodeFacts
+from devices.inventory.report import Report
+from devices.models import Node, NodeReport, Workload
+
+AT_ONCE = 500
+_node = msgspec.json.Decoder(objects.Node).decode
+_pod = msgspec.json.Decoder(objects.Pod).decode
+_report = msgspec.json.Decoder(Report).decode
+
+
+def node_facts(cluster_id: int, names: Collection[str]) -> dict[str, NodeFacts]:
+    """By name, for those that exist. It does not say whether the cluster is still in reach."""
+    listed, facts = list(names), {}
+    for start in range(0, len(listed), AT_ONCE):
+        facts.update(_load(cluster_id, listed[start : start + AT_ONCE]))
+    return facts
+
+
+def _load(cluster_id: int, names: list[str]) -> dict[str, NodeFacts]:
+    named = {"cluster": cluster_id, "name__in": names}
+    rows = NodeReport.objects.filter(**named).values_list("name", "body", "fresh")
+    reports = {name: (_report(body), fresh) for name, body, fresh in rows}
+    pods: defaultdict[str, list[objects.Pod]] = defaultdict(list)
+    bound = Workload.objects.filter(cluster=cluster_id, node__in=names)
+    oldest_first = bound.order_by(F("created_at").asc(nulls_first=True), "name")
+    for node, body in oldest_first.values_list("node", "body"):
+        pods[node].append(_pod(body))
+    return {
+        name: NodeFacts.join(_node(body), *reports.get(name, (None, False)), pods[name])
+        for name, body in Node.objects.filter(**named).values_list("name", "body")
+    }

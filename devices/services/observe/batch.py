@@ -1,0 +1,35 @@
+"""What one transaction of the Observer has done so far."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from devices.inventory.events import Kind
+from devices.inventory.nodes import NodeFacts
+from devices.inventory.objects import Pod
+from devices.inventory.slots import Device
+from devices.models import Cluster
+
+
+@dataclass
+class Batch:
+    cluster: Cluster
+    now: datetime
+    # Objects as stored, if new or different; and as last seen, if gone.
+    changed: defaultdict[Kind, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    removed: defaultdict[Kind, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    listed: set[Kind] = field(default_factory=set)  # whose list ended in this batch
+    # Rebuilt from current state, by name and by id; None if gone. In a first sync they come later
+    # than their objects.
+    nodes: dict[str, NodeFacts | None] = field(default_factory=dict)
+    devices: dict[str, Device | None] = field(default_factory=dict)
+    topics: set[str] = field(default_factory=set)  # published as the transaction ends
+
+    @property
+    def pods(self) -> list[Pod]:
+        return self.changed[Kind.PODS]
+
+    @property
+    def removed_pods(self) -> list[Pod]:
+        return self.removed[Kind.PODS]

@@ -1,0 +1,160 @@
+"""For each kind of object: what is kept of it, in which table, and what depends on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from msgspec.structs import replace
+
+from devices.inventory import akri, objects, report
+from devices.inventory.events import Kind
+from devices.inventory.objects import Metadata
+from devices.inventory.quantity import amounts, is_extended
+from devices.models import (
+    AgentLease,
+    DeviceConfiguration,
+    DeviceInstance,
+    Node,
+    NodeReport,
+    Workload,
+)
+from devices.models.observed import Observed
+from devices.services.observe.mirror import Row
+from devices.sources.akri import redact_configuration, redact_instance
+
+T = TypeVar("T")
+Dependent = tuple[Kind, str]  # a node by its name, or another projected object by its key
+
+OUR_ANNOTATIONS = "slotboard.dev/"
+POD_CONDITIONS = ("PodScheduled", "DisruptionTarget", "Ready", "ContainersReady")
+
+
+def namespaced_name(metadata: Metadata) -> str:
+    return f"{metadata.namespace}/{metadata.name}".lstrip("/")
+
+
+def _nothing(_: Any) -> list[Any]:
+    return []
+
+
+@dataclass(frozen=True)
+class Table(Generic[T]):
+    model: type[Observed]
+    shape: type[T]
+    slim: Callable[[T], T]  # drops secrets, and what changes without meaning anything to us
+    columns: Callable[[T], Row]  # raises ValueError if the object cannot be used
+    dependents: Callable[[T], list[Dependent]] = _nothing
+    problems: Callable[[T], list[str]] = _nothing
+    key: Callable[[Metadata], str] = namespaced_name
+    body: Callable[[T], Any] = lambda whole: whole
+    topic: str = ""
+    stamp: str = ""  # a column for the time at which we saw this content
+
+
+def _slim_metadata(metadata: Metadata) -> Metadata:
+    annotations = {
+        name: value
+        for name, value in metadata.annotations.items()
+        if name.startswith(OUR_ANNOTATIONS) or name == objects.MIRROR_OF
+    }
+    return replace(metadata, annotations=annotations, resource_version="")
+
+
+def _slim(whole: Any) -> Any:
+    return replace(whole, metadata=_slim_metadata(whole.metadata))
+
+
+def _slim_pod(pod: objects.Pod) -> objects.Pod:
+    conditions = tuple(each for each in pod.status.conditions if each.type in POD_CONDITIONS)
+    status = replace(pod.status, conditions=conditions)
+    return objects.Pod(_slim_metadata(pod.metadata), pod.spec, status)
+
+
+def _node_columns(node: objects.Node) -> Row:
+    amounts(node.status.capacity), amounts(node.status.allocatable)  # Refuse bad quantities now.
+    return {
+        "ready": node.ready,
+        "unschedulable": node.spec.unschedulable,
+        "kubelet_version": node.status.node_info.kubelet_version,
+    }
+
+
+def _pod_columns(pod: objects.Pod) -> Row:
+    requests = {name: count for name, count in pod.spec.requests().items() if is_extended(name)}
+    owner_kind, owner_name = pod.owner
+    return {
+        "uid": pod.metadata.uid,
+        "namespace": pod.metadata.namespace,
+        "node": pod.spec.node_name,
+        "owner_kind": owner_kind,
+        "owner_name": owner_name,
+        "phase": pod.status.phase,
+        "reason": pod.status.reason,
+        "finished": pod.finished,
+        "created_at": pod.metadata.creation_timestamp,
+        "requests": requests,
+        "wants_devices": bool(requests or pod.spec.resource_claims),
+    }
+
+
+def _configuration_columns(configuration: akri.Configuration) -> Row:
+    return {
+        "namespace": configuration.metadata.namespace,
+        "handler": configuration.spec.discovery_handler.name,
+        "capacity": configuration.spec.capacity,
+    }
+
+
+def _its_node(named: objects.Node | report.NodeReport) -> list[Dependent]:
+    return [(Kind.NODES, named.metadata.name)]
+
+
+TABLES: dict[Kind, Table] = {
+    Kind.NODES: Table(Node, objects.Node, _slim, _node_columns, _its_node),
+    Kind.PODS: Table(
+        Workload,
+        objects.Pod,
+        _slim_pod,
+        _pod_columns,
+        dependents=lambda pod: [(Kind.NODES, pod.spec.node_name)] if pod.spec.node_name else [],
+        key=lambda metadata: metadata.uid,
+        topic="workloads",
+    ),
+    Kind.REPORTS: Table(
+        NodeReport,
+        report.NodeReport,
+        _slim,
+        lambda whole: {"report_digest": whole.digest},
+        _its_node,
+        problems=lambda whole: [f"{p.source}: {p.message}" for p in whole.report.problems],
+        body=lambda whole: whole.report,
+        stamp="changed_at",
+    ),
+    Kind.LEASES: Table(
+        AgentLease,
+        objects.Lease,
+        _slim,
+        lambda lease: {
+            "report_digest": lease.metadata.annotations.get(report.DIGEST_ANNOTATION, "")
+        },
+        key=lambda metadata: metadata.name,
+    ),
+    Kind.CONFIGURATIONS: Table(
+        DeviceConfiguration,
+        akri.Configuration,
+        redact_configuration,
+        _configuration_columns,
+        topic="configurations",
+    ),
+    Kind.INSTANCES: Table(
+        DeviceInstance,
+        akri.Instance,
+        redact_instance,
+        lambda instance: {
+            "namespace": instance.metadata.namespace,
+            "configuration": instance.spec.configuration_name,
+        },
+        dependents=lambda instance: [(Kind.INSTANCES, namespaced_name(instance.metadata))],
+        topic="configurations",
+    ),
+}

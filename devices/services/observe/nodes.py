@@ -1,0 +1,145 @@
+"""Rebuilds all that follows from a node's status, report and pods."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from django.db.models import F
+from msgspec.structs import asdict
+
+from devices.inventory import akri
+from devices.inventory.events import Kind
+from devices.inventory.grants import PodGrants
+from devices.inventory.nodes import NodeFacts
+from devices.inventory.report import Report
+from devices.inventory.slots import DeviceSource
+from devices.models import Assignment, Device, Node, NodeResource, NumaNode
+from devices.models.observed import stable_id
+from devices.queries.facts import node_facts
+from devices.services.observe import instances, slots
+from devices.services.observe.batch import Batch
+from devices.services.observe.kinds import Dependent
+from devices.services.observe.mirror import Row, mirror
+from devices.sources import counts, plugin
+
+MAX_COUNT = 2**53  # what a column, and a JSON reader, can hold
+
+
+def project(batch: Batch, names: dict[str, str]) -> list[Dependent]:
+    """`names` are by node id."""
+    cluster = batch.cluster
+    known = node_facts(cluster.pk, names.values())
+    present = {node_id: known[name] for node_id, name in names.items() if name in known}
+    batch.nodes |= {name: known.get(name) for name in names.values()}
+    batch.topics |= {"nodes", *(f"node:{name}" for name in names.values())}
+
+    rows: defaultdict[type, list[Row]] = defaultdict(list)
+    for node_id, facts in present.items():
+        units = counts.units_of(facts)
+        for model, own in (
+            (NodeResource, _resources(facts, units)),
+            (NumaNode, _numa_nodes(facts, units)),
+            (Assignment, _assignments(cluster.name, facts)),
+        ):
+            place = {"cluster_id": cluster.pk, "node_id": node_id}
+            rows[model] += (row | place | {"id": stable_id(node_id, row["id"])} for row in own)
+    _update_nodes(present)
+    for model in (NodeResource, NumaNode, Assignment):
+        written, gone = mirror(model.objects.filter(node__in=list(present)), rows[model])
+        if model is Assignment and (written or gone):
+            batch.topics.add("workloads")
+
+    stored = Device.objects.filter(
+        cluster=cluster, source=DeviceSource.PLUGIN, node__in=list(names.values())
+    )
+    devices = {
+        stable_id(cluster.name, device.source, device.key): device
+        for facts in present.values()
+        for device in plugin.devices_of(facts)
+    }
+    slots.store(batch, {*stored.values_list("id", flat=True), *devices}, devices)
+    held = {
+        row["resource"].removeprefix(akri.RESOURCE_PREFIX)
+        for row in rows[NodeResource]
+        if row["source"] == DeviceSource.AKRI and row["held"]
+    }
+    return instances.seen_from(batch, list(names.values()), held)
+
+
+def _update_nodes(present: dict[str, NodeFacts]) -> None:
+    alike: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for node_id, facts in present.items():
+        settings = facts.report.settings if facts.report else None
+        policy = settings.topology_manager_policy if settings else ""
+        scope = settings.topology_manager_scope if settings else ""
+        alike[facts.agent, policy, scope].append(node_id)
+    for (agent, policy, scope), ids in alike.items():
+        Node.objects.filter(pk__in=ids).update(
+            agent=agent,
+            topology_policy=policy,
+            topology_scope=scope,
+            generation=F("generation") + 1,
+        )
+
+
+def _resources(facts: NodeFacts, units: dict[str, list[counts.Unit]]) -> Iterator[Row]:
+    for resource, count in counts.node_counts(facts, units).items():
+        yield {
+            "id": resource,
+            "resource": resource,
+            "source": plugin.source_of(resource).value,
+            **{name: n and max(0, min(n, MAX_COUNT)) for name, n in asdict(count).items()},
+            "largest_request": None,
+        }
+
+
+def _numa_nodes(facts: NodeFacts, units: dict[str, list[counts.Unit]]) -> Iterator[Row]:
+    report = facts.report or Report()
+    cpus = Counter(cpu.numa_node for cpu in report.cpus)
+    for numa in report.numa_nodes:
+        local = counts.numa_counts(units, numa.id, facts.fresh)
+        yield {
+            "id": numa.id,
+            "number": numa.id,
+            "cpus": cpus[numa.id],
+            "memory_bytes": numa.memory_bytes and max(0, min(numa.memory_bytes, MAX_COUNT)),
+            "resources": {resource: asdict(count) for resource, count in local.items()},
+        }
+
+
+def _assignments(cluster: str, facts: NodeFacts) -> Iterator[Row]:
+    report = facts.report or Report()
+    cpu_homes = {cpu.id: cpu.numa_node for cpu in report.cpus}
+    device_homes = {(each.resource, each.id): each.numa_nodes or () for each in report.devices}
+    for entry in facts.occupancy.admitted:
+        cpu_ids = sorted({cpu for grant in entry.grants for cpu in grant.cpu_ids})
+        devices = _devices(entry)
+        blocks = [block for grant in entry.grants for block in grant.memory]
+        if not (cpu_ids or devices or blocks):
+            continue
+        memory: Counter[str] = Counter()
+        for block in blocks:
+            memory[block.type] += block.size
+        numa_nodes = {cpu_homes[cpu] for cpu in cpu_ids if cpu in cpu_homes}.union(
+            *(block.numa_nodes for block in blocks),
+            *(device_homes.get((name, i), ()) for name, ids in devices.items() for i in ids),
+        )
+        uid = entry.pod.metadata.uid if entry.pod else ""
+        yield {
+            "id": f"{entry.namespace}/{entry.name}/{uid}",
+            "workload_id": uid and stable_id(cluster, Kind.PODS, uid),
+            "namespace": entry.namespace,
+            "pod": entry.name,
+            "cpu_ids": cpu_ids,
+            "devices": devices,
+            "memory": memory,
+            "numa_nodes": sorted(numa_nodes),
+            "misaligned": False,
+        }
+
+
+def _devices(entry: PodGrants) -> dict[str, list[str]]:
+    ids: defaultdict[str, set[str]] = defaultdict(set)
+    for grant in entry.grants:
+        for resource, own in grant.devices.items():
+            ids[resource].update(own)
+    return {resource: sorted(own) for resource, own in ids.items()}

@@ -1,0 +1,45 @@
+"""The queue of objects whose derived rows must be rebuilt.
+
+It is a table, so that a long backlog is worked off in short transactions and survives a crash.
+"""
+
+from collections.abc import Callable, Iterable
+
+from devices.inventory.events import Kind
+from devices.models import Outdated
+from devices.models.observed import stable_id
+from devices.services.observe import instances, mirror, nodes
+from devices.services.observe.batch import Batch
+from devices.services.observe.kinds import Dependent
+
+AT_ONCE = 200
+
+# Each takes row ids with their keys, and returns what it outdates in turn, further down this list.
+PROJECTIONS: dict[Kind, Callable[[Batch, dict[str, str]], Iterable[Dependent]]] = {
+    Kind.NODES: nodes.project,
+    Kind.INSTANCES: instances.project,
+}
+
+
+def mark(batch: Batch, dependents: Iterable[Dependent]) -> None:
+    cluster = batch.cluster
+    rows = [
+        {"id": stable_id(cluster.name, kind, key), "kind": kind.value, "name": key}
+        for kind, key in set(dependents)
+    ]
+    mirror.upsert(Outdated, rows, cluster_id=cluster.pk)
+
+
+def rebuild(batch: Batch) -> bool:
+    """Work off a part of the queue, oldest first, and say whether more may be left."""
+    queue = Outdated.objects.filter(cluster=batch.cluster)
+    if not queue.exists():
+        return False
+    more = False
+    for kind, project in PROJECTIONS.items():
+        due = queue.filter(kind=kind).order_by("since")[:AT_ONCE]
+        if keys := dict(due.values_list("id", "name")):
+            mirror.delete(Outdated, keys)
+            mark(batch, project(batch, keys))
+            more |= len(keys) == AT_ONCE
+    return more

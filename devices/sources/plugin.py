@@ -1,0 +1,60 @@
+"""A node's device-plugin devices in the one slot shape."""
+
+from collections import defaultdict
+
+from msgspec.structs import asdict
+
+from devices.inventory import akri, report
+from devices.inventory.nodes import DeviceKey, NodeFacts
+from devices.inventory.slots import Device, DeviceSource, Sighting, Slot, SlotState
+
+REPLICA_MARK = "::"  # NVIDIA names the replicas of a shared GPU `<uuid>::<n>`
+
+
+def source_of(resource: str) -> DeviceSource:
+    """Akri is a device plugin too, but its Instances say what its devices are."""
+    return DeviceSource.AKRI if resource.startswith(akri.RESOURCE_PREFIX) else DeviceSource.PLUGIN
+
+
+def known_ids(facts: NodeFacts, held: dict[DeviceKey, list[Sighting]]) -> list[report.Device]:
+    """The report's device ids, and as unhealthy any that are held but no longer offered."""
+    offered = {(each.resource, each.id): each for each in (facts.report or report.Report()).devices}
+    vanished = (report.Device(*key, healthy=False) for key in held.keys() - offered.keys())
+    return [*offered.values(), *vanished]
+
+
+def devices_of(facts: NodeFacts) -> list[Device]:
+    held = facts.sightings()
+    physical: defaultdict[DeviceKey, list[report.Device]] = defaultdict(list)
+    for unit in known_ids(facts, held):
+        if source_of(unit.resource) == DeviceSource.PLUGIN:
+            physical[unit.resource, unit.id.partition(REPLICA_MARK)[0]].append(unit)
+    return [
+        Device(
+            source=DeviceSource.PLUGIN,
+            key=f"{facts.name}/{resource}/{name}",
+            name=name,
+            resource=resource,
+            nodes=(facts.name,),
+            slots=tuple(_slot(u, held.get((resource, u.id), []), facts.fresh) for u in units),
+            numa_nodes=units[0].numa_nodes or (),
+            properties=_properties(units[0]),
+        )
+        for (resource, name), units in physical.items()
+    ]
+
+
+def _slot(unit: report.Device, sightings: list[Sighting], fresh: bool) -> Slot:
+    if len(sightings) > 1:
+        state = SlotState.CONFLICT
+    elif not unit.healthy:
+        state = SlotState.UNHEALTHY
+    elif sightings:
+        state = SlotState.HELD
+    else:
+        state = SlotState.FREE if fresh else SlotState.UNKNOWN
+    return Slot(unit.id, state, tuple(sightings), unit.healthy, stale=not fresh)
+
+
+def _properties(unit: report.Device) -> dict[str, str]:
+    return {name: value for name, value in asdict(unit.pci).items() if value} if unit.pci else {}

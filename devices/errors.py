@@ -43,6 +43,13 @@ class Ambiguous(Refusal):
         super().__init__(detail, candidates=self.candidates, field=field)
 
 
+class Unauthenticated(Refusal):
+    """Nobody is signed in, or the token is unknown, expired or revoked."""
+
+    code = "not_authenticated"
+    status = 401
+
+
 class Forbidden(Refusal):
     """The viewer may see the object, but lacks the role to do this."""
 
@@ -72,3 +79,10 @@ class PreconditionFailed(Refusal):
 
     code = "precondition_failed"
     status = 412
+
+
+class Unavailable(Refusal):
+    """Nothing is wrong with the request, and it may succeed later."""
+
+    code = "unavailable"
+    status = 503

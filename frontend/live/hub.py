@@ -1,0 +1,166 @@
+"""A process's one reader of the feed, which keeps its rooms current and its sockets authorised."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+from channels.db import database_sync_to_async
+from channels.layers import get_channel_layer
+from django.db import Error as DatabaseError
+from django.utils import timezone
+
+from devices.access import Viewer
+from devices.errors import Forbidden, Refusal, Unavailable
+from devices.services import feed
+from frontend.live.credentials import Access, Credentials, signed_out
+from frontend.live.cursor import Cursor
+from frontend.live.room import Room
+from frontend.live.subject import Subject
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 1.0
+RESUBSCRIBE_SECONDS = 600.0  # the in-memory layer forgets a group's members after a day
+MAX_SOCKETS = 5000
+MAX_ROOMS = 500
+ACCESS = "access"
+
+# Apart from the renderers, so that slow pages cannot delay a revocation.
+_readers = ThreadPoolExecutor(2, thread_name_prefix="live-feed")
+_in_thread = partial(database_sync_to_async, thread_sensitive=False, executor=_readers)
+
+
+@dataclass(eq=False)
+class _Member:
+    credentials: Credentials
+    access: Access
+    evict: Callable[[Refusal], None]
+
+
+class Hub:
+    def __init__(self) -> None:
+        self._rooms: dict[tuple[Subject, Viewer], Room] = {}
+        self._members: dict[Room, set[_Member]] = {}
+        self._cursor = Cursor()
+        self._reading = asyncio.Lock()
+        self._woken = asyncio.Event()
+        self._access_changes = 0
+        self._tasks = [asyncio.create_task(self._listen()), asyncio.create_task(self._poll())]
+
+    @asynccontextmanager
+    async def join(
+        self, subject: Subject, credentials: Credentials, evict: Callable[[Refusal], None]
+    ) -> AsyncIterator[Room]:
+        """Enter the subject's room. After a call of `evict`, nothing more may be sent."""
+        member = _Member(credentials, await self._admit(credentials), evict)
+        key = (subject, Viewer(member.access.viewer.scopes))
+        if sum(map(len, self._members.values())) >= MAX_SOCKETS:
+            raise Unavailable(f"This server already has {MAX_SOCKETS} sockets open.")
+        room = self._rooms.get(key)
+        if room is None or room.closed:
+            if len(self._rooms) >= MAX_ROOMS:
+                raise Unavailable(f"This server already follows {MAX_ROOMS} different views.")
+            room = self._rooms[key] = Room(*key, check_access=self._catch_up)
+        members = self._members.setdefault(room, set())
+        members.add(member)
+        try:
+            await self._catch_up()
+            yield room
+        finally:
+            members.remove(member)
+            if not members:
+                room.close()
+                del self._members[room]
+                if self._rooms.get(key) is room:
+                    del self._rooms[key]
+
+    async def _admit(self, credentials: Credentials) -> Access:
+        while True:
+            changes = self._access_changes
+            try:
+                access: Access | None = await _in_thread(credentials.check)()
+            except DatabaseError:
+                raise _no_database() from None
+            if access is None:
+                raise signed_out()
+            if changes == self._access_changes:  # else the members were checked without this one
+                return access
+
+    async def _catch_up(self) -> None:
+        # Shielded: a caller that leaves midway would take news away from all the others.
+        await asyncio.shield(self._read_feed())
+
+    async def _read_feed(self) -> None:
+        async with self._reading:
+            try:
+                news = await _in_thread(self._cursor.advance)()
+                for room in self._members:
+                    room.notice(news)
+                await self._check_members(everyone=_concerns_access(news))
+            except DatabaseError as error:
+                logger.warning("Could not read the feed: %s", error)
+                for member in self._everyone():
+                    member.evict(_no_database())
+
+    async def _check_members(self, *, everyone: bool) -> None:
+        self._access_changes += everyone
+        now = timezone.now()
+        due = [member for member in self._everyone() if everyone or member.access.until <= now]
+        if not due:
+            return
+        distinct = {member.credentials for member in due}
+        checked = await _in_thread(lambda: {each: each.check() for each in distinct})()
+        for member in due:
+            access = checked[member.credentials]
+            if access is None:
+                member.evict(signed_out())
+            elif access.viewer != member.access.viewer:
+                member.evict(Forbidden("Your roles have changed. Connect again."))
+            else:
+                member.access = access
+
+    def _everyone(self) -> list[_Member]:
+        return [member for members in self._members.values() for member in members]
+
+    async def _poll(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await self._woken.wait()
+            self._woken.clear()
+            if self._members:
+                await self._read_feed()
+
+    async def _listen(self) -> None:
+        """Only shortens the wait for the next poll, so a layer that is down costs nothing else."""
+        layer = get_channel_layer()
+        while True:
+            try:
+                channel = await layer.new_channel()
+                await layer.group_add(feed.GROUP, channel)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(RESUBSCRIBE_SECONDS):
+                        while await layer.receive(channel):
+                            self._woken.set()
+                await layer.group_discard(feed.GROUP, channel)
+            except Exception as error:
+                logger.warning("Could not subscribe to the channel layer: %s", error)
+                await asyncio.sleep(5 * POLL_SECONDS)
+
+
+@lru_cache(maxsize=1)
+def hub_of(loop: asyncio.AbstractEventLoop) -> Hub:
+    return Hub()
+
+
+def _concerns_access(news: dict[str, set[str]]) -> bool:
+    lost = feed.EVERYTHING in news.get(feed.GLOBAL, ())
+    return lost or any(ACCESS in topics for topics in news.values())
+
+
+def _no_database() -> Unavailable:
+    return Unavailable("The database cannot be reached. Connect again.")

@@ -1,15 +1,39 @@
 """The web application: Django for HTTP, Channels for websockets."""
 
 import os
+from typing import Any
 
 from a2wsgi import WSGIMiddleware
 from channels.routing import ProtocolTypeRouter, URLRouter
 from django.core.wsgi import get_wsgi_application
+from django.urls import path, re_path
 
 HTTP_THREADS = 16
+UVICORN_OPTIONS: dict[str, Any] = {
+    "lifespan": "off",
+    "access_log": False,  # it would record sign-in links
+    "server_header": False,
+    "ws_max_size": 4096,  # clients have nothing to say
+    "ws_per_message_deflate": False,  # it would compress each frame once for every viewer
+}
 
-os.environ.setdefault("DJANGO_SETTINGS_MODULE", "controlplane.settings")
-# Django's own ASGI handler starts a thread, and so a database connection, for each request.
-http = WSGIMiddleware(get_wsgi_application(), workers=HTTP_THREADS)  # type: ignore[arg-type]
 
-application = ProtocolTypeRouter({"http": http, "websocket": URLRouter([])})
+def _build() -> ProtocolTypeRouter:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "controlplane.settings")
+    # Django's own ASGI handler starts a thread, and so a database connection, for each request.
+    http = WSGIMiddleware(get_wsgi_application(), workers=HTTP_THREADS)  # type: ignore[arg-type]
+
+    # These import models, which Django has only now set up.
+    from controlplane.api.watch import WatchSlots
+    from frontend.live.page_socket import PageSocket
+    from frontend.live.socket import LiveSocket
+
+    sockets = [
+        path("api/v1/watch/slots/", WatchSlots.as_asgi()),
+        re_path("^live/", PageSocket.as_asgi()),
+        re_path("", LiveSocket.as_asgi()),
+    ]
+    return ProtocolTypeRouter({"http": http, "websocket": URLRouter(sockets)})
+
+
+application = _build()

@@ -1,6 +1,6 @@
 """What one person or token may see and do, as a value."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.db.models import Q
 
@@ -27,6 +27,10 @@ class Viewer:
     user_id: int | None = field(default=None, compare=False)
     # Team ids with the role in each. Their namespaces are among the scopes.
     teams: frozenset[tuple[int, Role]] = frozenset()
+
+    def nameless(self) -> "Viewer":
+        """The permissions alone, for work whose result all equal viewers share."""
+        return replace(self, name="", user_id=None)
 
     def can(self, role: Role, cluster_id: int | None = None, namespace: str = "") -> bool:
         """Whether it has the role there. No cluster means everywhere; no namespace, all of them."""

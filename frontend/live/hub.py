@@ -57,7 +57,7 @@ class Hub:
     ) -> AsyncIterator[Room]:
         """Enter the subject's room. After a call of `evict`, nothing more may be sent."""
         member = _Member(credentials, await self._admit(credentials), evict)
-        key = (subject, Viewer(member.access.viewer.scopes))
+        key = (subject, member.access.viewer.nameless())
         if sum(map(len, self._members.values())) >= MAX_SOCKETS:
             raise Unavailable(f"This server already has {MAX_SOCKETS} sockets open.")
         room = self._rooms.get(key)

@@ -62,7 +62,7 @@ class LivePage(View):
         request = ViewerRequest()
         request.method, request.path, request.path_info = "GET", path, path
         request.META["QUERY_STRING"], request.GET = query, QueryDict(query)
-        request.resolver_match, request.viewer = match, Viewer(viewer.scopes)
+        request.resolver_match, request.viewer = match, viewer.nameless()
         page: Self = view_class(**match.func.view_initkwargs)  # type: ignore[attr-defined]
         page.setup(request, *match.args, **match.kwargs)
         return page

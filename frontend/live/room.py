@@ -12,6 +12,7 @@ from channels.db import database_sync_to_async
 
 from devices.access import Viewer
 from devices.errors import Refusal, Unavailable
+from devices.models import Role
 from devices.services.feed import EVERYTHING, GLOBAL, stream_of
 from frontend.live.subject import Parts, Rendering, Subject
 
@@ -40,7 +41,7 @@ class Room:
         self.subject, self.viewer = subject, viewer
         self._check_access = check_access
         self._streams = {GLOBAL} | {stream_of(scope.cluster_id) for scope in viewer.scopes}
-        self._sees_all_streams = any(scope.cluster_id is None for scope in viewer.scopes)
+        self._sees_all_streams = viewer.can(Role.VIEWER)
         self._latest = Version(0, {})
         self._topics: Set[str] | None = None
         self._refusal: Refusal | None = None
@@ -107,7 +108,7 @@ class Room:
             started, noticed = time.monotonic(), self._noticed
             changed, self._changed = self._changed, set()
             self._outdated.clear()
-            if started >= refresh_at:
+            if refreshing := started >= refresh_at:
                 changed.add(EVERYTHING)
             rendering = await render(self.viewer, self._latest.parts, changed)
             cost = time.monotonic() - started
@@ -117,7 +118,7 @@ class Room:
             # After rendering, so that nothing written since a revocation reaches the revoked.
             await self._check_access()
             self._publish(rendering, noticed)
-            rest = min(REST_FACTOR * cost, MAX_REST_SECONDS)
+            rest = 0 if refreshing else min(REST_FACTOR * cost, MAX_REST_SECONDS)
             await asyncio.sleep(max(self.subject.interval, rest))
             with suppress(TimeoutError):
                 async with asyncio.timeout(refresh_at - time.monotonic()):

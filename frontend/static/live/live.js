@@ -76,7 +76,7 @@ async function reconnect(signal) {
 document.addEventListener(
   "submit",
   ({ target: form }) => {
-    if (form.method !== "post" || form.elements.csrfmiddlewaretoken) return;
+    if (form.getAttribute("method") !== "post" || form.elements.csrfmiddlewaretoken) return;
     const field = { type: "hidden", name: "csrfmiddlewaretoken", value: csrfToken };
     form.append(Object.assign(document.createElement("input"), field));
   },

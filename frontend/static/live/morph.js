@@ -1,11 +1,11 @@
 // Brings part of the page up to date in place. Only what the server changed since its last
 // version is touched, so open disclosures, typed text, and whatever scripts added all stay.
 
-const served = new WeakMap(); // node -> its attributes, as the server last sent them
+const served = new WeakMap(); // element -> its attributes, as the server last sent them
 const ROW_HOLDERS = "tbody, ul, ol";
 
 export function adopt(node) {
-  served.set(node, attributesOf(node));
+  if (node instanceof Element) served.set(node, attributesOf(node));
   node.childNodes.forEach(adopt);
 }
 
@@ -13,7 +13,7 @@ export function adopt(node) {
 export function morphChildren(parent, next, holds) {
   const spare = new Map();
   for (const node of [...parent.childNodes].reverse()) {
-    if (!served.has(node)) continue;
+    if (node instanceof Element && !served.has(node)) continue;
     const key = keyOf(node);
     if (!spare.has(key)) spare.set(key, []);
     spare.get(key).push(node);
@@ -51,7 +51,7 @@ function morph(node, fresh, holds) {
   }
   served.set(node, after);
   node.removeAttribute("data-gone");
-  morphChildren(node, fresh, holds);
+  if (!node.hasAttribute("data-keep")) morphChildren(node, fresh, holds);
 }
 
 // Moving a node takes its focus and selection away, so those that have either stay put and the
@@ -76,7 +76,7 @@ function keyOf(node) {
 }
 
 function attributesOf(node) {
-  return new Map([...(node.attributes ?? [])].map(({ name, value }) => [name, value]));
+  return new Map([...node.attributes].map(({ name, value }) => [name, value]));
 }
 
 function words(text = "") {

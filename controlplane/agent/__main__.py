@@ -1,0 +1,5 @@
+import sys
+
+from controlplane.agent.cli import main
+
+sys.exit(main())

@@ -1,0 +1,57 @@
+"""Builders for the objects that several sets of manifests share."""
+
+from typing import Any
+
+from devices.inventory.report import LEASE_NAMESPACE
+
+Manifest = dict[str, Any]
+
+NAMESPACE = LEASE_NAMESPACE
+RBAC = "rbac.authorization.k8s.io"
+
+
+def labels(component: str) -> dict[str, str]:
+    return {"app.kubernetes.io/name": "slotboard", "app.kubernetes.io/component": component}
+
+
+def manifest(
+    api_version: str, kind: str, name: str, component: str, namespace: str = "", **body: Any
+) -> Manifest:
+    place = {"namespace": namespace} if namespace else {}
+    metadata = {"name": name, **place, "labels": labels(component)}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
+
+
+def namespace() -> Manifest:
+    """The same in every set, so that applying one does not strip another's labels."""
+    # The agent mounts host paths, which only the privileged level allows.
+    levels = {
+        f"pod-security.kubernetes.io/{mode}": "privileged" for mode in ("enforce", "audit", "warn")
+    }
+    metadata = {"name": NAMESPACE, "labels": {"app.kubernetes.io/name": "slotboard", **levels}}
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+
+
+def rule(group: str, resources: str, verbs: str, *names: str) -> Manifest:
+    """An RBAC rule; resources and verbs are separated by spaces."""
+    only = {"resourceNames": list(names)} if names else {}
+    return {"apiGroups": [group], "resources": resources.split(), **only, "verbs": verbs.split()}
+
+
+def service_account(name: str, component: str) -> Manifest:
+    return manifest("v1", "ServiceAccount", name, component, NAMESPACE)
+
+
+def grant(
+    name: str, component: str, account: str, rules: list[Manifest], namespace: str = ""
+) -> list[Manifest]:
+    """A role and its binding to one of our accounts: in a namespace, or in the whole cluster."""
+    kind = "Role" if namespace else "ClusterRole"
+    binding = {
+        "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": NAMESPACE}],
+    }
+    return [
+        manifest(f"{RBAC}/v1", kind, name, component, namespace, rules=rules),
+        manifest(f"{RBAC}/v1", f"{kind}Binding", name, component, namespace, **binding),
+    ]

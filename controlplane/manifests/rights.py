@@ -1,0 +1,33 @@
+"""Every right that the server uses in a cluster, for `manifests access` and the Helm chart."""
+
+from controlplane.manifests.objects import rule
+from devices.inventory.report import GROUP, PLURAL
+
+FOLLOW = "get list watch"
+WORKLOADS = {"apps": "deployments statefulsets daemonsets", "batch": "jobs cronjobs"}
+
+READ = [
+    rule("", "namespaces", "get", "kube-system"),  # its UID identifies the cluster
+    rule("", "nodes pods", FOLLOW),
+    rule(GROUP, PLURAL, FOLLOW),
+    rule("akri.sh", "configurations instances", FOLLOW),
+    rule("resource.k8s.io", "deviceclasses resourceclaims resourceslices", FOLLOW),
+    rule("resource.k8s.io", "resourceclaimtemplates", "get list"),
+    rule("topology.node.k8s.io", "noderesourcetopologies", FOLLOW),
+    rule("policy", "poddisruptionbudgets", FOLLOW),
+    *(rule(group, kinds, "get list") for group, kinds in WORKLOADS.items()),
+    rule("apps", "replicasets", "get list"),
+]
+
+# In the agents' namespace only.
+READ_LEASES = [rule("coordination.k8s.io", "leases", FOLLOW)]
+
+WRITE = [
+    rule("akri.sh", "instances", "patch"),  # repairs
+    rule("akri.sh", "configurations", "create update patch delete"),
+    *(rule(group, kinds, "patch") for group, kinds in WORKLOADS.items()),  # bindings
+    rule("resource.k8s.io", "resourceclaimtemplates", "create patch delete"),
+    rule("", "pods/binding", "create"),  # the scheduler extender
+    rule("", "pods", "patch"),  # an annotation makes the scheduler try a pod again
+    rule("", "pods", "create"),  # only ever as a dry run, which RBAC cannot tell apart
+]

@@ -96,6 +96,30 @@ USE_I18N = False
 TIME_ZONE = "UTC"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "controlplane.api.core.authentication.BearerToken",
+        "controlplane.api.core.authentication.Session",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["controlplane.api.core.authentication.Authenticated"],
+    "DEFAULT_PARSER_CLASSES": ["controlplane.api.core.bodies.JsonParser"],
+    "DEFAULT_RENDERER_CLASSES": ["controlplane.api.core.bodies.JsonRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "controlplane.api.core.bodies.AlwaysJson",
+    "DEFAULT_SCHEMA_CLASS": "controlplane.api.core.schema.AutoSchema",
+    "DEFAULT_METADATA_CLASS": None,
+    "EXCEPTION_HANDLER": "controlplane.api.core.errors.respond",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Slotboard",
+    "DESCRIPTION": "Devices in Kubernetes: who holds them, and where a pod would fit.",
+    "VERSION": "v1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1/",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": REST_FRAMEWORK["DEFAULT_PERMISSION_CLASSES"],
+    "POSTPROCESSING_HOOKS": [],  # The default one names an enum after its field, so names collide.
+}
+
 DATABASES: dict[str, Any]
 if database_url := _text("DATABASE_URL"):
     DATABASES = {"default": dj_database_url.parse(database_url, conn_health_checks=True)}

@@ -5,6 +5,7 @@ import pytest
 from tests.support import TOOLS
 
 pytest_plugins = [
+    "tests.support.api",
     "tests.support.browser",
     "tests.support.control_plane",
     "tests.support.databases",

@@ -1,3 +1,30 @@
-from django.urls import URLPattern
+from django.urls import path, re_path
+from rest_framework.routers import SimpleRouter
 
-urlpatterns: list[URLPattern] = []
+from controlplane.api import clusters, configurations, inventory, jobs, reference
+
+ROUTES = {
+    "clusters": clusters.ClusterRoutes,
+    "configurations": configurations.ConfigurationRoutes,
+    "devices": inventory.DeviceRoutes,
+    "jobs": jobs.JobRoutes,
+    "nodes": inventory.NodeRoutes,
+    "overview": inventory.OverviewRoutes,
+    "pods": inventory.PodRoutes,
+    "problems": clusters.ProblemRoutes,
+    "search": inventory.SearchRoutes,
+    "slots": inventory.SlotRoutes,
+    "workloads": inventory.WorkloadRoutes,
+}
+
+router = SimpleRouter()
+for prefix, routes in ROUTES.items():
+    router.register(prefix, routes, basename=prefix)
+
+app_name = "api"
+urlpatterns = [
+    *router.urls,
+    path("docs/", reference.Reference.as_view(), name="reference"),
+    path("schema/", reference.Schema.as_view(), name="schema"),
+    re_path(r"^.+/$", reference.NoSuchRoute.as_view()),
+]

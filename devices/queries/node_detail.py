@@ -7,7 +7,7 @@ import msgspec
 from devices import models
 from devices.access import Viewer
 from devices.inventory.grants import PodGrants, occupancy
-from devices.inventory.report import Grant, Problem, Report
+from devices.inventory.report import Grant, Report
 from devices.queries.listing import Row
 from devices.queries.nodes import NODES, Node
 from devices.queries.reading import Reading
@@ -45,6 +45,13 @@ class Tenant(Row, frozen=True):
     containers: list[ContainerGrant]
 
 
+class ReportProblem(Row, frozen=True):
+    """Something that the agent could not read."""
+
+    source: str
+    message: str
+
+
 class NodeDetail(Node, frozen=True):
     """`settings` are the kubelet's, under its own names; null if the agent has not read them."""
 
@@ -54,7 +61,7 @@ class NodeDetail(Node, frozen=True):
     settings: dict[str, Any] | None
     settings_source: str
     tenants: list[Tenant]
-    problems: list[Problem]
+    problems: list[ReportProblem]
 
 
 def node_detail(viewer: Viewer, node_id: str) -> NodeDetail:
@@ -76,7 +83,7 @@ def node_with_hardware(viewer: Viewer, node_id: str) -> tuple[NodeDetail, Report
         settings=_settings(report),
         settings_source=report.settings_source,
         tenants=_tenants(viewer, node, report) if stored else [],
-        problems=list(report.problems),
+        problems=[ReportProblem(each.source, each.message) for each in report.problems],
     )
     hardware = msgspec.structs.replace(report, listed=(), checkpointed={}, slot_annotations=None)
     return detail, hardware if stored else None

@@ -1,0 +1,1 @@
+"""What all routes share: authentication, bodies, errors, paging, versions and the schema."""

@@ -1,0 +1,67 @@
+"""What the clusters have, and who holds it."""
+
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from controlplane.api.core.schema import parameters_of
+from controlplane.api.core.views import ListRoutes, ReadRoutes, Routes
+from devices.queries.devices import DEVICES
+from devices.queries.filters import ClusterFilters
+from devices.queries.node_detail import NodeDetail, node_detail
+from devices.queries.nodes import NODES
+from devices.queries.search import Results, search
+from devices.queries.slots import SLOTS
+from devices.queries.totals import Overview, overview
+from devices.queries.workloads import PODS, WORKLOADS
+
+
+class NodeRoutes(ListRoutes):
+    """Nodes, with their counts of each resource."""
+
+    listing = NODES
+
+    @extend_schema(responses=NodeDetail)
+    def retrieve(self, request: Request, id: str) -> Response:
+        """A node, its kubelet's settings, and what each pod on it holds."""
+        return Response(node_detail(self.viewer, id))
+
+
+class DeviceRoutes(ReadRoutes):
+    """Devices, each with its slots."""
+
+    listing = DEVICES
+
+
+class SlotRoutes(ReadRoutes):
+    """Slots and their holders. The websocket `/api/v1/watch/slots/` takes the same filters."""
+
+    listing = SLOTS
+
+
+class WorkloadRoutes(ListRoutes):
+    """Pods, grouped by owner."""
+
+    listing = WORKLOADS
+
+
+class PodRoutes(ReadRoutes):
+    """Pods, and what each holds."""
+
+    listing = PODS
+
+
+class OverviewRoutes(Routes):
+    @extend_schema(parameters=parameters_of(ClusterFilters), responses=Overview)
+    def list(self, request: Request) -> Response:
+        """Totals of each resource, in all and by cluster."""
+        return Response(overview(self.viewer, request.query_params))
+
+
+class SearchRoutes(Routes):
+    @extend_schema(
+        parameters=[OpenApiParameter("q", str), *parameters_of(ClusterFilters)], responses=Results
+    )
+    def list(self, request: Request) -> Response:
+        """The first few nodes, devices, pods and Configurations that have every word of `q`."""
+        return Response(search(self.viewer, request.query_params))

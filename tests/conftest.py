@@ -10,6 +10,7 @@ pytest_plugins = [
     "tests.support.control_plane",
     "tests.support.databases",
     "tests.support.fleet",
+    "tests.support.site",
     "tests.support.slotboard",
 ]
 

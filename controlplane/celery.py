@@ -1,10 +1,13 @@
 """The Celery application, and the two ways in which a feature gives it work."""
 
 import os
+import threading
 from collections.abc import Callable
+from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from celery import Celery
+from celery.signals import worker_shutting_down
 
 if TYPE_CHECKING:
     from devices.services.jobs import Run
@@ -18,15 +21,31 @@ app = Celery("slotboard")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.conf.task_default_queue = WORK_QUEUE
 
+stopping = threading.Event()  # tells long tasks that their worker is shutting down
+worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)
+
 Handler = TypeVar("Handler", bound="Callable[[Run], Any]")
 job_handlers: dict[str, "Callable[[Run], Any]"] = {}
 
 
 def every(seconds: float) -> Callable[[Callable[[], None]], Any]:
-    """Make a function a task that beat sends periodically. Runs may overlap, and may be lost."""
+    """Make a function a task that beat sends periodically.
+
+    A run may be lost. A process skips a run while its last goes on; two processes may overlap.
+    """
 
     def schedule(function: Callable[[], None]) -> Any:
-        task = app.task(function)
+        running = threading.Lock()
+
+        @app.task
+        @wraps(function)
+        def task() -> None:
+            if running.acquire(blocking=False):
+                try:
+                    function()
+                finally:
+                    running.release()
+
         app.add_periodic_task(seconds, task.s(), name=task.name, expires=max(seconds, 10))
         return task
 

@@ -13,6 +13,10 @@ COMMANDS = {
 }
 
 
+class CommandError(Exception):
+    """Ends the command with one line, and no traceback."""
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser(
@@ -26,4 +30,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run)
     options = parser.parse_args(arguments)
-    return int(options.run(options))
+    try:
+        return int(options.run(options))
+    except CommandError as error:
+        print(f"slotboard: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -40,6 +40,14 @@ class Migration(migrations.Migration):
                 ("demo", models.BooleanField(default=False)),
                 ("paused", models.BooleanField(default=False)),
                 ("allow_writes", models.BooleanField(default=False)),
+                (
+                    "on_command_line",
+                    models.BooleanField(default=False, help_text="Named at the last start."),
+                ),
+                (
+                    "writes_by_flag",
+                    models.BooleanField(default=False, help_text="Writes end with the flag."),
+                ),
             ],
             options={
                 "ordering": ["name"],

@@ -1,10 +1,12 @@
 """Registering clusters, and making sure that each name keeps meaning one cluster."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
 
+from devices.errors import Conflict
 from devices.inventory.events import Kind
 from devices.models import Cluster, Source, SyncLease
 from devices.services import feed
@@ -30,6 +32,29 @@ def register(name: str, **fields: Any) -> Cluster:
     Source.objects.bulk_create(sources, ignore_conflicts=True)
     feed.publish(None, [feed.EVERYTHING])
     return cluster
+
+
+@transaction.atomic
+def adopt(kubeconfig: str, contexts: Sequence[str], *, allow_writes: bool) -> list[Cluster]:
+    """Make these contexts the command line's clusters. Its earlier ones are paused, not removed."""
+    if Cluster.objects.filter(demo=True).exists():
+        raise Conflict("This database holds the demo, which never mixes with real clusters.")
+    named = {name_for(context): context for context in contexts}
+    if clash := next((each for each in contexts if named[name_for(each)] != each), None):
+        name = name_for(clash)
+        raise Conflict(f"Contexts {clash} and {named[name]} would both be {name}. Rename one.")
+    Cluster.objects.filter(writes_by_flag=True).update(allow_writes=False, writes_by_flag=False)
+    left_out = Cluster.objects.filter(on_command_line=True).exclude(name__in=named)
+    left_out.update(paused=True, on_command_line=False)
+    Cluster.objects.filter(name__in=named, on_command_line=False).update(paused=False)
+    for name, context in named.items():
+        register(name, kubeconfig=kubeconfig, context=context, on_command_line=True)
+    adopted = Cluster.objects.filter(name__in=named)
+    if allow_writes:
+        adopted.filter(allow_writes=False).update(allow_writes=True, writes_by_flag=True)
+    for cluster in Cluster.objects.all():
+        register(cluster.name)  # A new release may watch further kinds.
+    return list(adopted)
 
 
 def confirm_identity(cluster_id: int, uid: str) -> None:

@@ -48,6 +48,6 @@ def revoke(cluster_id: int) -> None:
 
 
 def unattended() -> list[int]:
-    """The real clusters that should be syncing, and are not."""
-    waiting = SyncLease.objects.filter(LAPSED, cluster__paused=False, cluster__demo=False)
+    """The clusters that should be syncing, and are not."""
+    waiting = SyncLease.objects.filter(LAPSED, cluster__paused=False)
     return list(waiting.values_list("pk", flat=True))

@@ -95,6 +95,7 @@ def test_only_a_seen_renewal_for_this_very_report_vouches_for_it(fleet):
     fleet.put(lease("a", "another"), report | {"digest": digest})
     assert Node.objects.get().agent == "silent"
 
+    fleet.silence("a")
     fleet.relist("leases", [lease("a", digest)])
     assert Node.objects.get().agent == "silent"
 

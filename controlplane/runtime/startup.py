@@ -1,0 +1,52 @@
+"""From a command line to a Django that is ready, or to one line that says why not."""
+
+import argparse
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import call_command
+from django.db import DatabaseError
+
+from controlplane import datadir
+from controlplane.cli import CommandError
+
+
+def add_data_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data-dir",
+        type=lambda text: Path(text).expanduser().absolute(),
+        default=datadir.location(),
+        metavar="D",
+        help="the folder for the database and the secret key (default: %(default)s)",
+    )
+
+
+def start_django(folder: Path) -> None:
+    """Import models, and whatever imports them, only after this."""
+    try:
+        datadir.prepare(folder)
+    except OSError as error:
+        raise CommandError(f"Cannot write to the data folder {folder}: {error.strerror}.") from None
+    os.environ["SLOTBOARD_DATA_DIR"] = str(folder)
+    os.environ["DJANGO_SETTINGS_MODULE"] = "controlplane.settings"
+    try:
+        django.setup()
+    except ImproperlyConfigured as error:
+        raise CommandError(str(error)) from None
+
+
+@contextmanager
+def database() -> Iterator[None]:
+    try:
+        yield
+    except DatabaseError as error:
+        raise CommandError(f"Cannot use the database: {' '.join(str(error).split())}") from None
+
+
+def migrate() -> None:
+    with database():
+        call_command("migrate", verbosity=0, skip_checks=True)

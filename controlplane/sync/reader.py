@@ -9,17 +9,12 @@ from dataclasses import dataclass
 from controlplane import kube
 from controlplane.kube.errors import refusal
 from controlplane.sync import wire
+from controlplane.sync.endpoint import Endpoint
 from controlplane.sync.inbox import BATCH, Closed, Identified, Inbox
-from controlplane.sync.resources import RESOURCES
+from controlplane.sync.resources import RESOURCES, UNIDENTIFIED
 from devices.inventory.events import Changed, Heard, Kind, Listed, SourceState
 
 logger = logging.getLogger(__name__)
-
-UNIDENTIFIED = (
-    "The cluster's identity is not checked, as namespace kube-system cannot be read. Add to a "
-    'ClusterRole: {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], '
-    "verbs: [get]}"
-)
 
 
 @dataclass(frozen=True)
@@ -43,8 +38,8 @@ class Reader:
     ) -> None:
         self.kind = kind
         self.state = SourceState.PENDING
-        self._resource = RESOURCES[kind]
-        self._cursor = cursor if self._resource.resumable else ""
+        self._endpoint = Endpoint(client, RESOURCES[kind])
+        self._cursor = cursor
         self._client = client
         self._inbox = inbox
         self._pace = pace
@@ -69,26 +64,15 @@ class Reader:
 
     def _follow(self) -> None:
         self._watching = False
-        path, newest = self._locate()
+        newest = self._endpoint.locate(self._pace.watch + self._pace.grace)
         self._identify()
         # After a restore from backup our cursor lies in the future, where a watch is silent.
-        if not self._cursor or _is_before(newest, self._cursor):
-            self._list(path)
+        if self._cursor and RESOURCES[self.kind].resumable and not _is_before(newest, self._cursor):
+            self._watch(1)  # Short, to learn soon that we have caught up.
         else:
-            self._watch(path, 1)  # Short, to learn soon that we have caught up.
+            self._list()
         while True:
-            self._watch(path, self._pace.watch)
-
-    def _locate(self) -> tuple[str, str]:
-        """The path at which the server has the resource, and its newest version."""
-        *preferred, last = self._resource.paths()
-        for path in preferred:
-            with suppress(kube.NotFound):
-                return path, self._peek(path)
-        return last, self._peek(last)
-
-    def _peek(self, path: str) -> str:
-        return self._page(path, 1, None, self._pace.watch + self._pace.grace).metadata.version
+            self._watch(self._pace.watch)
 
     def _identify(self) -> None:
         """Asked after every break, since another cluster may have taken over the address."""
@@ -98,10 +82,10 @@ class Reader:
         except (kube.Forbidden, kube.NotFound):
             self._caveat = UNIDENTIFIED if self.kind == Kind.NODES else ""
 
-    def _list(self, path: str) -> None:
+    def _list(self) -> None:
         self._cursor, token = "", None
         while True:
-            page = self._page(path, BATCH, token, kube.READ_TIMEOUT)
+            page = self._page(token)
             first, token = token is None, page.metadata.next_page
             if first and token:
                 self._say(SourceState.LISTING)
@@ -112,28 +96,19 @@ class Reader:
                 self._say(SourceState.WATCHING, self._caveat)
                 return
 
-    def _page(self, path: str, limit: int, token: str | None, timeout: float) -> wire.Page:
-        params = {"limit": limit, "continue": token, "labelSelector": self._resource.label_selector}
+    def _page(self, token: str | None) -> wire.Page:
         while True:
             try:
-                answer = self._client.request("GET", path, params=params, timeout=timeout)
+                return self._endpoint.page(BATCH, token, kube.READ_TIMEOUT)
             except kube.Throttled as error:
                 if not token:
                     raise
                 self._inbox.sleep(self._throttle(error))  # Starting over would add to the load.
-            else:
-                return wire.decode(answer, wire.Page)
 
-    def _watch(self, path: str, seconds: int) -> None:
+    def _watch(self, seconds: int) -> None:
         self._watching = True
-        params = {
-            "resourceVersion": self._cursor,
-            "allowWatchBookmarks": True,
-            "timeoutSeconds": seconds,
-            "labelSelector": self._resource.label_selector,
-        }
         began = time.monotonic()
-        with self._client.watch(path, params, timeout=seconds + self._pace.grace) as lines:
+        with self._endpoint.watch(self._cursor, seconds, self._pace.grace) as lines:
             for line in lines:
                 self._pass_on(wire.decode(line, wire.WatchEvent))
         self._failures = 0
@@ -151,12 +126,13 @@ class Reader:
 
     def _recover(self, error: kube.KubeError) -> float:
         """Say what the error means for the source, and return how long to wait."""
-        if self._is_absent(error):
-            self._cursor, self._failures = "", 0
-            self._say(SourceState.ABSENT, f"The cluster does not serve {self._resource.name}.")
+        state, detail = self._endpoint.diagnose(error)
+        if state == SourceState.ABSENT and self._cursor:
+            # Absence deletes rows, and a server that is starting may not know its CRDs yet.
+            self._cursor = ""
             return self._pace.poll
-        if isinstance(error, kube.Forbidden):
-            self._say(SourceState.FORBIDDEN, f"{self._resource.missing_rule()} ({error.message})")
+        if state != SourceState.FAILING:
+            self._say(state, detail)
             return self._pace.poll
 
         self._failures += 1
@@ -167,7 +143,7 @@ class Reader:
             self._cursor = ""
         routine = self._watching or isinstance(error, kube.Gone | kube.Throttled)
         if not cut_off and (again or not routine):
-            self._say(SourceState.FAILING, error.message)
+            self._say(state, detail)
         if isinstance(error, kube.Throttled):
             return self._throttle(error)
         doubled = self._pace.retry * (1 << min(self._failures - 1, 10))
@@ -175,16 +151,6 @@ class Reader:
 
     def _throttle(self, error: kube.Throttled) -> float:
         return min(max(error.retry_after, self._pace.retry), self._pace.longest_throttle)
-
-    def _is_absent(self, error: kube.KubeError) -> bool:
-        if not self._resource.optional:
-            return False
-        if isinstance(error, kube.Forbidden):
-            # RBAC is asked before routing, so a resource that does not exist is forbidden too.
-            with suppress(kube.KubeError):
-                served = wire.decode(self._client.get("/apis"), wire.Groups).groups
-                return all(group.name != self._resource.group for group in served)
-        return isinstance(error, kube.NotFound) and not self._watching
 
     def _say(self, state: SourceState, detail: str = "") -> None:
         self._inbox.put(Heard(self.kind, state, detail, self._cursor), urgent=state != self.state)

@@ -5,6 +5,12 @@ from typing import NamedTuple
 from devices.inventory import report
 from devices.inventory.events import Kind
 
+UNIDENTIFIED = (
+    "The cluster's identity is not checked, as namespace kube-system cannot be read. Add to a "
+    'ClusterRole: {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], '
+    "verbs: [get]}"
+)
+
 
 class Resource(NamedTuple):
     group: str  # empty for the core group
@@ -13,7 +19,7 @@ class Resource(NamedTuple):
     namespace: str = ""
     label_selector: str | None = None
     optional: bool = True  # whether a cluster may lack it
-    resumable: bool = True  # whether a turn may go on from the last one's cursor
+    resumable: bool = True  # whether to go on from a cursor after a break
 
     @property
     def name(self) -> str:

@@ -25,6 +25,7 @@ class SourceState(StrEnum):
     ABSENT = "absent"  # its CRD is not installed, so there are no such objects
     FORBIDDEN = "forbidden"
     FAILING = "failing"
+    PAUSED = "paused"
 
 
 class Listed(Value, frozen=True):

@@ -37,6 +37,17 @@ class Migration(migrations.Migration):
                     models.TextField(default="", help_text="A path; empty for kubectl's rules."),
                 ),
                 ("context", models.TextField(default="")),
+                (
+                    "credential",
+                    models.TextField(
+                        default="", help_text="An upload, sealed; replaces those two."
+                    ),
+                ),
+                ("credential_expires_at", models.DateTimeField(null=True)),
+                (
+                    "server",
+                    models.TextField(default="", help_text="The upload's address, to show."),
+                ),
                 ("demo", models.BooleanField(default=False)),
                 ("paused", models.BooleanField(default=False)),
                 ("allow_writes", models.BooleanField(default=False)),

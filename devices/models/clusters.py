@@ -11,10 +11,15 @@ SOURCE_TTL = timedelta(seconds=45)
 
 
 class Cluster(models.Model):
+    SEALED_AS = "kubeconfig"
+
     name = models.SlugField(max_length=100, unique=True)
     uid = models.TextField(default="", help_text="Its kube-system namespace's, once reached.")
     kubeconfig = models.TextField(default="", help_text="A path; empty for kubectl's rules.")
     context = models.TextField(default="")
+    credential = models.TextField(default="", help_text="An upload, sealed; replaces those two.")
+    credential_expires_at = models.DateTimeField(null=True)
+    server = models.TextField(default="", help_text="The upload's address, to show.")
     demo = models.BooleanField(default=False)
     paused = models.BooleanField(default=False)
     allow_writes = models.BooleanField(default=False)
@@ -48,7 +53,7 @@ class Source(models.Model):
 
     @property
     def failed(self) -> bool:
-        return self.state in (SourceState.FAILING, SourceState.FORBIDDEN)
+        return self.state in (SourceState.FAILING, SourceState.FORBIDDEN, SourceState.PAUSED)
 
     def is_current(self, now: datetime) -> bool:
         return not self.failed and self.heard_at is not None and now - self.heard_at < SOURCE_TTL

@@ -25,7 +25,10 @@ class Source(Row, frozen=True):
 
 
 class Cluster(Row, frozen=True):
-    """`synced` is true once every source has been listed and stored, or found absent."""
+    """`synced` is true once every source has been listed and stored, or found absent.
+
+    `server` is an uploaded kubeconfig's address, and is shown only to administrators.
+    """
 
     name: str
     synced: bool
@@ -34,6 +37,8 @@ class Cluster(Row, frozen=True):
     demo: bool
     paused: bool
     allow_writes: bool
+    server: str | None
+    credential_expires_at: datetime | None
     sources: list[Source]
 
 
@@ -85,10 +90,10 @@ def _describe(reading: Reading, clusters: list[models.Cluster]) -> list[Cluster]
             problems=problems.get((row.cluster_id, row.kind), 0),
         )
 
-    return [_cluster(row, [source(s) for s in stored.get(row.pk, [])]) for row in clusters]
+    return [_cluster(reading, row, [source(s) for s in stored.get(row.pk, [])]) for row in clusters]
 
 
-def _cluster(row: models.Cluster, sources: list[Source]) -> Cluster:
+def _cluster(reading: Reading, row: models.Cluster, sources: list[Source]) -> Cluster:
     lapses = [source.heard_at for source in sources if source.kind in CORE and not source.current]
     return Cluster(
         name=row.name,
@@ -98,6 +103,10 @@ def _cluster(row: models.Cluster, sources: list[Source]) -> Cluster:
         demo=row.demo,
         paused=row.paused,
         allow_writes=row.allow_writes,
+        server=row.server or None
+        if reading.viewer.can(models.Role.ADMINISTRATOR, row.pk)
+        else None,
+        credential_expires_at=row.credential_expires_at,
         sources=sources,
     )
 

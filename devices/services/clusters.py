@@ -43,6 +43,10 @@ def adopt(kubeconfig: str, contexts: Sequence[str], *, allow_writes: bool) -> li
     if clash := next((each for each in contexts if named[name_for(each)] != each), None):
         name = name_for(clash)
         raise Conflict(f"Contexts {clash} and {named[name]} would both be {name}. Rename one.")
+    if uploaded := Cluster.objects.filter(name__in=named).exclude(credential="").first():
+        raise Conflict(
+            f"An administrator has added a cluster called {uploaded}. Rename the context."
+        )
     Cluster.objects.filter(writes_by_flag=True).update(allow_writes=False, writes_by_flag=False)
     left_out = Cluster.objects.filter(on_command_line=True).exclude(name__in=named)
     left_out.update(paused=True, on_command_line=False)
@@ -63,6 +67,6 @@ def confirm_identity(cluster_id: int, uid: str) -> None:
     if other := Cluster.objects.filter(pk=cluster_id).exclude(uid=uid).first():
         raise WrongCluster(
             f"The name {other.name} now leads to another cluster than the one whose data is stored "
-            f"(kube-system has UID {uid}, not {other.uid}). Rename the context, or use another "
-            "--data-dir."
+            f"(kube-system has UID {uid}, not {other.uid}). Give the new one another name, or "
+            "remove the old one on the Clusters page, or use another --data-dir."
         )

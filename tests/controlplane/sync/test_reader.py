@@ -13,9 +13,10 @@ from controlplane.sync.resources import RESOURCES, Resource
 from devices.inventory.events import Changed, Heard, Kind, Listed, SourceState
 from tests.support.akri import INSTANCES
 from tests.support.polling import eventually
-from tests.support.stand_in import IDENTITY, LEASES, NODES, StandIn, silence, status, stream
+from tests.support.stand_in import IDENTITY, LEASES, NODES, silence, status, stream
 
-QUICK = Pace(watch=1, grace=30, poll=0.05, retry=0.01, longest_retry=0.05)
+from .conftest import QUICK
+
 EXPIRED = {"type": "ERROR", "object": {"kind": "Status", "code": 410, "message": "too old"}}
 
 
@@ -57,12 +58,6 @@ class Mirror:
 
 def _name(item):
     return json.loads(bytes(item))["metadata"]["name"]
-
-
-@pytest.fixture
-def site():
-    with StandIn() as server:
-        yield server
 
 
 @pytest.fixture
@@ -206,6 +201,14 @@ def test_forbidden_means_absent_only_where_the_group_is_not_served(site, read):
 
     site.forget_scripts()
     mirror.until(lambda: mirror.names == {"cam"})
+
+
+def test_one_404_does_not_make_a_known_resource_absent(site, read):
+    site.put(INSTANCES, named("cam"))
+    site.script(INSTANCES, status(404))
+    mirror = read(Kind.INSTANCES, str(site.version))
+    mirror.until_state(SourceState.WATCHING)
+    assert SourceState.ABSENT not in mirror.states
 
 
 def test_nodes_are_never_taken_for_absent(site, read):

@@ -1,0 +1,54 @@
+"""An administrator's test of a cluster: the requests that sync would make, once each."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from controlplane import kube
+from controlplane.connections import client_for
+from controlplane.sync.endpoint import Endpoint
+from controlplane.sync.resources import RESOURCES, UNIDENTIFIED
+from devices.inventory.events import SourceState
+from devices.models import Cluster
+
+TIMEOUT = 10
+
+
+class Check(NamedTuple):
+    subject: str
+    outcome: Literal["passed", "absent", "warning", "failed"]
+    detail: str
+
+
+def try_cluster(cluster: Cluster) -> Iterator[Check]:
+    try:
+        with client_for(cluster) as client:
+            yield _identity(cluster, client)
+            for kind, resource in RESOURCES.items():
+                yield _source(kind, Endpoint(client, resource))
+    except kube.KubeError as error:
+        yield Check("connection", "failed", error.message)
+
+
+def _identity(cluster: Cluster, client: kube.Client) -> Check:
+    try:
+        uid = client.cluster_uid(timeout=TIMEOUT)
+    except (kube.Forbidden, kube.NotFound):
+        return Check("connection", "warning", UNIDENTIFIED)
+    if cluster.uid not in ("", uid):
+        return Check("connection", "failed", f"{client.server} is now another cluster.")
+    if Cluster.objects.filter(uid=uid).exclude(pk=cluster.pk).exists():
+        return Check(
+            "connection", "warning", "It is also here under another name, so counts twice."
+        )
+    return Check("connection", "passed", f"{client.server} accepts the credentials.")
+
+
+def _source(kind: str, endpoint: Endpoint) -> Check:
+    try:
+        with endpoint.watch(endpoint.locate(TIMEOUT), 1, TIMEOUT):
+            return Check(kind, "passed", "Can be listed and watched.")
+    except kube.Unreachable:
+        raise
+    except kube.KubeError as error:
+        state, detail = endpoint.diagnose(error)
+        return Check(kind, "absent" if state == SourceState.ABSENT else "failed", detail)

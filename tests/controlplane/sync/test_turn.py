@@ -1,0 +1,121 @@
+"""Whole turns, from a scripted server into the database."""
+
+import json
+import threading
+from dataclasses import replace
+
+import pytest
+
+from controlplane.sync import run_turn
+from controlplane.sync.inbox import BATCH
+from devices.access.viewer import SYSTEM
+from devices.models import Node, Problem, SyncLease
+from devices.queries.clusters import CLUSTERS
+from devices.services import cluster_admin, clusters, leases
+from tests.support.fleet import node
+from tests.support.polling import eventually
+from tests.support.stand_in import LEASES, NODES, StandIn, kubeconfig, status
+
+from .conftest import QUICK
+
+
+@pytest.fixture
+def cluster(transactional_db, site, tmp_path):
+    return clusters.register("site", kubeconfig=str(site.kubeconfig(tmp_path)))
+
+
+def nodes(cluster):
+    return set(Node.objects.filter(cluster=cluster).values_list("name", flat=True))
+
+
+def described(cluster):
+    return CLUSTERS.get(SYSTEM, cluster.name)
+
+
+def test_a_turn_is_refused_while_another_holds_the_lease(cluster, site):
+    leases.take(cluster.pk)
+    assert run_turn(cluster.pk, threading.Event()) is False
+    assert not site.requests
+
+
+def test_a_turn_frees_its_lease_when_stopped_even_if_the_server_hangs(cluster, site):
+    site.hanging, stop = True, threading.Event()
+    threading.Thread(target=lambda: eventually(lambda: site.requests) and stop.set()).start()
+    assert run_turn(cluster.pk, stop) is True
+    assert leases.unattended() == [cluster.pk]
+
+
+def test_later_turns_resume_nodes_but_list_leases_again(cluster, site, sync):
+    sync(cluster, replace(QUICK, turn=1))
+    eventually(lambda: described(cluster).synced)
+    listed = len(site.asked(NODES, limit=str(BATCH)))
+    epoch = SyncLease.objects.get().epoch
+
+    eventually(lambda: SyncLease.objects.get().epoch > epoch)
+    site.put(NODES, node("late"))
+
+    eventually(lambda: nodes(cluster) == {"late"})
+    eventually(lambda: len(site.asked(LEASES, limit=str(BATCH))) > listed)
+    assert len(site.asked(NODES, limit=str(BATCH))) == listed
+
+
+def test_a_malformed_object_is_a_problem_and_the_rest_syncs(cluster, site, sync):
+    site.put(NODES, node("odd") | {"status": "fine"})
+    site.put(NODES, node("sound"))
+    sync(cluster)
+    eventually(lambda: described(cluster).synced)
+    assert nodes(cluster) == {"sound"}
+    assert Problem.objects.get().subject == "odd"
+
+
+def test_nothing_is_stored_from_another_cluster_at_the_same_address(cluster, site, sync):
+    site.put(NODES, node("ours"))
+    sync(cluster)
+    eventually(lambda: described(cluster).synced)
+
+    site.uid = "another"
+    site.put(NODES, node("theirs"), silently=True)
+    site.script(NODES, status(410), having="watch")
+
+    eventually(lambda: all("another cluster" in s.detail for s in described(cluster).sources))
+    assert nodes(cluster) == {"ours"}
+    assert described(cluster).stale
+
+
+def test_a_broken_kubeconfig_is_shown_and_a_mended_one_picked_up(cluster, site, sync, tmp_path):
+    site.kubeconfig(tmp_path).write_text("kind: Pod")
+    sync(cluster)
+    eventually(lambda: "is not a kubeconfig" in described(cluster).sources[0].detail)
+    site.kubeconfig(tmp_path)
+    eventually(lambda: described(cluster).synced)
+
+
+def test_pausing_stops_the_turn_and_resuming_catches_up(cluster, site, sync):
+    sync(cluster)
+    eventually(lambda: described(cluster).synced)
+
+    cluster_admin.update(SYSTEM, "site", paused=True)
+    site.put(NODES, node("meanwhile"))
+    eventually(lambda: not any(t.name.startswith("sync site ") for t in threading.enumerate()))
+    assert described(cluster).stale
+    assert nodes(cluster) == set()
+
+    cluster_admin.update(SYSTEM, "site", paused=False)
+    eventually(lambda: nodes(cluster) == {"meanwhile"} and not described(cluster).stale)
+
+
+def test_equal_names_stay_apart_and_one_cluster_goes_without_the_other(cluster, site, sync):
+    twin = node("gpu-a")
+    with StandIn() as far:
+        other = cluster_admin.add(SYSTEM, json.dumps(kubeconfig(far.url)), name="far")
+        for server, each in ((site, cluster), (far, other)):
+            server.put(NODES, twin)
+            sync(each)
+        eventually(lambda: nodes(cluster) == nodes(other) == {"gpu-a"})
+
+        cluster_admin.remove(SYSTEM, "far")
+        far.put(NODES, node("too-late"))
+        site.put(NODES, node("gpu-b"))
+        eventually(lambda: nodes(cluster) == {"gpu-a", "gpu-b"})
+        eventually(lambda: not any(t.name.startswith("sync far ") for t in threading.enumerate()))
+    assert Node.objects.count() == 2

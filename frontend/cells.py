@@ -1,0 +1,141 @@
+"""Slots as the cells that the slot grid and the NUMA map draw."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from devices.inventory.akri import RESOURCE_PREFIX
+from devices.inventory.slots import SlotState
+from devices.queries.devices import Device
+from devices.queries.listing import grouped
+from devices.queries.slots import Holder, Slot
+from frontend.links import device_url, node_url, pod_key
+
+MAX_LABELLED = 16  # more cells than this in one row shrink, and lose their text
+MAX_DRAWN = 256  # and beyond this they are only counted
+LABEL_LENGTH = 14
+HIDDEN_HOLDER = "another team"
+SYMBOLS: dict[str, str] = {
+    SlotState.RELEASING: "clock",
+    SlotState.LEAKED: "warning",
+    SlotState.CONFLICT: "warning",
+    SlotState.UNHEALTHY: "cross",
+}
+
+
+@dataclass
+class Cell:
+    slot: str
+    label: str
+    url: str
+    state: str
+    text: str  # the holder's name, or else the state
+    pods: list[str]
+    title: str
+    stale: bool
+    tint: str = ""
+
+    @property
+    def symbol(self) -> str:
+        return SYMBOLS.get(self.state, "")
+
+
+@dataclass
+class Cells:
+    all: list[Cell]
+
+    @property
+    def dense(self) -> bool:
+        return len(self.all) > MAX_LABELLED
+
+    @property
+    def drawn(self) -> list[Cell]:
+        """When some must be left out, the free ones go first."""
+        if len(self.all) <= MAX_DRAWN:
+            return self.all
+        return sorted(self.all, key=lambda cell: cell.state == SlotState.FREE)[:MAX_DRAWN]
+
+    @property
+    def left_out(self) -> int:
+        return max(len(self.all) - MAX_DRAWN, 0)
+
+    @property
+    def summary(self) -> str:
+        states = Counter(cell.state for cell in self.all)
+        return ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()))
+
+
+@dataclass
+class GridGroup:
+    title: str
+    url: str
+    note: str
+    cluster: str
+    rows: list[tuple[Device, Cells]]
+
+    @property
+    def broad(self) -> bool:
+        return any(len(cells.all) > 1 for _, cells in self.rows)
+
+    @property
+    def stale_device(self) -> Device | None:
+        return next((device for device, _ in self.rows if device.stale), None)
+
+
+def holder_name(holder: Holder) -> str:
+    return holder.pod or (HIDDEN_HOLDER if holder.hidden else f"booked by {holder.node}")
+
+
+def cell_for(slot: Slot, label: str) -> Cell:
+    names = ", ".join(dict.fromkeys(map(holder_name, slot.holders)))
+    pods = list(dict.fromkeys(pod_key(h.namespace, h.pod) for h in slot.holders if h.pod))
+    title = [f"{slot.name}: {slot.state}", *map(_describe, slot.holders)]
+    if slot.last_seen:
+        title.append(f"Last seen {slot.last_seen:%Y-%m-%d %H:%M} UTC")
+    return Cell(
+        slot=slot.name,
+        label=_shorten(label),
+        url=device_url(slot.device_id, slot.id),
+        state=slot.state,
+        text=names or slot.state,
+        pods=pods,
+        title="\n".join(title),
+        stale=slot.stale,
+    )
+
+
+def short_name(slot: Slot) -> str:
+    """What tells a slot from the others of its device: the `1` of `cam-3fa2c1-1`."""
+    return slot.name.removeprefix(slot.device).lstrip("-:/")
+
+
+def slot_grid(devices: Iterable[Device]) -> list[GridGroup]:
+    """A row for each device, grouped by Configuration, or else by node and resource."""
+    return [
+        GridGroup(*heading, rows=[(device, _row(device)) for device in members])
+        for heading, members in grouped(devices, _heading).items()
+    ]
+
+
+def _heading(device: Device) -> tuple[str, str, str, str]:
+    if device.configuration:
+        return RESOURCE_PREFIX + device.configuration, "", device.namespace, device.cluster
+    if len(device.nodes) != 1:
+        return device.resource, "", "shared", device.cluster
+    node = device.nodes[0]
+    return node, node_url(device.cluster, node), device.resource, device.cluster
+
+
+def _row(device: Device) -> Cells:
+    return Cells([cell_for(slot, short_name(slot)) for slot in device.slots])
+
+
+def _describe(holder: Holder) -> str:
+    if holder.pod:
+        return f"{holder.namespace}/{holder.pod}, container {holder.container}, on {holder.node}"
+    return holder_name(holder)
+
+
+def _shorten(label: str) -> str:
+    """Keep both ends: UUIDs differ at the start, and PCI addresses at the end."""
+    return label if len(label) <= LABEL_LENGTH else f"{label[:8]}…{label[-5:]}"

@@ -1,0 +1,78 @@
+"""Links to nodes, pods and devices, and the marks that their rows share."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+from urllib.parse import urlencode
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from devices.inventory.slots import PINNED_CPUS
+from frontend import cells, links
+from frontend.templatetags.ui import ago, badge
+
+register = template.Library()
+register.simple_tag(links.node_url)
+register.simple_tag(links.pod_url)
+register.simple_tag(links.device_url)
+register.simple_tag(links.pod_key)
+register.filter(cells.holder_name)
+
+PHASE_TONES = {"Running": "good", "Pending": "warn", "Failed": "fault", "Unknown": "warn"}
+LEGEND = (
+    *("free", "held", "reserved", "shared", "simulated", "releasing"),
+    *("leaked", "conflict", "unhealthy", "unknown"),
+)
+
+
+@register.simple_tag
+def node_link(cluster: str, node: str, selected_pod: str = "") -> SafeString:
+    url = links.node_url(cluster, node, selected_pod)
+    return format_html('<a class="nowrap" href="{}">{}</a>', url, node)
+
+
+@register.simple_tag
+def list_url(path: str, **filters: object) -> str:
+    query = urlencode({name: value for name, value in filters.items() if value}, safe="/")
+    return f"{path}?{query}" if query else path
+
+
+@register.simple_tag
+def last_seen(row: Any) -> str:
+    """The date that goes with the `stale` class. Nothing if the row is current."""
+    if not row.stale:
+        return ""
+    when = format_html("last seen {}", ago(row.last_seen)) if row.last_seen else "not confirmed"
+    return badge(format_html("<span>{}</span>", when), "warn", "clock")
+
+
+@register.simple_tag
+def phase(name: str, count: int | None = None) -> SafeString:
+    return badge(name if count is None else f"{count:,} {name}", PHASE_TONES.get(name, ""))
+
+
+@register.filter
+def resource_name(resource: str) -> str:
+    return "pinned CPUs" if resource == PINNED_CPUS else resource
+
+
+@register.filter
+def short_resource(resource: str) -> str:
+    return "CPUs" if resource == PINNED_CPUS else resource.rpartition("/")[2]
+
+
+@register.filter
+def pairs(mapping: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
+    """In a template, `mapping.items` would find a label or property that is named `items`."""
+    return list(mapping.items())
+
+
+@register.filter
+def unhealthy(counts: Any) -> int:
+    return int(counts.total - counts.healthy)
+
+
+@register.inclusion_tag("slots/legend.html")
+def legend(states: Collection[str]) -> dict[str, Any]:
+    return {"entries": [(state, cells.SYMBOLS.get(state)) for state in LEGEND if state in states]}

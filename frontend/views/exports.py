@@ -1,0 +1,85 @@
+"""Each list as CSV: all that its filters match, not only the page in view."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+
+from django.http import StreamingHttpResponse
+from django.views.decorators.http import require_safe
+from msgspec.structs import asdict
+
+from devices.queries.configurations import CONFIGURATIONS
+from devices.queries.devices import DEVICES, Device
+from devices.queries.nodes import NODES, Node
+from devices.queries.workloads import PODS
+from frontend.middleware import ViewerRequest
+from frontend.tables import csv_response
+from frontend.views.workloads import listed
+
+Record = Mapping[str, object]
+
+NODE_HEADER = """cluster name ready agent topology_policy topology_scope kubelet_version resource
+    total healthy held reserved free largest_request stranded stale last_seen"""
+SLOT_HEADER = """cluster device alias source resource nodes numa_nodes slot state node namespace pod
+    container since stale last_seen"""
+WORKLOAD_HEADER = "cluster namespace kind name pods phases reasons requests misaligned stale"
+POD_HEADER = """cluster namespace name owner_kind owner_name node phase reason created_at requests
+    devices cpu_ids numa_nodes misaligned stale"""
+CONFIGURATION_HEADER = """cluster namespace name resource handler capacity devices total held free
+    unknown stale"""
+
+
+@require_safe
+def nodes(request: ViewerRequest) -> StreamingHttpResponse:
+    return _export("nodes", NODE_HEADER, _by_resource(NODES.each(request.viewer, request.GET)))
+
+
+@require_safe
+def devices(request: ViewerRequest) -> StreamingHttpResponse:
+    return _export("devices", SLOT_HEADER, _by_holder(DEVICES.each(request.viewer, request.GET)))
+
+
+@require_safe
+def workloads(request: ViewerRequest) -> StreamingHttpResponse:
+    listing, params = listed(request)
+    header = POD_HEADER if listing is PODS else WORKLOAD_HEADER
+    return _export(f"{listing.noun}s", header, map(asdict, listing.each(request.viewer, params)))
+
+
+@require_safe
+def configurations(request: ViewerRequest) -> StreamingHttpResponse:
+    found = CONFIGURATIONS.each(request.viewer, request.GET)
+    records = (asdict(one.slots) | asdict(one) for one in found)
+    return _export("configurations", CONFIGURATION_HEADER, records)
+
+
+def _by_resource(found: Iterable[Node]) -> Iterator[Record]:
+    for node in found:
+        counts = [asdict(of) | {"resource": name} for name, of in node.resources.items()]
+        yield from (asdict(node) | each for each in counts or [{}])
+
+
+def _by_holder(found: Iterable[Device]) -> Iterator[Record]:
+    for device in found:
+        for slot in device.slots:
+            record = asdict(slot) | {"slot": slot.name, "alias": device.alias}
+            holders = [asdict(holder) for holder in slot.holders]
+            yield from (holder | record for holder in holders or [{}])
+
+
+def _export(name: str, header: str, records: Iterable[Record]) -> StreamingHttpResponse:
+    columns = header.split()
+    rows = ([_flat(record.get(column)) for column in columns] for record in records)
+    return csv_response(name, columns, rows)
+
+
+def _flat(value: object) -> object:
+    match value:
+        case dict():
+            return "; ".join(f"{key}={_flat(item)}" for key, item in value.items())
+        case list():
+            return " ".join(map(str, value))
+        case datetime():
+            return value.isoformat(timespec="seconds")
+        case bool():
+            return str(value).lower()
+    return value

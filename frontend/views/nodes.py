@@ -1,0 +1,92 @@
+"""The list of nodes, and one node with its NUMA map."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from devices.queries.browsing import NODE_COLUMNS, POD_COLUMNS
+from devices.queries.devices import DEVICES
+from devices.queries.node_detail import NodeDetail, node_with_hardware
+from devices.queries.nodes import NODES, Counts, Node, Resource
+from devices.queries.workloads import PODS
+from frontend import numamap
+from frontend.tables import page_of
+from frontend.views.base import InventoryPage
+
+NODES_SHOWN = 30
+RESOURCES_SHOWN = 5
+
+
+@dataclass
+class ResourceLine:
+    name: str
+    counts: Resource
+    zones: list[tuple[int, Counts]]
+
+
+class Nodes(InventoryPage):
+    template_name = "nodes/list.html"
+    parts = {"table": "nodes/_table.html"}
+    topics = ["nodes"]
+
+    def get_context(self) -> dict[str, Any]:
+        page = page_of(self.request, NODES, NODE_COLUMNS, size=NODES_SHOWN)
+        wanted = self.request.GET.get("resource", "").strip()
+        rows = [
+            (node, _lines(node, wanted), max(len(node.resources) - RESOURCES_SHOWN, 0))
+            for node in page
+        ]
+        return super().get_context() | {"page": page, "rows": rows}
+
+    def get_page_context(self) -> dict[str, Any]:
+        return {"form": self.filter_bar(NODES, "q", "resource", "agent", "stranded", "misaligned")}
+
+
+class NodePage(InventoryPage):
+    template_name = "nodes/node.html"
+    parts = {
+        "heading": "nodes/_heading.html",
+        "summary": "nodes/_summary.html",
+        "map": "nodes/_map.html",
+        "tab": "nodes/_tab.html",
+    }
+    topics = ["node:{name}"]
+
+    def get_context(self) -> dict[str, Any]:
+        found = NODES.only(self.viewer, self.kwargs)
+        node, hardware = node_with_hardware(self.viewer, found.id)
+        here = {"cluster": node.cluster, "node": node.name}
+        context = super().get_context() | {
+            "node": node,
+            "map": numamap.draw(node, hardware, DEVICES.each(self.viewer, here)),
+            "reported": hardware is not None,
+        }
+        tab = self.request.GET.get("tab", "")
+        if tab == "settings":
+            return context | {"tab": tab, "settings": _settings(node)}
+        if tab == "pods" or hardware is None:
+            params = here if tab == "pods" else here | {"devices": "true"}
+            pods = page_of(self.request, PODS, POD_COLUMNS, params=params)
+            return context | {"tab": "pods", "page": pods}
+        return context
+
+
+def _lines(node: Node, wanted: str) -> list[ResourceLine]:
+    """The resource that the list is filtered by comes first, so that it is never left out."""
+    names = sorted(node.resources, key=lambda name: name != wanted)[:RESOURCES_SHOWN]
+    return [
+        ResourceLine(
+            name,
+            node.resources[name],
+            [(z.number, z.resources[name]) for z in node.numa_nodes if name in z.resources],
+        )
+        for name in names
+    ]
+
+
+def _settings(node: NodeDetail) -> dict[str, str]:
+    return {
+        name: value if isinstance(value, str) else json.dumps(value)
+        for name, value in (node.settings or {}).items()
+        if value
+    }

@@ -1,0 +1,60 @@
+"""Workloads, their pods, and one pod."""
+
+from operator import attrgetter
+from typing import Any
+
+from django.http import HttpRequest
+
+from devices.errors import NotFound
+from devices.queries.browsing import POD_COLUMNS, WORKLOAD_COLUMNS
+from devices.queries.devices import DEVICES
+from devices.queries.listing import Listing
+from devices.queries.workloads import PODS, WORKLOADS
+from frontend.cells import slot_grid
+from frontend.tables import page_of
+from frontend.views.base import InventoryPage
+
+
+def listed(request: HttpRequest) -> tuple[Listing, dict[str, str]]:
+    """What `?view=` asks for. Most pods have no device, so the first view leaves those out."""
+    params = request.GET.dict()
+    match params.get("view"):
+        case "pods":
+            return PODS, params
+        case "all":
+            return WORKLOADS, params
+    return WORKLOADS, {"devices": "true"} | params
+
+
+class Workloads(InventoryPage):
+    template_name = "workloads/list.html"
+    parts = {"table": "workloads/_table.html"}
+    topics = ["workloads"]
+
+    def get_context(self) -> dict[str, Any]:
+        listing, params = listed(self.request)
+        columns = POD_COLUMNS if listing is PODS else WORKLOAD_COLUMNS
+        page = page_of(self.request, listing, columns, params=params)
+        return super().get_context() | {"page": page, "of_pods": listing is PODS}
+
+    def get_page_context(self) -> dict[str, Any]:
+        listing, params = listed(self.request)
+        form = self.filter_bar(listing, "q", "namespace", "resource", "phase", "misaligned")
+        return {"form": form, "with_devices": params.get("devices")}
+
+
+class PodPage(InventoryPage):
+    template_name = "workloads/pod.html"
+    parts = {"heading": "workloads/_heading.html", "pod": "workloads/_pod.html"}
+    topics = ["workloads", "slots"]
+
+    def get_context(self) -> dict[str, Any]:
+        cluster, namespace, name = (self.kwargs[key] for key in ("cluster", "namespace", "name"))
+        namesakes = PODS.page(self.viewer, self.kwargs).results
+        if not namesakes:
+            raise NotFound(f"There is no pod {namespace}/{name} in {cluster}. It may have ended.")
+        # Until a relist ends, a pod that was replaced is stored beside its successor.
+        dated = filter(attrgetter("created_at"), namesakes)
+        pod = max(dated, key=attrgetter("created_at"), default=namesakes[0])
+        held = DEVICES.each(self.viewer, {"cluster": cluster, "namespace": namespace, "pod": name})
+        return super().get_context() | {"pod": pod, "groups": slot_grid(held)}

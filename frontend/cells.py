@@ -61,8 +61,7 @@ class Cells:
 
     @property
     def summary(self) -> str:
-        states = Counter(cell.state for cell in self.all)
-        return ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()))
+        return tally(cell.state for cell in self.all)
 
 
 @dataclass
@@ -80,6 +79,10 @@ class GridGroup:
     @property
     def stale_device(self) -> Device | None:
         return next((device for device, _ in self.rows if device.stale), None)
+
+
+def tally(states: Iterable[str]) -> str:
+    return ", ".join(f"{count:,} {state}" for state, count in sorted(Counter(states).items()))
 
 
 def holder_name(holder: Holder) -> str:

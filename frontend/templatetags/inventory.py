@@ -9,6 +9,8 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from devices.inventory.slots import PINNED_CPUS
+from devices.queries.devices import Device
+from devices.queries.slots import Holder
 from frontend import cells, links
 from frontend.templatetags.ui import ago, badge
 
@@ -71,6 +73,18 @@ def pairs(mapping: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
 @register.filter
 def unhealthy(counts: Any) -> int:
     return int(counts.total - counts.healthy)
+
+
+@register.filter
+def slot_summary(device: Device) -> str:
+    return cells.tally(slot.state for slot in device.slots)
+
+
+@register.filter
+def holders(device: Device) -> list[Holder]:
+    """Each once, however many of its slots it holds."""
+    every = (holder for slot in device.slots for holder in slot.holders)
+    return list({(h.node, h.namespace, h.pod, h.hidden): h for h in every}.values())
 
 
 @register.inclusion_tag("slots/legend.html")

@@ -160,13 +160,15 @@ def url_with(context: Context, **changes: object) -> str:
 
 @register.simple_tag(takes_context=True)
 def sort_header(context: Context, label: str, key: str, classes: str = "") -> SafeString:
-    request = context["request"]
-    order = {key: "ascending", f"-{key}": "descending"}.get(request.GET.get("sort"), "")
+    """A `key` that starts with a minus sorts in descending order at first."""
+    request, column = context["request"], key.removeprefix("-")
+    order = {column: "ascending", f"-{column}": "descending"}.get(request.GET.get("sort"), "")
+    following = {"ascending": f"-{column}", "descending": column}.get(order, key)
     return format_html(
         '<th scope="col" class="{}"{}><a href="{}">{}</a></th>',
         classes,
         order and format_html(' aria-sort="{}"', order),
-        changed_url(request, sort=f"-{key}" if order == "ascending" else key),
+        changed_url(request, sort=following),
         label,
     )
 

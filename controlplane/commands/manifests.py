@@ -10,6 +10,7 @@ import yaml
 SETS = {
     "agent": "the node agent, with its CRD, namespace, rights and policy",
     "access": "a least-privilege account with which a Slotboard server can connect",
+    "webhook": "the configuration of the webhook that enforces quotas",
 }
 
 

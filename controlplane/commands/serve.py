@@ -9,7 +9,7 @@ from django.conf import settings
 
 from controlplane import kube
 from controlplane.cli import CommandError
-from controlplane.runtime import startup, web
+from controlplane.runtime import hooks, startup, web
 
 DEMO_FOLDER = "demo"
 
@@ -47,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="let repairs, bindings and the extender write to these contexts' clusters",
     )
+    hooks.add_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -54,6 +55,7 @@ def run(options: argparse.Namespace) -> int:
     demo = not contexts if options.demo is None else options.demo
     listener = web.listen(options.bind)
     at = web.Address(options.bind.host, listener.getsockname()[1])
+    hook_server = hooks.from_options(options)
     _allow_host(at)
     startup.start_django(options.data_dir / DEMO_FOLDER if demo else options.data_dir)
     startup.migrate()
@@ -70,7 +72,7 @@ def run(options: argparse.Namespace) -> int:
             clusters = register_demo()
         else:
             clusters = adopt(options.kubeconfig, contexts, allow_writes=options.allow_writes)
-    servers = [web.Server(application, listener)]
+    servers = [web.Server(application, listener), *filter(None, [hook_server])]
     gc.freeze()  # What is loaded by now lives for ever; collections need not visit it.
     with workers.embedded():
         restart_sync()

@@ -1,10 +1,13 @@
 """The ledgers that follow the inventory. Each runs inside every batch's transaction.
 
-They run in the order of their locks: nodes, charges, consumers. Most batches are empty.
+They run in the order of their locks: nodes, consumers, charges. Most batches are empty.
 """
 
 from collections.abc import Callable
 
+from devices.services.observe import charges
 from devices.services.observe.batch import Batch
 
-FOLLOWERS: list[Callable[[Batch], None]] = []
+FOLLOWERS: list[Callable[[Batch], None]] = [
+    charges.follow,
+]

@@ -1,0 +1,1 @@
+"""What the API server and the scheduler call, on a TLS port that serves nothing else."""

@@ -1,0 +1,112 @@
+"""The hooks as an ASGI application: `POST /hooks/CLUSTER/NAME`, with JSON in and out."""
+
+import asyncio
+import ipaddress
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from django.db import close_old_connections
+
+from controlplane.hooks import webhook
+from devices.errors import Forbidden, Invalid, NotFound, Refusal
+from devices.models import Cluster
+
+THREADS = 4
+BODY_SECONDS = 10
+PATH = re.compile(r"/hooks/([A-Za-z0-9_-]{1,100})/(.+?)/?")
+
+Message = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Route:
+    answer: Callable[[Cluster, bytes], Any]  # runs in a thread, and may raise a Refusal
+    max_bytes: int
+    # Only for callers on loopback or with a client certificate. The webhook cannot ask for that:
+    # managed API servers send none.
+    trusted_only: bool = False
+
+
+ROUTES = {
+    "validate": Route(webhook.validate, webhook.MAX_BYTES),
+}
+
+
+class TooLarge(Refusal):
+    code = "too_large"
+    status = 413
+
+
+class WrongMethod(Refusal):
+    code = "method_not_allowed"
+    status = 405
+
+
+class Hooks:
+    def __init__(self, *, certified: bool) -> None:
+        """`certified` says that TLS lets in only callers with a client certificate."""
+        self._certified = certified
+        self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="hook")
+
+    async def __call__(
+        self,
+        scope: Message,
+        receive: Callable[[], Awaitable[Message]],
+        send: Callable[[Message], Awaitable[None]],
+    ) -> None:
+        try:
+            cluster, route = self._route(scope)
+            body = await _body(receive, route.max_bytes)
+            work = self._threads.submit(_answer, route, cluster, body)
+            status, answer = 200, await asyncio.wrap_future(work)
+        except Refusal as refusal:
+            status, answer = refusal.status, {"code": refusal.code, "detail": refusal.detail}
+        content = msgspec.json.encode(answer)
+        headers = [
+            (b"content-type", b"application/json"),
+            (b"content-length", b"%d" % len(content)),
+        ]
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": content})
+
+    def _route(self, scope: Message) -> tuple[str, Route]:
+        match = PATH.fullmatch(scope["path"])
+        if match is None or match[2] not in ROUTES:
+            raise NotFound("This port serves only the hooks, such as /hooks/CLUSTER/validate.")
+        if scope["method"] != "POST":
+            raise WrongMethod("Hooks take POST.")
+        route = ROUTES[match[2]]
+        on_loopback = ipaddress.ip_address(scope["client"][0]).is_loopback
+        if route.trusted_only and not (self._certified or on_loopback):
+            raise Forbidden("Without --hooks-client-ca, this hook answers only on loopback.")
+        return match[1], route
+
+
+async def _body(receive: Callable[[], Awaitable[Message]], max_bytes: int) -> bytes:
+    body, more = bytearray(), True
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            while more:
+                message = await receive()
+                body += message.get("body", b"")
+                more = message.get("more_body", False)
+                if len(body) > max_bytes:
+                    raise TooLarge(f"The request is larger than {max_bytes >> 20} MiB.")
+    except TimeoutError:
+        raise Invalid(f"The request took more than {BODY_SECONDS} seconds to arrive.") from None
+    return bytes(body)
+
+
+def _answer(route: Route, cluster_name: str, body: bytes) -> Any:
+    close_old_connections()
+    try:
+        cluster = Cluster.objects.filter(name=cluster_name).first()
+        if cluster is None:
+            raise NotFound(f"There is no cluster named {cluster_name}.")
+        return route.answer(cluster, body)
+    finally:
+        close_old_connections()

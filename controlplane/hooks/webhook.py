@@ -1,0 +1,94 @@
+"""The validating webhook: from an AdmissionReview to a decision on quota, and back."""
+
+import re
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from devices.errors import Invalid
+from devices.inventory.base import KubeValue
+from devices.inventory.demand import Demand, pod_demand
+from devices.inventory.objects import Pod
+from devices.models import Cluster
+from devices.services.quota import admission, probes
+from devices.services.quota.admission import Decision
+from quotas.limits import MAX_RESOURCES
+
+MAX_BYTES = 8 << 20  # an update carries the pod twice, and the API server takes 3 MiB
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9.:_-]{0,252}")
+_TEXT = re.compile(r"[^\0]{0,320}")
+_NOTHING = msgspec.Raw(b"null")
+
+
+class _Kind(KubeValue, frozen=True):
+    kind: str = "Pod"
+
+
+class _Request(KubeValue, frozen=True):
+    uid: Annotated[str, msgspec.Meta(min_length=1, max_length=253)]
+    operation: str = "CREATE"
+    kind: _Kind = _Kind()
+    sub_resource: str = ""
+    namespace: str = ""
+    dry_run: bool | None = False
+    object: msgspec.Raw = _NOTHING
+    old_object: msgspec.Raw = _NOTHING
+
+
+class _Review(KubeValue, frozen=True):
+    api_version: Literal["admission.k8s.io/v1"]
+    kind: Literal["AdmissionReview"]
+    request: _Request
+
+
+def validate(cluster: Cluster, body: bytes) -> dict[str, Any]:
+    try:
+        review = msgspec.json.decode(body, type=_Review)
+        pod = _pod_to_check(review.request)
+        demand = pod and _demand(review.request, pod)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise Invalid(f"This is not an AdmissionReview of a pod: {error}") from None
+    decision = _decide(cluster, review.request, pod, demand) if pod and demand else Decision()
+    response: dict[str, Any] = {"uid": review.request.uid, "allowed": decision.allowed}
+    if not decision.allowed:
+        response["status"] = {"code": 403, "reason": "Forbidden", "message": decision.message}
+    elif decision.message:
+        response["warnings"] = [decision.message]
+    return {"apiVersion": review.api_version, "kind": review.kind, "response": response}
+
+
+def _pod_to_check(request: _Request) -> Pod | None:
+    """The pod, if it is being created or let out of a queue. No other request takes quota."""
+    if request.kind.kind != "Pod" or request.sub_resource:
+        return None
+    if request.operation == "UPDATE":
+        if not msgspec.json.decode(request.old_object, type=Pod).spec.scheduling_gates:
+            return None
+    elif request.operation != "CREATE":
+        return None
+    return msgspec.json.decode(request.object, type=Pod)
+
+
+def _demand(request: _Request, pod: Pod) -> Demand:
+    namespace = request.namespace or pod.metadata.namespace
+    demand = msgspec.structs.replace(pod_demand(pod), namespace=namespace)
+    # Anybody may call, and the sweep will put these names into a URL.
+    if not all(map(_NAME.fullmatch, (demand.uid, demand.namespace, demand.name))):
+        raise ValueError("its pod needs a valid name, namespace and uid")
+    if len(demand.amounts) > MAX_RESOURCES or not all(map(_TEXT.fullmatch, demand.amounts)):
+        raise ValueError("its pod's resources have too many names, or an invalid one")
+    # Refusing the review for a free-form field would let the pod in, as the webhook fails open.
+    if not _TEXT.fullmatch(demand.draws_on):
+        return msgspec.structs.replace(demand, draws_on="")
+    return demand
+
+
+def _decide(cluster: Cluster, request: _Request, pod: Pod, demand: Demand) -> Decision:
+    if request.dry_run and probes.ANNOTATION in pod.metadata.annotations:
+        return Decision(allowed=False, message=probes.proof(cluster))
+    # A queue keeps trying to lift a bare pod's gate, as a controller keeps trying to create one.
+    unattended = pod.owner[0] != "Pod" or request.operation == "UPDATE"
+    controller = pod.owner if unattended and all(map(_TEXT.fullmatch, pod.owner)) else None
+    return admission.review(
+        cluster.pk, demand, controller=controller, dry_run=bool(request.dry_run)
+    )

@@ -1,0 +1,149 @@
+"""The configuration that sends a cluster's new pods to the quota webhook."""
+
+import argparse
+import base64
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from controlplane.manifests.agent import ADMISSION
+from controlplane.manifests.objects import NAMESPACE, Manifest, grant, manifest, rule
+
+NAME = "slotboard-quota"
+COMPONENT = "webhook"
+TIMEOUT_SECONDS = 3
+EXEMPT = ["kube-system", "kube-public", "kube-node-lease", NAMESPACE]
+PODS = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
+GATED = "has({0}.spec.schedulingGates) && size({0}.spec.schedulingGates) > 0"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cluster", required=True, type=_name, help="this cluster's name in Slotboard"
+    )
+    address = parser.add_mutually_exclusive_group(required=True)
+    address.add_argument(
+        "--url", type=_url, help="where the API server reaches the hooks: https://HOST:PORT"
+    )
+    address.add_argument(
+        "--service", type=_service, metavar="NAMESPACE/NAME[:PORT]", help="or their Service"
+    )
+    parser.add_argument(
+        "--ca-file",
+        type=_authority,
+        metavar="F",
+        help="the authority of --hooks-cert, or that certificate if it is self-signed",
+    )
+    parser.add_argument(
+        "--exempt",
+        action="append",
+        default=[],
+        type=_name,
+        metavar="NAMESPACE",
+        help=f"leave this namespace alone, besides {', '.join(EXEMPT)}; may be repeated",
+    )
+    parser.add_argument(
+        "--fail-closed",
+        action="store_true",
+        help="refuse all new pods while the webhook is out of reach, instead of admitting them",
+    )
+    parser.add_argument(
+        "--probe-as",
+        type=_name,
+        metavar="ACCOUNT",
+        help=f"let this service account of namespace {NAMESPACE} create pods, as dry runs only",
+    )
+
+
+def manifests(options: argparse.Namespace) -> list[Manifest]:
+    path, exempt = f"/hooks/{options.cluster}/validate", {*EXEMPT, *options.exempt}
+    client: Manifest
+    if options.service:
+        client = {"service": options.service | {"path": path}}
+        exempt.add(options.service["namespace"])  # or it could block its own restart
+    else:
+        client = {"url": options.url + path}
+    if options.ca_file:
+        client["caBundle"] = options.ca_file
+    others = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": sorted(exempt)}
+    webhook = {
+        "name": "quota.slotboard.dev",
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": client,
+        "rules": [PODS | {"operations": ["CREATE", "UPDATE"]}],
+        "matchConditions": [
+            {"name": "not-gated", "expression": f"!({GATED.format('object')})"},
+            {
+                "name": "created-or-ungated",
+                "expression": f"request.operation == 'CREATE' || {GATED.format('oldObject')}",
+            },
+        ],
+        "namespaceSelector": {"matchExpressions": [others]},
+        "sideEffects": "NoneOnDryRun",
+        "failurePolicy": "Fail" if options.fail_closed else "Ignore",
+        "timeoutSeconds": TIMEOUT_SECONDS,
+    }
+    return [
+        manifest(ADMISSION, "ValidatingWebhookConfiguration", NAME, COMPONENT, webhooks=[webhook]),
+        *(probe_right(options.probe_as) if options.probe_as else []),
+    ]
+
+
+def probe_right(account: str) -> list[Manifest]:
+    """RBAC cannot tell a dry run from a real pod, so a policy goes first and refuses the latter."""
+    name, user = f"{NAME}-probe", f"system:serviceaccount:{NAMESPACE}:{account}"
+    policy = {
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": [PODS | {"operations": ["CREATE"]}]},
+        "matchConditions": [
+            {"name": "slotboard", "expression": f"request.userInfo.username == '{user}'"}
+        ],
+        "validations": [
+            {
+                "expression": "request.dryRun",
+                "message": "Slotboard may create pods only as dry runs.",
+                "reason": "Forbidden",
+            }
+        ],
+    }
+    binding = {"policyName": name, "validationActions": ["Deny"]}
+    return [
+        manifest(ADMISSION, "ValidatingAdmissionPolicy", name, COMPONENT, spec=policy),
+        manifest(ADMISSION, "ValidatingAdmissionPolicyBinding", name, COMPONENT, spec=binding),
+        *grant(name, COMPONENT, account, [rule("", "pods", "create")]),
+    ]
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_.-]{1,253}", text := text.strip()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a name")
+    return text
+
+
+def _url(text: str) -> str:
+    url = urlsplit(text.strip())
+    if url.scheme != "https" or not url.hostname or url.username or url.query or url.fragment:
+        raise argparse.ArgumentTypeError(f"{text!r} is not https://HOST:PORT")
+    return url.geturl().partition("/hooks/")[0].rstrip("/")
+
+
+def _service(text: str) -> Manifest:
+    match = re.fullmatch(r"([a-z0-9-]+)/([a-z0-9-]+)(?::([0-9]{1,5}))?", text.strip())
+    if match is None:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAMESPACE/NAME[:PORT]")
+    return {"namespace": match[1], "name": match[2], "port": int(match[3] or 443)}
+
+
+def _authority(file: str) -> str:
+    """Only its certificates: the file may hold a private key too."""
+    try:
+        certificates = x509.load_pem_x509_certificates(Path(file).read_bytes())
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"cannot read {file}: {error.strerror}") from None
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{file} holds no PEM certificate") from None
+    bundle = b"".join(certificate.public_bytes(Encoding.PEM) for certificate in certificates)
+    return base64.b64encode(bundle).decode()

@@ -1,0 +1,98 @@
+"""Quota's periodic work: surveys, sweeps, and probes of the webhook."""
+
+import logging
+
+import msgspec
+from django.utils import timezone
+
+from controlplane import kube
+from controlplane.celery import app, every
+from controlplane.connections import client_for
+from devices.inventory.demand import Demand, pod_demand
+from devices.inventory.objects import Pod
+from devices.models import Charge, Cluster, NamespaceOwner
+from devices.queries.listing import grouped
+from devices.services.quota import probes, reservations, survey, sweeps
+
+logger = logging.getLogger(__name__)
+
+TIMEOUT = 10
+NOT_REACHED = (
+    "The API server accepted a dry run without the webhook's answer. Its configuration is missing, "
+    "exempts this namespace, or names an address or certificate that does not work."
+)
+
+
+@every(seconds=1)
+def survey_teams() -> None:
+    survey.run()
+
+
+@every(seconds=5)
+def sweep() -> None:
+    now = timezone.now()
+    reservations.expire()
+    survey.judge_denials(now)
+    # A task for each cluster, so that one which is out of reach delays no other.
+    for cluster_id in set(sweeps.unconfirmed(now).values_list("cluster", flat=True)):
+        sweep_cluster.apply_async((cluster_id,), expires=TIMEOUT)
+    for cluster_id, owners in grouped(probes.due(now), lambda owner: owner.cluster_id).items():
+        probe_cluster.apply_async((cluster_id, [owner.pk for owner in owners]), expires=TIMEOUT)
+
+
+@every(seconds=3600)
+def prune_quota_history() -> None:
+    sweeps.prune()
+
+
+@app.task
+def sweep_cluster(cluster_id: int) -> None:
+    """Ask the API server for each object: a timer alone would free quota whenever sync lags."""
+    cluster = Cluster.objects.get(pk=cluster_id)
+    suspects = sweeps.unconfirmed(timezone.now()).filter(cluster=cluster)
+    by_object = grouped(suspects, lambda charge: charge.key).values()
+    if cluster.demo:
+        for admitted in by_object:
+            sweeps.resolve(admitted, None)
+        return
+    try:
+        with client_for(cluster) as client:
+            for admitted in by_object:
+                sweeps.resolve(admitted, _fetch(client, admitted[0]))
+    except kube.KubeError as error:
+        logger.warning("Unconfirmed charges in %s stay until it answers: %s", cluster, error)
+
+
+@app.task
+def probe_cluster(cluster_id: int, owner_ids: list[int]) -> None:
+    cluster = Cluster.objects.get(pk=cluster_id)
+    waiting = list(NamespaceOwner.objects.filter(pk__in=owner_ids))
+    try:
+        with client_for(cluster) as client:
+            while waiting:
+                probes.record(waiting[-1], _probe(client, cluster, waiting[-1].name))
+                waiting.pop()
+    except kube.KubeError as error:
+        for owner in waiting:
+            probes.record(owner, str(error))
+
+
+def _fetch(client: kube.Client, charge: Charge) -> Demand | None:
+    path = f"/api/v1/namespaces/{charge.namespace}/pods/{charge.name}"
+    try:
+        answer = client.request("GET", path, timeout=TIMEOUT)
+    except kube.NotFound:
+        return None
+    return pod_demand(msgspec.json.decode(answer, type=Pod))
+
+
+def _probe(client: kube.Client, cluster: Cluster, namespace: str) -> str:
+    """Why the webhook was not reached; empty if it was."""
+    path = f"/api/v1/namespaces/{namespace}/pods"
+    try:
+        client.request("POST", path, probes.pod(), params={"dryRun": "All"}, timeout=TIMEOUT)
+    except kube.Unreachable:
+        raise
+    except kube.KubeError as error:
+        return "" if probes.proof(cluster) in str(error) else f"The dry run failed: {error}"
+    return NOT_REACHED

@@ -1,0 +1,80 @@
+"""Counting charges, in the terms that the `quotas` app asks for."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+
+from django.db.models import Q, QuerySet, Sum
+from django.utils import timezone
+
+from devices.models import Charge, DeviceConfiguration, DeviceInstance, NamespaceOwner
+from quotas.family import Amounts, Usage, matches
+
+AKRI = "akri.sh/"
+_INSTANCE = re.compile(r"(.+)-[0-9a-f]{6}")
+
+
+def counted() -> QuerySet[Charge]:
+    """The charges that count. A reservation's lapse on the second, not at the next sweep."""
+    return Charge.objects.filter(
+        Q(expires_at=None) | Q(expires_at__gt=timezone.now()), closed_at=None
+    )
+
+
+def owner_of(cluster_id: int, namespace: str) -> NamespaceOwner | None:
+    owners = NamespaceOwner.objects.select_related("team")
+    return owners.filter(cluster=cluster_id, name=namespace).first()
+
+
+class Meter:
+    """Counts usage for one decision, knowing that Akri offers each device under two names."""
+
+    def __init__(self) -> None:
+        self._pools: dict[str, str] = {}
+
+    def count(self, team_ids: Collection[int]) -> Usage:
+        usage: defaultdict[int, dict[str, int]] = defaultdict(dict)
+        sums = counted().filter(team__in=team_ids).values_list("team", "resource")
+        for team_id, resource, amount in sums.annotate(Sum("amount")):
+            usage[team_id][resource] = int(amount)
+        self.learn(resource for amounts in usage.values() for resource in amounts)
+        return dict(usage)
+
+    def covers(self, pattern: str, resource: str) -> bool:
+        if matches(pattern, resource):
+            return True
+        if not resource.startswith(AKRI):
+            return False
+        if (pool := self.pool(resource)) != resource:
+            return matches(pattern, pool)
+        # A request by the Configuration's name may be given any of its Instances.
+        return matches(pattern, f"{resource}-000000") or self.pool(pattern) == resource
+
+    def pool(self, resource: str) -> str:
+        """For an Akri Instance's resource, its Configuration's. Any other is its own pool."""
+        self.learn([resource])
+        return self._pools.get(resource, resource)
+
+    def drawn(self, available: Amounts, wanted: Amounts) -> Counter[str]:
+        """How much of a reservation's resources would go to meet a demand."""
+        taken: Counter[str] = Counter()
+        for resource, amount in sorted(wanted.items()):
+            for name in (resource, self.pool(resource)):
+                part = min(amount, available.get(name, 0) - taken[name])
+                taken[name] += part
+                amount -= part
+        return +taken
+
+    def learn(self, resources: Iterable[str]) -> None:
+        """Look up many names at once, where `pool` would take them one at a time."""
+        new = {r for r in resources if r.startswith(AKRI) and r not in self._pools}
+        if not (names := {resource.removeprefix(AKRI) for resource in new}):
+            return
+        configurations = DeviceConfiguration.objects.filter(name__in=names)
+        instances = DeviceInstance.objects.filter(name__in=names).exclude(configuration="")
+        known = dict(configurations.values_list("name", "name"))
+        known.update(instances.values_list("name", "configuration"))
+        for name in names:
+            # A pod can ask for an Instance before it is discovered, and keep one that has gone.
+            guess = match[1] if (match := _INSTANCE.fullmatch(name)) else name
+            self._pools[AKRI + name] = AKRI + known.get(name, guess)

@@ -1,0 +1,108 @@
+"""Deciding on an object that the API server is about to create or let out of its queue."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from devices.inventory.demand import Demand
+from devices.models import Charge, ChargeState, Denial, Mode, NamespaceOwner
+from devices.queries.quota import worded
+from devices.queries.usage import Meter, counted, owner_of
+from devices.services.quota import charges
+from quotas import claims
+from quotas.family import Standing
+from quotas.models import Consumer
+
+Controller = tuple[str, str]  # kind and name
+
+
+@dataclass(frozen=True)
+class Decision:
+    allowed: bool = True
+    message: str = ""  # if it is allowed, a warning
+
+
+def review(
+    cluster_id: int, demand: Demand, *, controller: Controller | None = None, dry_run: bool = False
+) -> Decision:
+    """Check it against its team's limits and, unless this is a dry run, charge it if allowed."""
+    owner = owner_of(cluster_id, demand.namespace) if demand.due else None
+    if owner is None or owner.team.mode == Mode.OFF:
+        return Decision()
+    try:
+        exceeded = _preview(owner, demand) if dry_run else _claim(owner, demand)
+    except Consumer.DoesNotExist:
+        return Decision()
+    decision = Decision(
+        allowed=not exceeded or owner.team.mode == Mode.WARN,
+        message=f"Quota exceeded: {worded(exceeded)}." if exceeded else "",
+    )
+    if controller and not dry_run:
+        _tally(owner, controller, decision)
+    return decision
+
+
+def _preview(owner: NamespaceOwner, demand: Demand) -> list[Standing]:
+    meter = Meter()
+    credit = partial(_credit, owner, demand, meter)
+    standings = claims.preview(
+        owner.team, demand.due, count=meter.count, credit=credit, covers=meter.covers
+    )
+    return [standing for standing in standings if standing.exceeded]
+
+
+def _claim(owner: NamespaceOwner, demand: Demand) -> list[Standing]:
+    meter = Meter()
+    try:
+        return claims.claim(
+            owner.team,
+            demand.due,
+            count=meter.count,
+            credit=partial(_credit, owner, demand, meter),
+            consume=partial(_charge, owner, demand),
+            covers=meter.covers,
+            force=owner.team.mode == Mode.WARN,
+        ).exceeded
+    except claims.OverLimit as refusal:
+        return refusal.exceeded
+
+
+def _credit(owner: NamespaceOwner, demand: Demand, meter: Meter) -> Counter[str]:
+    """What the team is charged for it already: by an earlier review, or in its reservation."""
+
+    def charged(key: str) -> Counter[str]:
+        own = counted().filter(key=key).values_list("team", "resource", "amount")
+        return Counter({name: amount for team, name, amount in own if team == owner.team_id})
+
+    if earlier := charged(charges.key_of(owner.cluster_id, demand.uid)):
+        return earlier & Counter(demand.due)
+    if demand.draws_on:
+        for reservation in charges.reservations_named(owner.team_id, [demand.draws_on])[:1]:
+            return meter.drawn(charged(reservation.pk), demand.due)
+    return Counter()
+
+
+def _charge(owner: NamespaceOwner, demand: Demand) -> None:
+    now = timezone.now()
+    new = [charges.opened(owner, demand, name, ChargeState.ADMITTED, now) for name in demand.due]
+    Charge.objects.bulk_create(new, ignore_conflicts=True)
+    charges.redraw(new)
+
+
+def _tally(owner: NamespaceOwner, controller: Controller, decision: Decision) -> None:
+    """Count a controller's denials in a row. Nobody is at a terminal to read them."""
+    kind, name = controller
+    key = {"cluster_id": owner.cluster_id, "namespace": owner.name}
+    key |= {"owner_kind": kind, "owner_name": name}
+    run = Denial.objects.filter(**key)
+    if decision.allowed:
+        run.delete()
+        return
+    latest = {"message": decision.message, "last_at": timezone.now()}
+    with transaction.atomic():
+        Denial.objects.bulk_create([Denial(**key, **latest)], ignore_conflicts=True)
+        run.update(count=F("count") + 1, **latest)

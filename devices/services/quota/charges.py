@@ -1,0 +1,149 @@
+"""Keeping the charges equal to what the objects in a cluster demand."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.db.models import Q, QuerySet
+
+from devices.inventory.demand import Demand, Ending, pod_demand
+from devices.models import Charge, ChargeState, NamespaceOwner, Reservation, Workload
+from devices.queries.listing import grouped
+from devices.queries.usage import Meter
+from quotas import claims
+
+TOPIC = "teams"
+CHUNK = 2000  # keys in one query
+
+
+def key_of(cluster_id: int, uid: str) -> str:
+    return f"{cluster_id}/{uid}"
+
+
+def opened(
+    owner: NamespaceOwner, demand: Demand, resource: str, state: ChargeState, now: datetime
+) -> Charge:
+    """A new charge, not yet saved."""
+    return Charge(
+        team_id=owner.team_id,
+        key=key_of(owner.cluster_id, demand.uid),
+        resource=resource,
+        amount=demand.amounts[resource],
+        state=state,
+        cluster_id=owner.cluster_id,
+        kind=demand.kind,
+        namespace=demand.namespace,
+        name=demand.name,
+        draws_on=demand.draws_on,
+        opened_at=now,
+    )
+
+
+def close(charges: QuerySet[Charge], ending: Ending, at: datetime) -> int:
+    """The one way in which quota is given back. Closing twice changes nothing."""
+    never_held = {"held_since": None} if ending == Ending.REFUSED else {}
+    return charges.filter(closed_at=None).update(closed_at=at, reason=ending, **never_held)
+
+
+def settle(cluster_id: int, demands: Iterable[Demand], now: datetime) -> set[str]:
+    """Charge these objects as they now are, even beyond a limit. Returns the topics to publish.
+
+    Call it in a transaction that holds the cluster's sync lease, which keeps owners from changing.
+    """
+    latest = {key_of(cluster_id, demand.uid): demand for demand in demands}
+    names = {demand.namespace for demand in latest.values()}
+    owners = {o.name: o for o in NamespaceOwner.objects.filter(cluster=cluster_id, name__in=names)}
+    # Without amounts it can still have charges: a resize may have unpinned its CPUs.
+    charged = _open_charges([key for key, each in latest.items() if each.namespace in owners])
+    latest = {
+        key: demand
+        for key, demand in latest.items()
+        if key in charged or (demand.due and demand.namespace in owners)
+    }
+    if not latest:
+        return set()
+    teams = {owners[demand.namespace].team_id for demand in latest.values()}
+    claims.hold(teams | {charge.team_id for own in charged.values() for charge in own})
+    charged = _open_charges(list(latest))  # again, as the webhook may have written meanwhile
+    changes = _Changes(now)
+    for key, demand in latest.items():
+        changes.compare(owners[demand.namespace], demand, charged.get(key, []))
+    return changes.write()
+
+
+def recount(cluster_id: int, namespaces: Collection[str], now: datetime) -> None:
+    """Charge the pods that were already in namespaces which have just gained an owner."""
+    pods = Workload.objects.filter(cluster=cluster_id, namespace__in=namespaces, finished=False)
+    settle(cluster_id, (pod_demand(pod.parsed) for pod in pods.only("body").iterator()), now)
+
+
+def reservations_named(team_id: int, names: Collection[str]) -> QuerySet[Reservation]:
+    named = Reservation.objects.filter(Q(key__in=names) | Q(pk__in=names))
+    return named.filter(team=team_id, closed_at=None)
+
+
+def redraw(charges: Iterable[Charge]) -> None:
+    """After these charges changed, shrink or refill the reservations that they name."""
+    meter = Meter()
+    for team_id, own in grouped((c for c in charges if c.draws_on), lambda c: c.team_id).items():
+        still_open = Charge.objects.filter(team=team_id, closed_at=None)
+        for reservation in reservations_named(team_id, {charge.draws_on for charge in own}):
+            wanted: Counter[str] = Counter()
+            for charge in still_open.filter(draws_on__in=[reservation.key, reservation.pk]):
+                wanted[charge.resource] += charge.amount
+            taken = meter.drawn(reservation.resources, wanted)
+            for resource, amount in reservation.resources.items():
+                rest = still_open.filter(key=reservation.pk, resource=resource)
+                rest.update(amount=amount - taken[resource])
+
+
+def _open_charges(keys: list[str]) -> dict[str, list[Charge]]:
+    chunks = (keys[start : start + CHUNK] for start in range(0, len(keys), CHUNK))
+    found = (c for chunk in chunks for c in Charge.objects.filter(key__in=chunk, closed_at=None))
+    return grouped(found, lambda charge: charge.key)
+
+
+@dataclass
+class _Changes:
+    now: datetime
+    new: list[Charge] = field(default_factory=list)
+    moved: list[Charge] = field(default_factory=list)  # to another state
+    ended: list[tuple[Charge, Ending, datetime]] = field(default_factory=list)
+
+    def compare(self, owner: NamespaceOwner, demand: Demand, charges: list[Charge]) -> None:
+        if demand.gated and not demand.ending:
+            return  # Sync can still show the gate after the webhook has charged for lifting it.
+        state = ChargeState.HELD if demand.held else ChargeState.PENDING
+        since = self._between(owner.since, demand.held_since) if demand.held else None
+        missing = dict(demand.due)
+        for charge in charges:
+            if (charge.team_id, charge.amount) != (owner.team_id, missing.get(charge.resource)):
+                at = self._between(charge.held_since or charge.opened_at, demand.ended_at)
+                self.ended.append((charge, demand.ending or Ending.CHANGED, at))
+                since = since and at  # What follows it must not count the same hours again.
+                continue
+            del missing[charge.resource]
+            if charge.state != state:
+                charge.state, charge.held_since = state, since
+                self.moved.append(charge)
+        for resource in missing:
+            self.new.append(opened(owner, demand, resource, state, self.now))
+            self.new[-1].held_since = since
+
+    def write(self) -> set[str]:
+        for (ending, at), own in grouped(self.ended, lambda each: each[1:]).items():
+            close(Charge.objects.filter(pk__in=[charge.pk for charge, *_ in own]), ending, at)
+        for (state, since), same in grouped(self.moved, lambda c: (c.state, c.held_since)).items():
+            rows = Charge.objects.filter(pk__in=[charge.pk for charge in same])
+            rows.update(state=state, held_since=since)
+        Charge.objects.bulk_create(self.new)
+        ended = [charge for charge, *_ in self.ended]
+        redraw(self.new + ended)
+        claims.advance({charge.team_id for charge in self.new}, raised=True)
+        claims.advance({charge.team_id for charge in self.moved + ended})
+        return {TOPIC} if self.new or self.moved or ended else set()
+
+    def _between(self, earliest: datetime, stated: datetime | None) -> datetime:
+        """The cluster's own time for an event, which we may hear of late, kept within reason."""
+        return min(max(earliest, stated or self.now), self.now)

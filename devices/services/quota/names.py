@@ -1,0 +1,27 @@
+"""What a team, a namespace and a resource may be called."""
+
+import re
+
+from devices.errors import Invalid
+from devices.inventory.quantity import is_extended
+from devices.inventory.slots import PINNED_CPUS
+from quotas import limits
+from quotas.family import Amounts
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+
+
+def check_amounts(field: str, amounts: Amounts, *, least: int = 0) -> None:
+    """Raise Invalid for a bad number, or for a name under which nothing is ever counted."""
+    try:
+        limits.validate(amounts, least=least)
+    except limits.BadAmounts as error:
+        raise Invalid(fields={field: str(error)}) from None
+    for name in amounts:
+        if name.startswith(("requests.", "limits.")):
+            advice = f"Write {name.partition('.')[2]}, without ResourceQuota's prefix."
+            raise Invalid(fields={field: advice})
+        if not (is_extended(name) or name == PINNED_CPUS or "*" in name):
+            examples = f"nvidia.com/gpu or {PINNED_CPUS}"
+            raise Invalid(fields={field: f"{name} is not a device resource such as {examples}."})

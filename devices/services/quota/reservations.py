@@ -1,0 +1,151 @@
+"""Quota that automation holds ahead of its pods."""
+
+import re
+from datetime import timedelta
+from functools import partial
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+from msgspec import to_builtins
+
+from devices.access import Viewer
+from devices.errors import Conflict, Forbidden, Invalid
+from devices.inventory.demand import Ending
+from devices.models import Charge, ChargeState, Reservation, Role, Team
+from devices.queries.quota import limit_effect, worded
+from devices.queries.usage import Meter
+from devices.services.quota import charges
+from devices.services.quota.names import NAME, check_amounts
+from quotas import claims
+from quotas.family import Amounts
+from quotas.models import Consumer
+
+DEFAULT_TTL = 3600
+MAX_TTL = 30 * 86400
+KEY = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,253}")
+
+
+def reserve(
+    viewer: Viewer, team_name: str, key: str, resources: Amounts, ttl_seconds: int = DEFAULT_TTL
+) -> tuple[Reservation, bool]:
+    """Hold all of `resources` or none, whatever the team's mode. Also says whether it is new.
+
+    A repeated key gives the first reservation, even if that has since ended.
+    """
+    key = key.strip()
+    _validate(key, resources, ttl_seconds)
+    team = _team_for(viewer, team_name.strip())
+    now, meter = timezone.now(), Meter()
+    reservation = Reservation(
+        team=team,
+        key=key,
+        resources=dict(resources),
+        author=viewer.name,
+        created_at=now,
+        expires_at=now + timedelta(seconds=ttl_seconds),
+    )
+    store = partial(_store, reservation)
+    try:
+        claims.claim(team, resources, count=meter.count, consume=store, covers=meter.covers)
+    except Consumer.DoesNotExist:
+        raise _unknown(team_name) from None
+    except (IntegrityError, claims.OverLimit) as error:
+        # The key is looked up only now: its first use may be the rival that has just won.
+        if first := team.reservations.filter(key=key).first():
+            return _repeated(first, reservation), False
+        if isinstance(error, IntegrityError):
+            raise
+        raise Conflict(
+            f"Quota exceeded: {worded(error.exceeded)}.",
+            code="quota_exceeded",
+            limits=to_builtins([limit_effect(each) for each in error.exceeded]),
+        ) from None
+    return reservation, True
+
+
+def release(viewer: Viewer, reservation_id: str) -> None:
+    """Give back what no pod draws on. One that has ended, or is not known, needs nothing."""
+    found = Reservation.objects.filter(pk=reservation_id.replace("\0", " ")).first()
+    if found is None or not viewer.can_in_team(Role.VIEWER, found.team_id):
+        return
+    _require_operator(viewer, found.team)
+    if found.closed_at is None:
+        _end([found], Ending.RELEASED)
+
+
+def expire() -> None:
+    """Close those whose time is up. They stopped counting at that moment."""
+    due = Reservation.objects.filter(closed_at=None, expires_at__lte=timezone.now())
+    while some := list(due[: charges.CHUNK]):
+        _end(some, Ending.EXPIRED)
+
+
+def _validate(key: str, resources: Amounts, ttl_seconds: int) -> None:
+    if not KEY.fullmatch(key):
+        raise Invalid(fields={"key": "Give 1 to 253 printable characters."})
+    if not 1 <= ttl_seconds <= MAX_TTL:
+        raise Invalid(fields={"ttl_seconds": f"Give a whole number from 1 to {MAX_TTL:,}."})
+    if not resources:
+        raise Invalid(fields={"resources": "Name at least one resource."})
+    if any("*" in name for name in resources):
+        raise Invalid(fields={"resources": "Name resources, not patterns."})
+    check_amounts("resources", resources, least=1)
+
+
+def _team_for(viewer: Viewer, name: str) -> Team:
+    try:
+        team = Team.objects.get(name=name) if NAME.fullmatch(name) else None
+    except Team.DoesNotExist:
+        team = None
+    if team is None or not viewer.can_in_team(Role.VIEWER, team.pk):
+        raise _unknown(name)
+    _require_operator(viewer, team)
+    return team
+
+
+def _unknown(name: str) -> Invalid:
+    return Invalid(fields={"team": f"There is no team named {name[:100]!r}."})
+
+
+def _require_operator(viewer: Viewer, team: Team) -> None:
+    if not viewer.can_in_team(Role.OPERATOR, team.pk):
+        raise Forbidden(f"This needs the operator role in team {team}.")
+
+
+def _store(reservation: Reservation) -> None:
+    reservation.save(force_insert=True)
+    Charge.objects.bulk_create(
+        Charge(
+            team_id=reservation.team_id,
+            key=reservation.pk,
+            resource=resource,
+            amount=amount,
+            state=ChargeState.RESERVED,
+            kind="Reservation",
+            name=reservation.key,
+            opened_at=reservation.created_at,
+            expires_at=reservation.expires_at,
+        )
+        for resource, amount in reservation.resources.items()
+    )
+
+
+def _repeated(first: Reservation, again: Reservation) -> Reservation:
+    if (first.resources, first.ttl_seconds) != (again.resources, again.ttl_seconds):
+        raise Conflict(
+            f"The key {first.key} was already used for other resources or another time. "
+            "Repeat that request exactly, or use a new key.",
+            code="key_reused",
+            id=first.pk,
+        )
+    return first
+
+
+@transaction.atomic
+def _end(reservations: list[Reservation], ending: Ending) -> None:
+    ids, teams = [each.pk for each in reservations], {each.team_id for each in reservations}
+    now = timezone.now()
+    claims.hold(teams)
+    Reservation.objects.filter(pk__in=ids, closed_at=None).update(closed_at=now)
+    charges.close(Charge.objects.filter(key__in=ids), ending, now)
+    claims.advance(teams)

@@ -1,0 +1,170 @@
+"""Creating, editing and deleting teams."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from devices.access import Viewer, require
+from devices.errors import Conflict, Invalid, NotFound, PreconditionFailed
+from devices.inventory.demand import Ending
+from devices.models import Cluster, Mode, NamespaceOwner, Role, SyncLease, Team
+from devices.queries.listing import grouped
+from devices.services import audit, feed
+from devices.services.quota import charges, survey
+from devices.services.quota.names import NAME, NAMESPACE, check_amounts
+from quotas import limits
+from quotas.family import Amounts
+
+MAX_NAMESPACES = 2000
+
+Place = tuple[int, str]  # a cluster's id and a namespace
+
+
+@dataclass(frozen=True)
+class Draft:
+    name: str
+    parent: str | None = None
+    namespaces: Sequence[tuple[str, str]] = ()  # each with its cluster's name first
+    limits: Amounts = field(default_factory=dict)
+    mode: str = Mode.ENFORCE
+
+
+def create(viewer: Viewer, draft: Draft) -> Team:
+    require(viewer, Role.ADMINISTRATOR)
+    places = _validate(draft)
+    taken = Conflict(f"There is already a team named {draft.name}.", code="name_taken")
+    try:
+        with transaction.atomic():
+            _lock({cluster_id for cluster_id, _ in places})
+            if Team.objects.filter(name=draft.name).exists():
+                raise taken
+            team = Team(name=draft.name)
+            _store(team, draft, places)
+            _announce(viewer, "create", team.name, None, _record(team))
+    except IntegrityError:  # The very first teams find no row to take turns on.
+        raise taken from None
+    return team
+
+
+def update(viewer: Viewer, draft: Draft, version: int | None = None) -> Team:
+    """Replace the team of that name, provided that it is still at `version`. Evicts nothing."""
+    require(viewer, Role.ADMINISTRATOR)
+    places = _validate(draft)
+    with transaction.atomic():
+        _lock({cluster_id for cluster_id, _ in places})
+        team = _current(draft.name, version)
+        before = _record(team)
+        team.version += 1
+        _store(team, draft, places)
+        _announce(viewer, "update", team.name, before, _record(team))
+    return team
+
+
+@transaction.atomic
+def delete(viewer: Viewer, name: str, version: int | None = None) -> None:
+    """Its reservations, grants and history go with it. Its pods keep running."""
+    require(viewer, Role.ADMINISTRATOR)
+    _lock(set(NamespaceOwner.objects.filter(team__name=name).values_list("cluster", flat=True)))
+    team = _current(name, version)
+    before = _record(team)
+    try:
+        limits.delete(team)
+    except limits.BadHierarchy as error:
+        raise Conflict(str(error), code="has_children") from None
+    _announce(viewer, "delete", name, before, None)
+
+
+def _validate(draft: Draft) -> set[Place]:
+    if not NAME.fullmatch(draft.name):
+        advice = "Use up to 100 letters, digits, dots, hyphens and underscores, with no mark first."
+        raise Invalid(fields={"name": advice})
+    if draft.mode not in Mode.values:
+        raise Invalid(fields={"mode": "Choose off, warn or enforce."})
+    check_amounts("limits", draft.limits)
+    if len(draft.namespaces) > MAX_NAMESPACES:
+        raise Invalid(fields={"namespaces": f"A team can own at most {MAX_NAMESPACES:,}."})
+    clusters = dict(Cluster.objects.values_list("name", "pk"))
+    places: set[Place] = set()
+    for cluster, name in draft.namespaces:
+        if cluster not in clusters:
+            raise Invalid(fields={"namespaces": f"There is no cluster named {cluster[:100]!r}."})
+        if not NAMESPACE.fullmatch(name):
+            raise Invalid(fields={"namespaces": f"{name[:100]!r} is not a namespace's name."})
+        if (clusters[cluster], name) in places:
+            raise Invalid(fields={"namespaces": f"{cluster}/{name} is listed twice."})
+        places.add((clusters[cluster], name))
+    return places
+
+
+def _lock(cluster_ids: Collection[int]) -> None:
+    """Wait out sync's batch in these clusters, so that no pod arrives between two owners."""
+    list(SyncLease.objects.filter(pk__in=cluster_ids).order_by("pk").select_for_update())
+    limits.hold_all()
+
+
+def _current(name: str, version: int | None) -> Team:
+    team = Team.objects.filter(name=name).first()
+    if team is None:
+        raise NotFound("There is no such team.")
+    if version not in (None, team.version):
+        raise PreconditionFailed(f"Somebody has changed {name} since you opened it. Reload it.")
+    return team
+
+
+def _store(team: Team, draft: Draft, places: set[Place]) -> None:
+    team.parent, team.limits, team.mode = _parent(draft), dict(draft.limits), draft.mode
+    try:
+        limits.save(team)
+    except limits.BadHierarchy as error:
+        raise Invalid(fields={"parent": str(error)}) from None
+    team.save(update_fields=["mode", "version"])
+    owned = {(owner.cluster_id, owner.name) for owner in team.namespaces.all()}
+    now = timezone.now()
+    for cluster_id, names in _by_cluster(owned - places):
+        lost = team.charges.filter(cluster=cluster_id, namespace__in=names, closed_at=None)
+        drawing = list(lost.exclude(draws_on=""))
+        charges.close(lost, Ending.CHANGED, now)
+        charges.redraw(drawing)
+        team.namespaces.filter(cluster=cluster_id, name__in=names).delete()
+    for cluster_id, names in _by_cluster(places - owned):
+        if other := NamespaceOwner.objects.filter(cluster=cluster_id, name__in=names).first():
+            detail = f"{other} already belongs to team {other.team}. Take it from there first."
+            raise Conflict(detail, code="namespace_owned")
+        new = (NamespaceOwner(team=team, cluster_id=cluster_id, name=name) for name in names)
+        NamespaceOwner.objects.bulk_create(new)
+        charges.recount(cluster_id, names, timezone.now())
+
+
+def _parent(draft: Draft) -> Team | None:
+    if not draft.parent:
+        return None
+    if draft.parent == draft.name:
+        raise Invalid(
+            fields={"parent": "That would make a cycle: a team cannot be its own parent."}
+        )
+    if NAME.fullmatch(draft.parent) and (parent := Team.objects.filter(name=draft.parent).first()):
+        return parent
+    raise Invalid(fields={"parent": f"There is no team named {draft.parent[:100]!r}."})
+
+
+def _by_cluster(places: set[Place]) -> list[tuple[int, list[str]]]:
+    groups = grouped(sorted(places), lambda place: place[0])
+    return [(cluster_id, [name for _, name in own]) for cluster_id, own in groups.items()]
+
+
+def _record(team: Team) -> dict[str, Any]:
+    return {
+        "parent": team.parent.name if team.parent else None,
+        "namespaces": [str(owner) for owner in team.namespaces.select_related("cluster")],
+        "limits": team.limits,
+        "mode": team.mode,
+    }
+
+
+def _announce(viewer: Viewer, verb: str, name: str, before: Any, after: Any) -> None:
+    audit.record(viewer, f"team.{verb}", name, before=before, after=after)
+    # A team's namespaces and children decide what its members may see.
+    feed.publish(None, {"access", charges.TOPIC, *survey.changed_teams(timezone.now())})

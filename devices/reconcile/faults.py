@@ -96,7 +96,7 @@ class Clocks:
         self.due: datetime | None = None
 
     def lasted(self, symptom: str, wait: timedelta, *witnesses: NodeEvidence) -> bool:
-        """Time counts only while the witnesses were heard: a silent agent looks like an idle node."""
+        """Time counts only while the witnesses are heard: a silent node looks like an idle one."""
         started = self.running.setdefault(symptom, self._started.get(symptom, self.now))
         since = max([started, *(each.heard_since for each in witnesses if each.heard_since)])
         until = min((each.vouched_at or since for each in witnesses), default=self.now)

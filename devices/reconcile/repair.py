@@ -1,4 +1,4 @@
-"""A repair, one step at a time. Each step is decided from a fresh reading, so it can resume anywhere.
+"""A repair, a step at a time. Each step follows from a fresh reading, so it can resume anywhere.
 
 A node can reuse its own slot without changing the Instance, so no precondition can make one patch
 safe. But a pod is bound to a node before the kubelet gives it a slot. Hence a repair takes the
@@ -39,14 +39,6 @@ class Progress(Value, frozen=True):
     since: datetime
 
 
-class Send(Value, frozen=True):
-    """Store the progress, then write."""
-
-    write: Write
-    progress: Progress
-    why: str = ""
-
-
 class Wait(Value, frozen=True):
     progress: Progress
     why: str
@@ -55,6 +47,14 @@ class Wait(Value, frozen=True):
 class End(Value, frozen=True):
     outcome: Outcome
     why: str
+
+
+class Send(Value, frozen=True):
+    """Store the progress, then write."""
+
+    write: Write
+    progress: Progress
+    then: End | None = None  # if the write succeeds; None to decide again
 
 
 Step = Send | Wait | End
@@ -125,6 +125,8 @@ def next_step(
         return DONE
     if unchanged(plan, instance):
         return End(Outcome.REFUSED, "The slot may have been in use again, so it stays booked.")
+    if progress.phase == Phase.VERIFYING and not plan.wanted:
+        return End(Outcome.DONE, "Repaired, and the slot has been claimed since.")
     return End(Outcome.CANCELLED, "Somebody else has changed the slot.")
 
 
@@ -138,7 +140,7 @@ def next_finalizer_step(
         return RECREATED
     if node_exists:
         return End(Outcome.REFUSED, f"Node {node} is back, and its agent can finish.")
-    return Send(remove_finalizer(metadata, node), replace(progress, phase=Phase.WRITING))
+    return Send(remove_finalizer(metadata, node), replace(progress, phase=Phase.WRITING), DONE)
 
 
 def preview(plan: Plan, instance: Instance) -> list[Write]:
@@ -171,13 +173,14 @@ def _second_step(plan: Plan, progress: Progress, evidence: InstanceEvidence, now
             blocked = instance.sparse and _all_are(plan, instance, "")
             if against.passing and blocked and now - progress.since < PATIENCE:
                 return Wait(progress, against.why)
-            return Send(book(instance, plan.keys[0], plan.found), progress, against.why)
+            undone = End(Outcome.REFUSED, f"{against.why} The booking was put back.")
+            return Send(book(instance, plan.keys[0], plan.found), progress, undone)
         if waiting := _await_reports(plan, progress, evidence):
             return waiting
     last = _last_write(plan, instance)
     if last and now - progress.since < NOTICE:
         return Wait(progress, "Waiting for Akri's agents to see the blank.")
-    return Send(last, progress) if last else DONE
+    return Send(last, progress, DONE) if last else DONE
 
 
 def _await_reports(plan: Plan, progress: Progress, evidence: InstanceEvidence) -> Wait | None:

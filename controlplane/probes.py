@@ -1,10 +1,11 @@
-"""Liveness and readiness, answered before the host check: a kubelet probes by IP address."""
+"""Liveness, readiness and metrics, answered before the host check: callers use the IP address."""
 
 from collections.abc import Callable
 
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
 
+from controlplane.metrics import metrics
 from devices.models import Cluster
 
 View = Callable[[HttpRequest], HttpResponse]
@@ -12,6 +13,8 @@ View = Callable[[HttpRequest], HttpResponse]
 
 def probes(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path == "/metrics":
+            return metrics(request)
         if request.path not in ("/healthz", "/readyz"):
             return get_response(request)
         if request.path == "/readyz":

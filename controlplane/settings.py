@@ -28,6 +28,9 @@ if 0 < len(BOOTSTRAP_TOKEN) < 32:
     raise ImproperlyConfigured("SLOTBOARD_BOOTSTRAP_TOKEN must have 32 characters or more.")
 LEAK_GRACE = _number("LEAK_GRACE", None)
 HISTORY_DAYS = _number("HISTORY_DAYS", 90)
+AUDIT_DAYS = _number("AUDIT_DAYS", 365)
+AUTO_REPAIRS_PER_HOUR = _number("AUTO_REPAIRS_PER_HOUR", 10)
+METRICS_TOKEN = _text("METRICS_TOKEN")
 
 PUBLIC_URL = _text("PUBLIC_URL").rstrip("/")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]

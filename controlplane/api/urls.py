@@ -1,12 +1,14 @@
 from django.urls import path, re_path
 from rest_framework.routers import SimpleRouter
 
-from controlplane.api import clusters, configurations, inventory, jobs, reference
+from controlplane.api import clusters, configurations, findings, inventory, jobs, records, reference
 
 ROUTES = {
+    "audit": records.AuditRoutes,
     "clusters": clusters.ClusterRoutes,
     "configurations": configurations.ConfigurationRoutes,
     "devices": inventory.DeviceRoutes,
+    "findings": findings.FindingRoutes,
     "jobs": jobs.JobRoutes,
     "nodes": inventory.NodeRoutes,
     "overview": inventory.OverviewRoutes,

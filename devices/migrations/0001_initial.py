@@ -52,6 +52,10 @@ class Migration(migrations.Migration):
                 ("paused", models.BooleanField(default=False)),
                 ("allow_writes", models.BooleanField(default=False)),
                 (
+                    "auto_repair",
+                    models.BooleanField(default=False, help_text="Free leaked slots unasked."),
+                ),
+                (
                     "on_command_line",
                     models.BooleanField(default=False, help_text="Named at the last start."),
                 ),
@@ -124,6 +128,22 @@ class Migration(migrations.Migration):
                     models.UniqueConstraint(fields=("stream", "sequence"), name="one_change")
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="Coverage",
+            fields=[
+                (
+                    "cluster",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="devices.cluster",
+                    ),
+                ),
+                ("until", models.DateTimeField()),
+            ],
         ),
         migrations.CreateModel(
             name="SyncLease",
@@ -358,6 +378,67 @@ class Migration(migrations.Migration):
                         null=True,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="findings",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Gap",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("node", models.TextField(help_text="Empty for the whole cluster.")),
+                ("since", models.DateTimeField()),
+                ("until", models.DateTimeField(null=True)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Holding",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("place", models.TextField(help_text="The device's id; for CPUs, the node's.")),
+                ("slot_id", models.TextField(help_text="Empty for CPUs.")),
+                ("slot", models.TextField()),
+                ("device", models.TextField()),
+                ("resource", models.TextField()),
+                ("cpus", models.TextField(help_text="Each id between commas: `,2,3,`.")),
+                ("node", models.TextField()),
+                ("namespace", models.TextField()),
+                (
+                    "pod",
+                    models.TextField(
+                        help_text="Empty for a booking of Akri's that no pod explains."
+                    ),
+                ),
+                ("pod_uid", models.TextField()),
+                ("container", models.TextField()),
+                ("since", models.DateTimeField()),
+                ("until", models.DateTimeField(null=True)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
                         to="devices.cluster",
                     ),
                 ),
@@ -654,6 +735,86 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["kind", "subject", "id"],
             },
+        ),
+        migrations.CreateModel(
+            name="Repair",
+            fields=[
+                (
+                    "id",
+                    models.TextField(
+                        default=devices.models.ledger.new_id, primary_key=True, serialize=False
+                    ),
+                ),
+                ("target", models.TextField(help_text="The object, and its slots or finalizer.")),
+                ("plan", models.JSONField()),
+                ("author", models.TextField()),
+                ("reason", models.TextField()),
+                ("automatic", models.BooleanField()),
+                ("created_at", models.DateTimeField(db_index=True)),
+                ("phase", models.TextField()),
+                ("phase_since", models.DateTimeField()),
+                (
+                    "races",
+                    models.IntegerField(
+                        default=0, help_text="Writes that lost to somebody else's."
+                    ),
+                ),
+                (
+                    "turn",
+                    models.IntegerField(
+                        default=0, help_text="Rises with each worker that takes it."
+                    ),
+                ),
+                (
+                    "due_at",
+                    models.DateTimeField(
+                        db_index=True, help_text="Null once it has ended.", null=True
+                    ),
+                ),
+                ("message", models.TextField(default="")),
+                ("outcome", models.TextField(default="")),
+                ("finished_at", models.DateTimeField(null=True)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="repairs",
+                        to="devices.cluster",
+                    ),
+                ),
+                (
+                    "finding",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="repairs",
+                        to="devices.finding",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Review",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                ("kind", models.TextField()),
+                ("name", models.TextField()),
+                (
+                    "memory",
+                    models.TextField(
+                        db_default="{}", help_text="JSON that the last judgement left."
+                    ),
+                ),
+                ("due_at", models.DateTimeField(null=True)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Slot",
@@ -1152,6 +1313,44 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
+            model_name="gap",
+            index=models.Index(fields=["node", "cluster"], name="devices_gap_node_639017_idx"),
+        ),
+        migrations.AddConstraint(
+            model_name="gap",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("until", None)), fields=("cluster", "node"), name="one_open_gap"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="holding",
+            index=models.Index(fields=["-since", "-id"], name="devices_hol_since_2b55df_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="holding",
+            index=models.Index(fields=["place", "until"], name="devices_hol_place_d11969_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="holding",
+            index=models.Index(fields=["slot"], name="devices_hol_slot_a25b77_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="holding",
+            index=models.Index(fields=["slot_id"], name="devices_hol_slot_id_8046f6_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="holding",
+            index=models.Index(fields=["device"], name="devices_hol_device_88e043_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="holding",
+            index=models.Index(fields=["node"], name="devices_hol_node_d186e6_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="holding",
+            index=models.Index(fields=["pod"], name="devices_hol_pod_6fa101_idx"),
+        ),
+        migrations.AddIndex(
             model_name="job",
             index=models.Index(fields=["state", "heard_at"], name="devices_job_state_6866de_idx"),
         ),
@@ -1180,6 +1379,18 @@ class Migration(migrations.Migration):
             index=models.Index(
                 fields=["cluster", "kind", "key"], name="devices_pro_cluster_a28c7d_idx"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="repair",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("finished_at", None)),
+                fields=("cluster", "target"),
+                name="one_running_repair",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="review",
+            index=models.Index(fields=["cluster", "due_at"], name="devices_rev_cluster_13911f_idx"),
         ),
         migrations.AddIndex(
             model_name="slot",

@@ -15,6 +15,7 @@ from devices.models.derived import (
     Slot,
 )
 from devices.models.feed import Change, FeedHead
+from devices.models.history import Coverage, Gap, Holding
 from devices.models.ledger import AuditEntry, Finding, Job, JobState, Severity
 from devices.models.observed import (
     AgentLease,
@@ -26,6 +27,7 @@ from devices.models.observed import (
     Workload,
 )
 from devices.models.people import Role, RoleGrant, Token
+from devices.models.reconciler import Repair, Review
 from devices.models.teams import (
     Charge,
     ChargeState,
@@ -46,12 +48,15 @@ __all__ = [
     "Charge",
     "ChargeState",
     "Cluster",
+    "Coverage",
     "Denial",
     "Device",
     "DeviceConfiguration",
     "DeviceInstance",
     "FeedHead",
     "Finding",
+    "Gap",
+    "Holding",
     "Job",
     "JobState",
     "Mode",
@@ -62,7 +67,9 @@ __all__ = [
     "NumaNode",
     "Outdated",
     "Problem",
+    "Repair",
     "Reservation",
+    "Review",
     "Role",
     "RoleGrant",
     "Severity",

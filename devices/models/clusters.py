@@ -23,6 +23,7 @@ class Cluster(models.Model):
     demo = models.BooleanField(default=False)
     paused = models.BooleanField(default=False)
     allow_writes = models.BooleanField(default=False)
+    auto_repair = models.BooleanField(default=False, help_text="Free leaked slots unasked.")
     on_command_line = models.BooleanField(default=False, help_text="Named at the last start.")
     writes_by_flag = models.BooleanField(default=False, help_text="Writes end with the flag.")
 

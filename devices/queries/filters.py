@@ -1,9 +1,12 @@
 """The base of every list's filters, which are the same in pages' URLs and in the API."""
 
+import re
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any
 
 import django_filters
+from django import forms
 from django.db.models import Q, QuerySet
 
 from devices.errors import Invalid
@@ -11,6 +14,7 @@ from devices.queries.reading import Reading
 
 MAX_TEXT = 500
 MAX_WORDS = 10
+_LOST_PLUS = re.compile(r"(:\d\d(?:\.\d{1,9})?) (\d\d:?\d\d)$")
 
 
 class Text(django_filters.CharFilter):
@@ -30,6 +34,25 @@ class Flag(django_filters.TypedChoiceFilter):
     def __init__(self, help_text: str, **options: Any) -> None:
         choices = [("", "any"), ("true", "yes"), ("false", "no")]
         super().__init__(choices=choices, coerce="true".__eq__, help_text=help_text, **options)
+
+
+class MomentField(forms.DateTimeField):
+    def to_python(self, value: Any) -> datetime | None:
+        # An offset's `+` arrives as a space unless it was escaped.
+        moment = super().to_python(value and _LOST_PLUS.sub(r"\1+\2", value.strip()))
+        if moment and not 1970 <= moment.year < 9999:
+            raise forms.ValidationError("Enter a time between 1970 and 9998.")
+        return moment
+
+
+class Moment(django_filters.Filter):
+    """An ISO 8601 time, in UTC unless it has an offset."""
+
+    field_class = MomentField
+
+    def __init__(self, help_text: str, **options: Any) -> None:
+        widget = forms.DateTimeInput({"placeholder": "2026-01-31 14:00"})
+        super().__init__(help_text=help_text, widget=widget, **options)
 
 
 class Filters(django_filters.FilterSet):

@@ -1,6 +1,10 @@
 """The record of every edit and every write to a cluster."""
 
+from datetime import timedelta
 from typing import Any
+
+from django.conf import settings
+from django.utils import timezone
 
 from devices.access import Viewer
 from devices.models import AuditEntry, Cluster
@@ -29,3 +33,8 @@ def record(
         after=after,
         reason=reason,
     )
+
+
+def prune() -> None:
+    expired = timezone.now() - timedelta(days=settings.AUDIT_DAYS or 0)
+    AuditEntry.objects.filter(at__lt=expired).delete()

@@ -1,15 +1,23 @@
 """Opening and closing findings, so that they always match what a check last found."""
 
 from collections.abc import Collection, Iterable
+from datetime import timedelta
 from typing import Any
 
 import msgspec
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from devices.access import Viewer, require
+from devices.errors import Conflict, Invalid
 from devices.inventory.base import Value
-from devices.models import Finding, Severity
-from devices.services.feed import stream_of
+from devices.models import Finding, Role, Severity
+from devices.queries.findings import FINDINGS
+from devices.queries.reading import Reading
+from devices.services import audit, feed
+
+MAX_NOTE = 2000
 
 
 class Found(Value, frozen=True, kw_only=True):
@@ -56,12 +64,50 @@ def settle(
     return {topic for row in (*opened, *changed, *rows.values()) for topic in topics_of(row)}
 
 
+@transaction.atomic
+def acknowledge(viewer: Viewer, finding_id: str, note: str = "") -> None:
+    """Mark a finding as taken on. It stays open, but alerts and automatic repairs pass it by."""
+    if len(note) > MAX_NOTE or "\0" in note:
+        raise Invalid(fields={"note": f"Give at most {MAX_NOTE} characters of plain text."})
+    mark = {"acknowledged_at": timezone.now(), "acknowledged_by": viewer.name, "note": note.strip()}
+    _mark(viewer, finding_id, "finding.acknowledge", mark)
+
+
+@transaction.atomic
+def unacknowledge(viewer: Viewer, finding_id: str) -> None:
+    mark = {"acknowledged_at": None, "acknowledged_by": "", "note": ""}
+    _mark(viewer, finding_id, "finding.unacknowledge", mark)
+
+
+def _mark(viewer: Viewer, finding_id: str, action: str, mark: dict[str, Any]) -> None:
+    finding: Finding = FINDINGS.record(Reading(viewer), finding_id)
+    require(viewer, Role.OPERATOR, finding.cluster_id, finding.namespace)
+    if not Finding.objects.filter(pk=finding.pk, closed_at=None).update(**mark):
+        raise Conflict("This finding has closed.", code="closed")
+    audit.record(
+        viewer,
+        action,
+        finding.subject,
+        cluster=finding.cluster,
+        namespace=finding.namespace,
+        before={name: getattr(finding, name) for name in mark},
+        after=mark,
+        reason=mark["note"],
+    )
+    feed.publish(finding.cluster_id, topics_of(finding))
+
+
+def prune() -> None:
+    expired = timezone.now() - timedelta(days=settings.HISTORY_DAYS or 0)
+    Finding.objects.filter(closed_at__lt=expired).exclude(repairs__due_at__isnull=False).delete()
+
+
 def topics_of(finding: Finding) -> set[str]:
     places = {"node": finding.node, "device": finding.device_id, "finding": finding.id}
     return {"findings", *(f"{place}:{name}" for place, name in places.items() if name)}
 
 
 def _fields(cluster_id: int | None, found: Found) -> tuple[tuple[str, str], dict[str, Any]]:
-    key = f"{stream_of(cluster_id)}/{found.kind}/{found.key}"
+    key = f"{feed.stream_of(cluster_id)}/{found.kind}/{found.key}"
     evidence = msgspec.json.decode(msgspec.json.encode(found.evidence or {}))
     return (found.scope, key), msgspec.structs.asdict(found) | {"key": key, "evidence": evidence}

@@ -1,0 +1,26 @@
+"""The one way to a client that will write."""
+
+from controlplane import kube
+from controlplane.connections import client_for
+from devices.errors import Conflict
+from devices.models import Cluster
+from devices.services.writes import require_writes
+
+
+def writing_to(cluster_id: int) -> kube.Client:
+    """A client to use in a `with` block. Raises Conflict or KubeError.
+
+    The switch is read afresh, as work may have been queued for a while. And the kubeconfig may have
+    been edited since the cluster was last read, so its identity is checked too.
+    """
+    cluster = Cluster.objects.get(pk=cluster_id)
+    require_writes(cluster)
+    client = client_for(cluster)
+    try:
+        if client.cluster_uid() != cluster.uid:
+            why = f"The name {cluster.name} does not lead to the cluster whose data is stored."
+            raise Conflict(why, code="wrong_cluster")
+    except BaseException:
+        client.close()
+        raise
+    return client

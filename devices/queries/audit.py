@@ -1,0 +1,75 @@
+"""The audit log."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from devices import models
+from devices.queries.filters import Filters, Moment, Text, containing
+from devices.queries.listing import Listing, Row
+from devices.queries.reading import Reading
+
+
+class AuditEntry(Row, frozen=True):
+    """One edit, or one write to a cluster."""
+
+    id: str
+    at: datetime
+    actor: str
+    action: str
+    subject: str
+    cluster: str | None
+    namespace: str | None
+    before: Any
+    after: Any
+    reason: str
+
+
+class AuditFilters(Filters):
+    q = Text("Words in the subject, action or reason.", method="search")
+    cluster = Text("The cluster's name at the time.", field_name="cluster_name")
+    actor = Text("Who did it.")
+    action = Text("Such as slot.blank, or its start.", lookup_expr="startswith")
+    subject = Text("The name of what was changed.")
+    since = Moment("At or after this time.", field_name="at", lookup_expr="gte")
+    until = Moment("Before this time.", field_name="at", lookup_expr="lt")
+
+    def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
+        return rows.filter(containing(text, "subject", "action", "reason"))
+
+
+def _visible(reading: Reading) -> QuerySet[models.AuditEntry]:
+    """Entries of no cluster are of users, tokens and teams, which only administrators may read."""
+    viewer, rows = reading.viewer, models.AuditEntry.objects.all()
+    if viewer.can(models.Role.ADMINISTRATOR):
+        return rows
+    return rows.filter(~Q(cluster_name=""), viewer.in_namespaces())
+
+
+def _describe(_: Reading, entries: list[models.AuditEntry]) -> list[AuditEntry]:
+    return [
+        AuditEntry(
+            id=str(row.pk),
+            at=row.at,
+            actor=row.actor,
+            action=row.action,
+            subject=row.subject,
+            cluster=row.cluster_name or None,
+            namespace=row.namespace or None,
+            before=row.before,
+            after=row.after,
+            reason=row.reason,
+        )
+        for row in entries
+    ]
+
+
+AUDIT = Listing(
+    noun="audit entry",
+    row=AuditEntry,
+    filters=AuditFilters,
+    order=("-id",),
+    visible=_visible,
+    describe=_describe,
+)

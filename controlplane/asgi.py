@@ -1,7 +1,6 @@
 """The web application: Django for HTTP, Channels for websockets."""
 
 import os
-from typing import Any
 
 from a2wsgi import WSGIMiddleware
 from channels.routing import ProtocolTypeRouter, URLRouter
@@ -9,13 +8,6 @@ from django.core.wsgi import get_wsgi_application
 from django.urls import path, re_path
 
 HTTP_THREADS = 16
-UVICORN_OPTIONS: dict[str, Any] = {
-    "lifespan": "off",
-    "access_log": False,  # it would record sign-in links
-    "server_header": False,
-    "ws_max_size": 4096,  # clients have nothing to say
-    "ws_per_message_deflate": False,  # it would compress each frame once for every viewer
-}
 
 
 def _build() -> ProtocolTypeRouter:

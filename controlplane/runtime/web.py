@@ -13,7 +13,7 @@ import uvicorn
 from controlplane.cli import CommandError
 
 GRACE = 5  # seconds for requests in progress to finish
-MAX_FRAME = 2**16  # browsers and scripts only listen
+MAX_FRAME = 4096  # browsers and scripts only listen
 
 
 class Address(NamedTuple):

@@ -3,14 +3,14 @@
 import threading
 
 import pytest
-import uvicorn
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import connection
 from django.test import Client
 from websockets.sync.client import connect
 
-from controlplane.asgi import UVICORN_OPTIONS, application
+from controlplane.asgi import application
+from controlplane.runtime import web
 from devices.access import tokens
 from devices.models import RoleGrant, Token
 
@@ -44,9 +44,9 @@ class Site:
         self.url = f"http://127.0.0.1:{self.port}"
 
     def start(self):
-        options = UVICORN_OPTIONS | {"log_config": None, "timeout_graceful_shutdown": 1}
-        self._server = uvicorn.Server(uvicorn.Config(application, port=self.port, **options))
-        self._thread = threading.Thread(target=self._server.run, daemon=True)
+        listener = web.listen(web.Address("127.0.0.1", self.port))
+        self._server = web.Server(application, listener, timeout_graceful_shutdown=1)
+        self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
         eventually(lambda: self._server.started)
 

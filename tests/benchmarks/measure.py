@@ -1,0 +1,49 @@
+"""Measuring costs, and judging them as ratios within one run."""
+
+import gc
+import time
+from dataclasses import dataclass
+
+
+def cost(work, *, runs=5, clock=time.process_time):
+    """The least CPU time of several runs, in seconds: a busy machine only ever adds to it."""
+    times = []
+    for _ in range(runs):
+        gc.collect()
+        began = clock()
+        work()
+        times.append(clock() - began)
+    return min(times)
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    detail: str = ""
+    at_most: float | None = None
+    at_least: float | None = None
+
+    @property
+    def missed(self):
+        over = self.at_most is not None and self.value > self.at_most
+        return over or (self.at_least is not None and self.value < self.at_least)
+
+    def __str__(self):
+        bounds = {"at most": self.at_most, "at least": self.at_least}
+        notes = [
+            f"target {word} {bound:.4g}" for word, bound in bounds.items() if bound is not None
+        ]
+        notes = "; ".join(filter(None, [self.detail, *notes]))
+        return f"{'MISSED ' * self.missed}{self.name}: {self.value:.4g} ({notes})"
+
+
+class Figures(list):
+    """A benchmark's results. It fails if one misses its target, after all have been taken."""
+
+    def value(self, name, value, detail="", **target):
+        self.append(Figure(name, value, detail, **target))
+
+    def ratio(self, name, measured, baseline, unit="s", **target):
+        detail = f"{measured:.4g} {unit} against {baseline:.4g} {unit}"
+        self.value(name, measured / baseline, detail, **target)

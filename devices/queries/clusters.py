@@ -97,7 +97,7 @@ def _cluster(reading: Reading, row: models.Cluster, sources: list[Source]) -> Cl
     lapses = [source.heard_at for source in sources if source.kind in CORE and not source.current]
     return Cluster(
         name=row.name,
-        synced=all(s.listed_at or s.state is SourceState.ABSENT for s in sources),
+        synced=all(source.listed_at for source in sources),
         stale=bool(lapses),
         last_seen=earliest(lapses),
         demo=row.demo,

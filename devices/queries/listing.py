@@ -66,10 +66,12 @@ class Listing(Generic[R]):
     def only(self, viewer: Viewer, params: Params, *, field: str = "") -> R:
         """The one match of a reference by name. Raises NotFound or Ambiguous."""
         reading = Reading(viewer)
+        if not params.get("name", "any").strip():  # As a filter, it would match everything.
+            raise NotFound(f"No {self.noun} has an empty name.")
         found = list(self.matching(reading, params).order_by(*self.order)[:MAX_CANDIDATES])
         wanted = " and ".join(f"{name} {value}" for name, value in params.items() if value)
-        if not found or not wanted:
-            raise NotFound(f"There is no {self.noun} with {wanted or 'an empty name'}.")
+        if not found:
+            raise NotFound(f"There is no {self.noun} with {wanted}.")
         if len(found) > 1:
             raise Ambiguous(
                 f"More than one {self.noun} has {wanted}.",

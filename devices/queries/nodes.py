@@ -7,7 +7,7 @@ from django.db.models import Exists, F, OuterRef, QuerySet
 
 from devices import models
 from devices.inventory.akri import RESOURCE_PREFIX
-from devices.inventory.slots import AgentState, DeviceSource
+from devices.inventory.slots import PINNED_CPUS, AgentState, DeviceSource
 from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
 from devices.queries.listing import Listing, Row, grouped
 from devices.queries.reading import CORE, RESTS_ON, Reading, earliest, last_vouched
@@ -61,7 +61,9 @@ class NodeFilters(ClusterFilters):
     policy = Text("Its topology manager policy.", field_name="topology_policy")
     agent = OneOf(AgentState, "The state of its agent.")
     ready = Flag("Whether it is ready.")
-    stranded = Flag("Whether more is free than one container could get.", method="with_stranded")
+    stranded = Flag(
+        "Whether more devices are free than a container could get.", method="with_stranded"
+    )
     misaligned = Flag("Whether a pod on it is split across NUMA nodes.", method="with_misaligned")
     q = Text("Words in its name.", method="search")
 
@@ -69,7 +71,8 @@ class NodeFilters(ClusterFilters):
         return rows.filter(Exists(_resources().filter(resource=resource)))
 
     def with_stranded(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
-        stranded = _resources().filter(free__gt=F("largest_request"))
+        # Every machine with two NUMA nodes has more CPUs free than one of them can give.
+        stranded = _resources().filter(free__gt=F("largest_request")).exclude(resource=PINNED_CPUS)
         return whether(rows, wanted, Exists(stranded.exclude(self.reading.out_of_reach())))
 
     def with_misaligned(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:

@@ -41,10 +41,10 @@ for _name in ("omap", "pairs"):
 _Loader.add_constructor(_TAG + "set", _Loader.construct_yaml_map)
 
 
-def load_documents(source: str | bytes) -> list[Any]:
+def load_documents(source: str | bytes, max_bytes: int = MAX_BYTES) -> list[Any]:
     """Every document that is not empty, as JSON values. Raises Invalid, naming the line."""
-    if len(source) > MAX_BYTES:
-        raise Invalid(f"The document is larger than the limit of {MAX_BYTES >> 20} MiB.")
+    if len(source) > max_bytes:
+        raise Invalid(f"The document is larger than the limit of {max_bytes >> 20} MiB.")
     try:
         text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
         text = text.removeprefix("\ufeff")

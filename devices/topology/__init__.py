@@ -1,0 +1,39 @@
+"""The admission engine: what a kubelet will do with a pod, and why. Pure functions, no I/O.
+
+snapshot = snapshot_of(node, report, pods)
+admission = admit(snapshot, pod)
+explain(admission), admit(admission.after, next_pod)
+"""
+
+from devices.topology.admission import (
+    ADMITTED,
+    REFUSED,
+    UNCERTAIN,
+    UNKNOWN,
+    Admission,
+    admit,
+    snapshot_of,
+    without,
+)
+from devices.topology.explanation import explain, summarise
+from devices.topology.snapshot import Snapshot, Tenant
+from devices.topology.stranded import Locator, largest_request
+from devices.topology.verdict import Verdict
+
+__all__ = [
+    "ADMITTED",
+    "REFUSED",
+    "UNCERTAIN",
+    "UNKNOWN",
+    "Admission",
+    "Locator",
+    "Snapshot",
+    "Tenant",
+    "Verdict",
+    "admit",
+    "explain",
+    "largest_request",
+    "snapshot_of",
+    "summarise",
+    "without",
+]

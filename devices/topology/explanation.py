@@ -1,0 +1,173 @@
+"""From an admission to its verdict: the kubelet's answer, the reasons, and what to do."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from devices.topology import sentences
+from devices.topology.admission import ADMITTED, REFUSED, UNKNOWN, Admission, admit, without
+from devices.topology.constraints import scheduler_objection
+from devices.topology.demand import Demand
+from devices.topology.hints import Hint
+from devices.topology.manager import Course, Failure
+from devices.topology.masks import bits
+from devices.topology.needs import holders, needs_of, requesters
+from devices.topology.remedies import find_remedies
+from devices.topology.rules import NONE
+from devices.topology.snapshot import World
+from devices.topology.stranded import Locator
+from devices.topology.verdict import NEVER, NOT_NOW, ContainerVerdict, Verdict
+from devices.topology.wording import listing, numa_names, portion, size
+
+# Kubelet 1.34 took about ten seconds for 255³ combinations.
+COMBINATIONS_PER_SECOND = 1_700_000
+STALL_SECONDS = 30
+
+_OTHER_REASONS = {
+    "Evicted": "the node is under pressure, and takes only critical pods",
+    "NodeAffinity": "the node's labels do not match the pod's node selector or affinity",
+    "NodePorts": "a host port that the pod needs is taken",
+    "TaintToleration": "the node has a NoExecute taint that the pod does not tolerate",
+    "PodOSNotSupported": "the pod is for another operating system",
+    "PodLevelResourcesNotSupported": "the pod has spec.resources, which this kubelet has off",
+}
+
+
+def explain(admission: Admission, *, remedies: bool = True) -> Verdict:
+    """Looking for remedies takes tens or hundreds of further admissions."""
+    if admission.verdict == UNKNOWN:
+        return Verdict(UNKNOWN, "", f"There is no telling: {admission.missing}.")
+    warnings = tuple(_warnings(admission))
+    if not admission.failures:
+        containers = _containers(admission.demand, admission.successes[0])
+        return Verdict(admission.verdict, "", summarise(admission), containers, warnings=warnings)
+    _, course, failure = _first_refusal(admission)
+    snapshot = admission.snapshot
+    verdict = Verdict(
+        admission.verdict,
+        admission.reason,
+        summarise(admission),
+        _containers(admission.demand, (*admission.successes, course)[0]),
+        warnings=warnings,
+    )
+    if failure.ask:
+        needs = needs_of(course.kubelet, failure.ask, failure)
+        short = {need.resource for need in needs if need.blocking}
+        verdict = replace(verdict, needs=needs, in_the_way=holders(snapshot, short))
+    elif failure.resource:
+        verdict = replace(verdict, in_the_way=requesters(snapshot, failure.resource))
+    if admission.verdict == REFUSED:
+        message = f"Pod was rejected: {failure.message}"
+        verdict = replace(verdict, message=message, outlook=_outlook(admission, failure))
+    return verdict.advising(find_remedies(admission, verdict) if remedies else ())
+
+
+def summarise(admission: Admission) -> str:
+    """The verdict's one sentence. It names no other pod."""
+    if admission.verdict == UNKNOWN:
+        return explain(admission).summary
+    if admission.verdict == ADMITTED:
+        return f"{_placements(admission.successes[0])}."
+    if admission.verdict == REFUSED:
+        return f"{_refusal(admission)}."
+    if admission.successes and admission.failures:
+        return f"The kubelet's random choice of devices decides; at worst, {_refusal(admission)}."
+    return "The kubelet's random choice of devices can go too many ways to try them all."
+
+
+def _first_refusal(admission: Admission) -> tuple[World, Course, Failure]:
+    return next((world, c, c.failure) for world, c in admission.outcomes if c.failure)
+
+
+def _refusal(admission: Admission) -> str:
+    world, course, failure = _first_refusal(admission)
+    if failure.ask:
+        needs = needs_of(course.kubelet, failure.ask, failure)
+        return sentences.refusal(course.kubelet, failure.ask, failure, needs)
+    if not failure.resource:
+        return _OTHER_REASONS[failure.reason]
+    return _short_total(admission, world, failure.resource)
+
+
+def _short_total(admission: Admission, world: World, resource: str) -> str:
+    scale = 1000 if resource == "cpu" else 1
+    wanted, used, capacity = (
+        dict(amounts).get(resource, 0) / scale
+        for amounts in (admission.demand.requests, world.used, admission.snapshot.allocatable)
+    )
+    if resource == "pods":
+        return f"the node already runs its limit of {capacity:g} pods"
+    return (
+        f"the pod requests {portion(resource, wanted)}; the node has "
+        f"{size(resource, max(0, capacity - used))} left of {size(resource, capacity)}"
+    )
+
+
+def _placements(course: Course) -> str:
+    parts = []
+    for placement in course.placements:
+        ask, mask = placement.ask, placement.hint.mask
+        given = [portion(resource, amount) for resource, amount in ask.amounts.items() if amount]
+        where = f" on NUMA {numa_names(course.kubelet.layout.ids_of(mask))}" if mask else ""
+        if mask and not placement.hint.preferred:
+            where = f", as near to NUMA {numa_names(course.kubelet.layout.ids_of(mask))} as can be"
+        if given:
+            parts.append(f"{ask.container} gets {listing(given)}{where}")
+    return "; ".join(parts) or "The pod fits, and asks for nothing that this kubelet aligns"
+
+
+def _containers(demand: Demand, course: Course) -> tuple[ContainerVerdict, ...]:
+    """As the kubelet logs them: for a refused pod, those that got a hint, with nothing given."""
+    kubelet, failure = course.kubelet, course.failure
+    hints: list[Hint] = [placement.hint for placement in course.placements]
+    if failure and failure.ask:
+        hints.append(failure.hint or kubelet.fallback(failure.lists))
+    if kubelet.rules.pod_scope:
+        hints = hints[:1] * len(demand.containers)
+    if failure and kubelet.rules.policy == NONE:
+        return ()
+    return tuple(
+        ContainerVerdict(
+            ask.container,
+            None if hint.mask is None else kubelet.layout.ids_of(hint.mask),
+            hint.preferred,
+            () if failure else tuple(bits(course.placements[index].cpus)),
+        )
+        for index, (ask, hint) in enumerate(zip(demand.containers, hints, strict=False))
+    )
+
+
+def _outlook(admission: Admission, failure: Failure) -> str:
+    if failure.reason == "Evicted":
+        return NOT_NOW
+    snapshot = admission.snapshot
+    on_idle_node = admit(without(snapshot, snapshot.tenants), admission.pod)
+    return NEVER if on_idle_node.verdict == REFUSED else NOT_NOW
+
+
+def _warnings(admission: Admission) -> Iterator[str]:
+    snapshot, spec = admission.snapshot, admission.pod.spec
+    combinations = max(course.combinations for _, course in admission.outcomes)
+    if (seconds := combinations // COMBINATIONS_PER_SECOND) >= STALL_SECONDS:
+        span = f"about {seconds // 60:,} minutes" if seconds >= 120 else f"about {seconds} seconds"
+        yield (
+            f"This pod would stall the kubelet: it tries {combinations:,} combinations of hints, "
+            f"for {span if seconds < 86_400 else 'days'}, and admits no other pod meanwhile. "
+            "Align fewer resources, or use single-numa-node."
+        )
+    if admission.successes and snapshot.report:
+        if Locator(snapshot.report).misaligned(admission.grants):
+            yield "Its CPUs, memory and devices may lie on different NUMA nodes."
+        allocatable = dict(snapshot.allocatable)
+        if absent := [n for n, c in admission.demand.whole.devices if c and n not in allocatable]:
+            yield (
+                f"The node has no {listing(absent, 'or')}. The kubelet overlooks that, but the "
+                "scheduler would not send the pod here."
+            )
+    if not snapshot.node.metadata.labels:
+        if spec.node_selector or "nodeAffinity" in spec.affinity:
+            yield "The node's labels are not known, so selectors and affinity were not checked."
+    elif admission.successes and (objection := scheduler_objection(spec, snapshot.node)):
+        yield f"The scheduler would not choose this node: {objection}."
+    if len({failure.reason for failure in admission.failures}) > 1:
+        yield "The reason that the kubelet gives depends on its random choice of devices."

@@ -1,0 +1,126 @@
+"""A node at one moment, as admission sees it."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+
+from devices.inventory.base import Value
+from devices.inventory.objects import Node, Pod
+from devices.inventory.quantity import amounts
+from devices.inventory.report import Grant, Report
+from devices.topology.books import TooWide, open_books
+from devices.topology.demand import Amounts, Demand, demand_of, frozen
+from devices.topology.manager import Kubelet
+from devices.topology.rules import Undecidable
+
+
+class Tenant(Value, frozen=True):
+    """A pod on the node."""
+
+    namespace: str
+    name: str
+    pod: Pod | None  # None if the kubelet lists a pod that the API server does not
+    grants: tuple[Grant, ...] = ()
+    assumed: bool = False  # not in the report, so its grants are predicted
+
+    @property
+    def requests(self) -> Amounts:
+        if self.pod:
+            return demand_of(self.pod.spec).requests
+        at_least = Counter(pods=1)
+        for grant in self.grants:
+            at_least.update({resource: len(ids) for resource, ids in grant.devices.items()})
+            at_least.update({block.type: block.size for block in grant.memory})
+            at_least.update(cpu=1000 * len(grant.cpu_ids))
+        return frozen(at_least)
+
+
+class World(Value, frozen=True):
+    """One state that the node may be in."""
+
+    kubelet: Kubelet | None  # None where a fact is missing
+    used: Amounts  # what its pods request
+
+    def charged(self, requests: Amounts, kubelet: Kubelet | None) -> "World":
+        return World(kubelet, total([self.used, requests]))
+
+
+class Snapshot(Value, frozen=True):
+    """Made by `snapshot_of`. Nothing changes it: an admission gives a new one."""
+
+    node: Node
+    report: Report | None
+    allocatable: Amounts
+    tenants: tuple[Tenant, ...]
+    # More than one only while the fate of an assumed pod hangs on the kubelet's random draws.
+    worlds: tuple[World, ...]
+    host_ports: frozenset[tuple[int, str]] = frozenset()
+    complete: bool = True  # False if there were too many worlds to keep
+    missing: str = ""  # why no verdict can be given, as part of a sentence
+    too_wide: bool = False
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for nodes that treat every pod alike, but for labels, taints and conditions."""
+        return self.worlds, self.allocatable, self.host_ports, self.complete, self.missing
+
+    @property
+    def kubelet(self) -> Kubelet | None:
+        return self.worlds[0].kubelet
+
+
+def total(parts: Iterable[Amounts]) -> Amounts:
+    summed: dict[str, int] = {}
+    for part in parts:
+        for resource, amount in part:
+            summed[resource] = summed.get(resource, 0) + amount
+    return frozen(summed)
+
+
+def reported(
+    node: Node, report: Report | None, tenants: Sequence[Tenant], missing: str = ""
+) -> Snapshot:
+    """The node with those pods alone that its report accounts for."""
+    kubelet, too_wide, allocatable = None, False, {}
+    try:
+        allocatable = amounts(node.status.allocatable)
+        if missing or report is None:
+            raise Undecidable(missing or "no agent reports on this node")
+        kubelet = open_books(node, report, [grant for each in tenants for grant in each.grants])
+        if not allocatable.keys() >= {"cpu", "memory", "pods"}:
+            raise Undecidable("the node's allocatable cpu, memory and pods are not reported")
+        _check_init_containers(kubelet, report, tenants)
+    except (Undecidable, ValueError) as error:
+        kubelet, missing, too_wide = None, str(error), isinstance(error, TooWide)
+    demands = [demand_of(tenant.pod.spec) for tenant in tenants if tenant.pod]
+    requests = [demand.requests for demand in demands]
+    requests += [tenant.requests for tenant in tenants if not tenant.pod]
+    return Snapshot(
+        node,
+        report,
+        frozen(allocatable),
+        tuple(tenants),
+        (World(kubelet, total(requests)),),
+        frozenset(port for demand in demands for port in demand.host_ports),
+        missing=missing,
+        too_wide=too_wide,
+    )
+
+
+def _check_init_containers(kubelet: Kubelet, report: Report, tenants: Iterable[Tenant]) -> None:
+    """Init containers keep their CPUs and devices, and only the checkpoints say which."""
+    unread = {problem.source for problem in report.problems}
+    damaged = not unread.isdisjoint({"cpu_manager_state", "kubelet_internal_checkpoint"})
+    for pod in (tenant.pod for tenant in tenants):
+        if not (pod and pod.spec.init_containers):
+            continue
+        recorded = pod.kubelet_uid in report.checkpointed and not damaged
+        if not recorded and _init_holds(kubelet, demand_of(pod.spec)):
+            raise Undecidable(
+                "a pod's init container holds CPUs or devices, and the kubelet's checkpoint, "
+                "which says which, could not be read"
+            )
+
+
+def _init_holds(kubelet: Kubelet, demand: Demand) -> bool:
+    asks = (kubelet.managed(ask, demand.pod_level) for ask in demand.containers if ask.exits)
+    return any(ask.cpus or any(count for _, count in ask.devices) for ask in asks)

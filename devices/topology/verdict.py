@@ -1,0 +1,124 @@
+"""A verdict with its explanation, as the command prints it and the API returns it."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from devices.topology.wording import listing, numa_names, portion
+
+NOT_NOW, NEVER = "not_now", "never"
+HIDDEN = "a pod of another team"
+
+
+class _Shown(Struct, frozen=True):
+    """Every field is written out, even at its default."""
+
+
+class ContainerVerdict(_Shown, frozen=True):
+    name: str
+    affinity: tuple[int, ...] | None
+    preferred: bool
+    cpu_ids: tuple[int, ...] = ()
+
+
+class NumaSupply(_Shown, frozen=True):
+    numa_nodes: tuple[int, ...]  # several for a device on several; none without topology
+    total: int
+    free: int
+
+
+class Need(_Shown, frozen=True):
+    """One resource that was asked for. Amounts are exclusive CPUs, bytes or devices."""
+
+    container: str  # empty for the whole pod
+    resource: str
+    amount: int
+    width: int | None  # on how many NUMA nodes the kubelet wants it
+    blocking: bool
+    supply: tuple[NumaSupply, ...]
+
+
+class PodName(_Shown, frozen=True):
+    """Both are empty for a pod that the viewer may not see."""
+
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.name else HIDDEN
+
+
+class Obstacle(_Shown, frozen=True):
+    """A pod that holds some of what is short."""
+
+    pod: PodName
+    holds: dict[str, float]  # CPUs, bytes or devices
+    numa_nodes: tuple[int, ...]
+
+    @property
+    def summary(self) -> str:
+        held = listing([portion(resource, amount) for resource, amount in self.holds.items()])
+        return f"{held} on NUMA {numa_names(self.numa_nodes)}" if self.numa_nodes else held
+
+
+class Remedy(_Shown, frozen=True):
+    """A change after which the engine found the pod admitted."""
+
+    kind: str  # move, shrink, scope or policy
+    summary: str
+    pods: tuple[PodName, ...] = ()
+    fewest: bool = False  # no smaller set of pods would do
+    container: str = ""
+    resource: str = ""
+    value: str = ""  # the new quantity, scope or policy
+
+
+class Verdict(_Shown, frozen=True):
+    verdict: str
+    reason: str
+    summary: str  # names no other pod
+    containers: tuple[ContainerVerdict, ...] = ()
+    message: str = ""  # as the kubelet would word it
+    outlook: str = ""  # for a refusal, not_now or never
+    advice: str = ""
+    needs: tuple[Need, ...] = ()
+    in_the_way: tuple[Obstacle, ...] = ()
+    remedies: tuple[Remedy, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def masked(self, sees: Callable[[str], bool]) -> "Verdict":
+        """Without the names of pods in the namespaces that `sees` denies."""
+
+        def mask(pod: PodName) -> PodName:
+            return pod if sees(pod.namespace) else PodName("", "")
+
+        remedies = tuple(
+            move(tuple(map(mask, each.pods)), each.fewest) if each.pods else each
+            for each in self.remedies
+        )
+        obstacles = tuple(replace(each, pod=mask(each.pod)) for each in self.in_the_way)
+        return replace(self, in_the_way=obstacles).advising(remedies)
+
+    def noting(self, unmodelled: Sequence[str]) -> "Verdict":
+        note = (f"Not taken into account: {listing(unmodelled)}.",) if unmodelled else ()
+        return replace(self, warnings=(*self.warnings, *note))
+
+    def advising(self, remedies: tuple[Remedy, ...]) -> "Verdict":
+        opening = {NOT_NOW: "Not now", NEVER: "Never on this machine as it is set up"}
+        parts = [opening[self.outlook]] if self.outlook else []
+        if remedies:
+            parts.append(
+                f"it would be admitted if you {listing([r.summary for r in remedies], 'or')}"
+            )
+        elif self.outlook == NOT_NOW and self.in_the_way:
+            names = [str(obstacle.pod) for obstacle in self.in_the_way]
+            parts.append(f"what it needs is held by {listing(names, most=3)}")
+        advice = ": ".join(parts)
+        return replace(
+            self, remedies=remedies, advice=advice and f"{advice[0].upper()}{advice[1:]}."
+        )
+
+
+def move(pods: tuple[PodName, ...], fewest: bool) -> Remedy:
+    return Remedy("move", f"move {listing([str(pod) for pod in pods], most=5)}", pods, fewest)

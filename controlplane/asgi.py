@@ -1,16 +1,19 @@
 """The web application: Django for HTTP, Channels for websockets."""
 
 import os
+from typing import Any
 
 from a2wsgi import WSGIMiddleware
 from channels.routing import ProtocolTypeRouter, URLRouter
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.urls import path, re_path
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 HTTP_THREADS = 16
 
 
-def _build() -> ProtocolTypeRouter:
+def _build() -> Any:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "controlplane.settings")
     # Django's own ASGI handler starts a thread, and so a database connection, for each request.
     http = WSGIMiddleware(get_wsgi_application(), workers=HTTP_THREADS)  # type: ignore[arg-type]
@@ -25,7 +28,8 @@ def _build() -> ProtocolTypeRouter:
         re_path("^live/", PageSocket.as_asgi()),
         re_path("", LiveSocket.as_asgi()),
     ]
-    return ProtocolTypeRouter({"http": http, "websocket": URLRouter(sockets)})
+    router = ProtocolTypeRouter({"http": http, "websocket": URLRouter(sockets)})
+    return ProxyHeadersMiddleware(router, settings.TRUSTED_PROXIES)
 
 
 application = _build()

@@ -9,6 +9,7 @@ from importlib import import_module
 COMMANDS = {
     "serve": "run the dashboard, the API and the sync in one process",
     "explain": "say whether a node's kubelet would admit a pod, and why",
+    "sign-in-link": "print a link that signs a user in once",
     "manifests": "print what to install in a cluster",
 }
 
@@ -26,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary)
         if name in arguments[:1]:
-            module = import_module(f"controlplane.commands.{name}")
+            module = import_module(f"controlplane.commands.{name.replace('-', '_')}")
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run)
     options = parser.parse_args(arguments)

@@ -7,6 +7,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 KEY_FILE = "secret-key"
+DEMO_FOLDER = "demo"
 
 
 def location() -> Path:

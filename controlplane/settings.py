@@ -1,6 +1,7 @@
 """Django's settings. Operators set the SLOTBOARD_ variables that docs/settings.md lists."""
 
 import os
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -32,16 +33,42 @@ AUDIT_DAYS = _number("AUDIT_DAYS", 365)
 AUTO_REPAIRS_PER_HOUR = _number("AUTO_REPAIRS_PER_HOUR", 10)
 METRICS_TOKEN = _text("METRICS_TOKEN")
 
-PUBLIC_URL = _text("PUBLIC_URL").rstrip("/")
+PUBLIC_URL = _text("PUBLIC_URL").rstrip("/").lower()
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 ALLOWED_HOSTS += _text("ALLOWED_HOSTS").replace(",", " ").split()
 if PUBLIC_URL:
+    if not re.fullmatch(r"https?://[^/?#@\s]+", PUBLIC_URL):
+        raise ImproperlyConfigured("SLOTBOARD_PUBLIC_URL must be like https://host, with no path.")
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+TRUSTED_PROXIES = _text("TRUSTED_PROXIES").replace(",", " ").split()
+# Anyone may send this header, but a browser cannot be made to, so a lie harms only the liar.
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+if PUBLIC_URL.startswith("https://"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    SECURE_REDIRECT_EXEMPT = [r"^api/", r"^metrics$"]  # for callers inside the cluster
+    SECURE_HSTS_SECONDS = 180 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    # Preload lists take nothing shorter than a year, so this alone enrols no domain in them.
+    SECURE_HSTS_PRELOAD = True
+SESSION_ENGINE = "frontend.accounts.sessions"
+SESSION_COOKIE_AGE = 7 * 24 * 3600
+CSRF_COOKIE_HTTPONLY = True
 # Cookies are shared by all ports of a host, so Django's default names would collide.
 SESSION_COOKIE_NAME = "slotboard_session"
 CSRF_COOKIE_NAME = "slotboard_csrf"
+
+OIDC_ISSUER = _text("OIDC_ISSUER")
+OIDC_CLIENT_ID = _text("OIDC_CLIENT_ID")
+OIDC_CLIENT_SECRET = _text("OIDC_CLIENT_SECRET")
+OIDC_SCOPES = _text("OIDC_SCOPES", "profile email").replace(",", " ")
+OIDC_GROUPS_CLAIM = _text("OIDC_GROUPS_CLAIM", "groups")
+OIDC_ADMIN_GROUP = OIDC_ISSUER and _text("OIDC_ADMIN_GROUP")
+if bool(OIDC_ISSUER) != bool(OIDC_CLIENT_ID):
+    raise ImproperlyConfigured("Set both SLOTBOARD_OIDC_ISSUER and SLOTBOARD_OIDC_CLIENT_ID.")
+if OIDC_ISSUER and not re.match(r"https://.|http://(localhost|127\.0\.0\.1)([:/]|$)", OIDC_ISSUER):
+    raise ImproperlyConfigured("SLOTBOARD_OIDC_ISSUER must be an https:// URL, or on localhost.")
 
 INSTALLED_APPS = [
     "django.contrib.auth",

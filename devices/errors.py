@@ -46,7 +46,7 @@ class Ambiguous(Refusal):
 class Unauthenticated(Refusal):
     """Nobody is signed in, or the token is unknown, expired or revoked."""
 
-    code = "not_authenticated"
+    code = "unauthenticated"
     status = 401
 
 

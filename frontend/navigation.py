@@ -26,5 +26,6 @@ SECTIONS: dict[str, list[Entry]] = {
     "Records": [],
     "System": [
         Entry("Clusters", "/clusters/", "clusters"),
+        Entry("Users", "/users/", "users", Role.ADMINISTRATOR),
     ],
 }

@@ -1,7 +1,16 @@
 from django.urls import path, re_path
 from rest_framework.routers import SimpleRouter
 
-from controlplane.api import clusters, configurations, findings, inventory, jobs, records, reference
+from controlplane.api import (
+    clusters,
+    configurations,
+    findings,
+    inventory,
+    jobs,
+    people,
+    records,
+    reference,
+)
 
 ROUTES = {
     "audit": records.AuditRoutes,
@@ -9,6 +18,7 @@ ROUTES = {
     "configurations": configurations.ConfigurationRoutes,
     "devices": inventory.DeviceRoutes,
     "findings": findings.FindingRoutes,
+    "grants": people.GrantRoutes,
     "jobs": jobs.JobRoutes,
     "nodes": inventory.NodeRoutes,
     "overview": inventory.OverviewRoutes,
@@ -16,6 +26,8 @@ ROUTES = {
     "problems": clusters.ProblemRoutes,
     "search": inventory.SearchRoutes,
     "slots": inventory.SlotRoutes,
+    "tokens": people.TokenRoutes,
+    "users": people.UserRoutes,
     "workloads": inventory.WorkloadRoutes,
 }
 

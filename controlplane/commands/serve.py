@@ -9,9 +9,8 @@ from django.conf import settings
 
 from controlplane import kube
 from controlplane.cli import CommandError
+from controlplane.datadir import DEMO_FOLDER
 from controlplane.runtime import hooks, startup, web
-
-DEMO_FOLDER = "demo"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from controlplane.cli import CommandError
 from controlplane.demo.edge_site import EdgeSite
 from controlplane.demo.gpu_fleet import GpuFleet
+from controlplane.demo.people import People
 from controlplane.demo.site import Scene, Site
 from devices.models import Cluster
 from devices.services import clusters, leases
@@ -15,7 +16,7 @@ STEP = 1.5  # seconds
 
 # Each cluster's scenes start in this order, so a later one may use an earlier one's machines.
 SCENES: dict[str, list[type[Scene]]] = {
-    "demo-gpu": [GpuFleet],
+    "demo-gpu": [GpuFleet, People],
     "demo-edge": [EdgeSite],
 }
 

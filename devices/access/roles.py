@@ -1,11 +1,28 @@
 """From a user to a Viewer, and the check that services start with."""
 
+from datetime import timedelta
+
+from django.conf import settings
 from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
+from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from devices.access.viewer import Scope, Viewer
 from devices.errors import Forbidden
-from devices.models import NamespaceOwner, Role, RoleGrant
+from devices.models import Membership, NamespaceOwner, Role, RoleGrant
 from quotas import claims
+
+# Someone who has left never signs in again, so the provider never says that their groups are gone.
+MEMBERSHIP_LASTS = timedelta(days=30)
+
+
+def grants_of(user_id: int) -> QuerySet[RoleGrant]:
+    return RoleGrant.objects.filter(Q(user=user_id) | Q(group__in=_groups_of(user_id)))
+
+
+def _groups_of(user_id: int) -> QuerySet:
+    confirmed = Membership.objects.filter(confirmed_at__gt=timezone.now() - MEMBERSHIP_LASTS)
+    return confirmed.filter(user=user_id).values("group")
 
 
 def viewer_for(user: AbstractBaseUser | AnonymousUser) -> Viewer:
@@ -13,7 +30,9 @@ def viewer_for(user: AbstractBaseUser | AnonymousUser) -> Viewer:
     if not user.is_active:
         return Viewer(frozenset(), name=user.get_username())
     scopes, granted = set(), set()
-    grants = RoleGrant.objects.filter(user_id=user.pk)
+    if (admins := settings.OIDC_ADMIN_GROUP) and _groups_of(user.pk).filter(group=admins).exists():
+        scopes.add(Scope(Role.ADMINISTRATOR))
+    grants = grants_of(user.pk)
     for role, cluster, namespace, team in grants.values_list(
         "role", "cluster", "namespace", "team"
     ):

@@ -15,7 +15,7 @@ from devices.models import Role, Token
 
 PREFIX = "slotboard_"  # lets secret scanners, and people, recognise a leaked token
 USE_RECORDED_EVERY = timedelta(minutes=1)
-BOOTSTRAP = Viewer(frozenset({Scope(Role.ADMINISTRATOR)}), name="bootstrap")
+BOOTSTRAP = Viewer(frozenset({Scope(Role.ADMINISTRATOR)}), name="bootstrap", by_token=True)
 
 
 def new_secret() -> str:
@@ -44,9 +44,30 @@ def viewer_for_token(secret: str) -> Viewer | None:
         return None
     if token.used_at is None or now - token.used_at >= USE_RECORDED_EVERY:
         Token.objects.filter(pk=token.pk).update(used_at=now)
-    viewer = viewer_for(token.user)
-    if not token.read_only:
+    return _within(token, replace(viewer_for(token.user), by_token=True))
+
+
+def _within(token: Token, viewer: Viewer) -> Viewer:
+    """What both the token and its user allow. A narrowed token has no say over the account."""
+    cap = Role(token.role)
+    if cap == Role.ADMINISTRATOR and token.cluster_id is None:
         return viewer
-    capped = frozenset(replace(scope, role=Role.VIEWER) for scope in viewer.scopes)
-    teams = frozenset((team, Role.VIEWER) for team, _ in viewer.teams)
-    return Viewer(capped, name=viewer.name, teams=teams)
+    scopes = frozenset(
+        Scope(
+            min(scope.role, cap),
+            token.cluster_id or scope.cluster_id,
+            token.namespace or scope.namespace,
+        )
+        for scope in viewer.scopes
+        if _overlap(scope.cluster_id, token.cluster_id)
+        and _overlap(scope.namespace, token.namespace)
+    )
+    if token.cluster_id is not None:
+        # Under its user's name it could read their jobs, whose results cover other places too.
+        return Viewer(scopes, name=f"{viewer.name} (token {token.pk})", by_token=True)
+    teams = frozenset((team, min(role, cap)) for team, role in viewer.teams)
+    return replace(viewer, scopes=scopes, teams=teams, user_id=None)
+
+
+def _overlap(one: object, other: object) -> bool:
+    return not one or not other or one == other

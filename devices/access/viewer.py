@@ -25,12 +25,13 @@ class Viewer:
     scopes: frozenset[Scope]
     name: str = field(default="", compare=False)
     user_id: int | None = field(default=None, compare=False)
+    by_token: bool = field(default=False, compare=False)
     # Team ids with the role in each. Their namespaces are among the scopes.
     teams: frozenset[tuple[int, Role]] = frozenset()
 
     def nameless(self) -> "Viewer":
         """The permissions alone, for work whose result all equal viewers share."""
-        return replace(self, name="", user_id=None)
+        return replace(self, name="", user_id=None, by_token=False)
 
     def can(self, role: Role, cluster_id: int | None = None, namespace: str = "") -> bool:
         """Whether it has the role there. No cluster means everywhere; no namespace, all of them."""

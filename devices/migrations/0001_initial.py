@@ -81,6 +81,23 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="SignInAttempt",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "name",
+                    models.TextField(db_index=True, help_text="A keyed hash of what was typed."),
+                ),
+                ("address", models.TextField(db_index=True)),
+                ("at", models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Team",
             fields=[
                 (
@@ -445,6 +462,27 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Identity",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("issuer", models.TextField()),
+                ("subject", models.TextField()),
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Job",
             fields=[
                 (
@@ -494,6 +532,27 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="jobs",
                         to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Membership",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("group", models.TextField()),
+                ("confirmed_at", models.DateTimeField()),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
             ],
@@ -952,6 +1011,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("group", models.TextField(blank=True, db_index=True)),
                 (
                     "role",
                     models.IntegerField(
@@ -971,6 +1031,7 @@ class Migration(migrations.Migration):
                 (
                     "user",
                     models.ForeignKey(
+                        null=True,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="grants",
                         to=settings.AUTH_USER_MODEL,
@@ -1132,10 +1193,25 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(max_length=100)),
                 ("digest", models.CharField(max_length=64, unique=True)),
-                ("read_only", models.BooleanField(default=False)),
+                (
+                    "role",
+                    models.IntegerField(
+                        choices=[(1, "Viewer"), (2, "Operator"), (3, "Administrator")], default=3
+                    ),
+                ),
+                ("namespace", models.CharField(blank=True, max_length=63)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("expires_at", models.DateTimeField(blank=True, null=True)),
                 ("used_at", models.DateTimeField(null=True)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
                 (
                     "user",
                     models.ForeignKey(
@@ -1350,6 +1426,10 @@ class Migration(migrations.Migration):
             model_name="holding",
             index=models.Index(fields=["pod"], name="devices_hol_pod_6fa101_idx"),
         ),
+        migrations.AddConstraint(
+            model_name="identity",
+            constraint=models.UniqueConstraint(fields=("issuer", "subject"), name="one_identity"),
+        ),
         migrations.AddIndex(
             model_name="job",
             index=models.Index(fields=["state", "heard_at"], name="devices_job_state_6866de_idx"),
@@ -1424,6 +1504,13 @@ class Migration(migrations.Migration):
             constraint=models.CheckConstraint(
                 condition=models.Q(("team", None), ("cluster", None), _connector="OR"),
                 name="team_or_cluster",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="rolegrant",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("user", None), ("group", ""), _connector="XOR"),
+                name="user_or_group",
             ),
         ),
         migrations.AddIndex(

@@ -26,7 +26,7 @@ from devices.models.observed import (
     Outdated,
     Workload,
 )
-from devices.models.people import Role, RoleGrant, Token
+from devices.models.people import Identity, Membership, Role, RoleGrant, SignInAttempt, Token
 from devices.models.reconciler import Repair, Review
 from devices.models.teams import (
     Charge,
@@ -57,8 +57,10 @@ __all__ = [
     "Finding",
     "Gap",
     "Holding",
+    "Identity",
     "Job",
     "JobState",
+    "Membership",
     "Mode",
     "NamespaceOwner",
     "Node",
@@ -74,6 +76,7 @@ __all__ = [
     "RoleGrant",
     "Severity",
     "Sighting",
+    "SignInAttempt",
     "Slot",
     "Source",
     "SyncLease",

@@ -16,9 +16,15 @@ class Role(models.IntegerChoices):
 
 
 class RoleGrant(models.Model):
-    """A role everywhere, in one cluster, in one namespace of one cluster, or in one team."""
+    """A role everywhere, in one cluster, in one namespace of one cluster, or in one team.
 
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="grants")
+    It is a user's, or that of all the members of a group at the identity provider.
+    """
+
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="grants"
+    )
+    group = models.TextField(blank=True, db_index=True)
     role = models.IntegerField(choices=Role)
     cluster = models.ForeignKey(Cluster, models.CASCADE, null=True, blank=True)
     namespace = models.CharField(max_length=63, blank=True)
@@ -33,6 +39,9 @@ class RoleGrant(models.Model):
             models.CheckConstraint(
                 condition=models.Q(team=None) | models.Q(cluster=None), name="team_or_cluster"
             ),
+            models.CheckConstraint(
+                condition=models.Q(user=None) ^ models.Q(group=""), name="user_or_group"
+            ),
         ]
 
     def __str__(self) -> str:
@@ -40,15 +49,53 @@ class RoleGrant(models.Model):
 
 
 class Token(models.Model):
-    """An API token, which acts as its user. Only its hash is kept."""
+    """An API token, which acts as its user within its role and place. Only its hash is kept."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64, unique=True)
-    read_only = models.BooleanField(default=False)
+    role = models.IntegerField(choices=Role, default=Role.ADMINISTRATOR)
+    cluster = models.ForeignKey(Cluster, models.CASCADE, null=True, related_name="+")
+    namespace = models.CharField(max_length=63, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True, blank=True)
     used_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.name
+
+
+class Identity(models.Model):
+    """Who a user is at an identity provider."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_identity")]
+
+    def __str__(self) -> str:
+        return self.subject
+
+
+class Membership(models.Model):
+    """A group that the identity provider named when the user last signed in."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    group = models.TextField()
+    confirmed_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.group
+
+
+class SignInAttempt(models.Model):
+    """A password that was wrong, or is still being checked."""
+
+    name = models.TextField(db_index=True, help_text="A keyed hash of what was typed.")
+    address = models.TextField(db_index=True)
+    at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.address

@@ -1,7 +1,9 @@
 """One-time sign-in links. Nothing is stored: signing in changes what the link has signed."""
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
+from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 
@@ -23,10 +25,14 @@ def sign_in_path(user: User) -> str:
 
 def first_sign_in_path() -> str:
     """A link for the first administrator until they choose a password; then the sign-in page."""
-    user = users.first_administrator()
+    user = None if settings.OIDC_ADMIN_GROUP else users.first_administrator()
     if user is None or user.has_usable_password():
         return reverse("sign-in")
     return sign_in_path(user)
+
+
+def public_url(request: HttpRequest, path: str) -> str:
+    return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
 
 
 def redeem(user_id: int, signature: str) -> User | None:

@@ -1,19 +1,69 @@
-"""Signing in, by password or by link."""
+"""Signing in by password or by link, and signing out."""
 
-from django.contrib import auth
+import time
+from typing import Any
+
+from django.conf import settings
+from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.models import User
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET
+from django.views.decorators.http import require_GET, require_POST
 
+from devices.access import viewer_for
+from devices.services import attempts, audit, users
 from frontend.accounts import links
+
+RESET_SECONDS = 900  # how long after following a link the old password is not asked for
+_LINKED_AT = "linked_at"
+
+
+def address_of(request: HttpRequest) -> str:
+    return str(request.META.get("REMOTE_ADDR", ""))[:100]
+
+
+def start_session(request: HttpRequest, user: User, method: str) -> None:
+    auth.login(request, user)
+    request.session.set_expiry(None)
+    details = {"method": method, "address": address_of(request)}
+    audit.record(viewer_for(user), "user.sign_in", user.username, after=details)
+
+
+def came_by_link(request: HttpRequest) -> bool:
+    return bool(time.time() - request.session.get(_LINKED_AT, 0) < RESET_SECONDS)
+
+
+class SignInForm(AuthenticationForm):
+    error_messages = {"invalid_login": "The name or the password is wrong."}
+
+    def clean_username(self) -> str:
+        return str(self.cleaned_data["username"]).lower()
+
+    def clean(self) -> dict[str, Any]:
+        assert self.request is not None
+        if not self.errors:
+            who = self.cleaned_data["username"], address_of(self.request)
+            attempts.begin(*who)
+            super().clean()
+            attempts.succeed(*who)
+        return self.cleaned_data
 
 
 class SignIn(LoginView):
+    form_class = SignInForm
     template_name = "accounts/sign_in.html"
     next_page = "/"
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return super().get_context_data(single_sign_on=bool(settings.OIDC_ISSUER), **context)
+
+    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
+        start_session(self.request, form.get_user(), "password")
+        return redirect(self.get_success_url())
 
 
 @login_not_required
@@ -21,7 +71,19 @@ class SignIn(LoginView):
 @require_GET
 def follow_link(request: HttpRequest, user_id: int, signature: str) -> HttpResponse:
     if user := links.redeem(user_id, signature):
-        auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
+        start_session(request, user, "link")
+        request.session[_LINKED_AT] = time.time()
+        hint = "That link works once. To sign in without one, set a password under your name."
+        messages.info(request, hint)
     elif request.user.pk != user_id:
         return render(request, "accounts/spent_link.html", status=403)
     return redirect("/")
+
+
+@login_not_required
+@require_POST
+def sign_out(request: HttpRequest) -> HttpResponse:
+    if request.user.is_authenticated:
+        auth.logout(request)
+        users.announce()
+    return redirect("sign-in")

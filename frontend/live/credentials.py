@@ -5,8 +5,6 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.contrib import auth
-from django.contrib.sessions.backends.db import SessionStore
-from django.contrib.sessions.models import Session
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest
 from django.utils import timezone
@@ -15,6 +13,7 @@ from devices.access import Viewer, bearer_secret, viewer_for, viewer_for_token
 from devices.access.tokens import digest_of
 from devices.errors import Forbidden, Invalid, Unauthenticated
 from devices.models import Token
+from frontend.accounts import sessions
 
 # Edits to access are announced in the feed. This catches those made straight in the database.
 TRUSTED_FOR = timedelta(minutes=1)
@@ -41,7 +40,7 @@ class Credentials:
             raise Invalid("This host name is not in SLOTBOARD_ALLOWED_HOSTS.") from None
         token = bearer_secret(handshake.headers.get("Authorization", ""))
         cookie = handshake.COOKIES.get(settings.SESSION_COOKIE_NAME, "")
-        session_key = cookie if token is None and cookie.isalnum() else ""
+        session_key = cookie if token is None else ""
         origin = handshake.headers.get("Origin")
         if (origin or session_key) and origin not in (own, *settings.CSRF_TRUSTED_ORIGINS):
             raise Forbidden("The Origin header must name this site, or SLOTBOARD_PUBLIC_URL.")
@@ -53,14 +52,14 @@ class Credentials:
             ends = Token.objects.filter(digest=digest_of(self.token)).values_list("expires_at")
         else:
             viewer = self._session_viewer()
-            ends = Session.objects.filter(pk=self.session_key).values_list("expire_date")
+            ends = sessions.stored(self.session_key).values_list("expire_date")
         if viewer is None:
             return None
         return Access(viewer, min([timezone.now() + TRUSTED_FOR, *(at for (at,) in ends if at)]))
 
     def _session_viewer(self) -> Viewer | None:
         request = HttpRequest()
-        request.session = SessionStore(self.session_key)
+        request.session = sessions.SessionStore(self.session_key)
         user = auth.get_user(request)
         return viewer_for(user) if user.is_authenticated else None
 

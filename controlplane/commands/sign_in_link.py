@@ -1,0 +1,44 @@
+"""`slotboard sign-in-link`: a way in for whoever can reach the server's data."""
+
+import argparse
+import os
+
+from django.conf import settings
+
+from controlplane import datadir
+from controlplane.cli import CommandError
+from controlplane.runtime import startup
+from devices.errors import Refusal
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("user", nargs="?", default="admin", help="default: %(default)s")
+    parser.add_argument(
+        "--administrator",
+        action="store_true",
+        help="first create or reactivate the user, as an administrator of everything",
+    )
+    parser.add_argument("--demo", action="store_true", help="for the demo, which has its own users")
+    startup.add_data_dir(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    folder = options.data_dir / datadir.DEMO_FOLDER if options.demo else options.data_dir
+    # A link signed with a new key would be of no use to the server.
+    if not (os.environ.get("SLOTBOARD_SECRET_KEY") or (folder / datadir.KEY_FILE).exists()):
+        raise CommandError(f"There is no installation in {folder}. Give --data-dir, or --demo.")
+    startup.start_django(folder)
+
+    from devices.access import SYSTEM
+    from devices.services import users
+    from frontend.accounts.links import sign_in_path
+
+    try:
+        with startup.database():
+            if options.administrator:
+                users.make_administrator(options.user)
+            path = sign_in_path(users.allow_link(SYSTEM, options.user))
+    except Refusal as refusal:
+        raise CommandError(refusal.detail) from None
+    print((settings.PUBLIC_URL or "http://127.0.0.1:8000") + path)
+    return 0

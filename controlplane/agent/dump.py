@@ -3,11 +3,13 @@
 from collections import defaultdict
 from typing import Any
 
+from msgspec.structs import replace
+
 from controlplane.agent.cluster import NodeApi
 from controlplane.agent.files import Unreadable
 from controlplane.agent.reader import Facts, NodeReader
 from controlplane.kube import KubeError
-from devices.inventory.objects import MIRROR_OF, Metadata, Pod
+from devices.inventory.objects import MIRROR_OF, Pod
 from devices.inventory.report import Report
 from devices.sources.kubelet import build_report
 
@@ -39,7 +41,9 @@ def node_dump(name: str, reader: NodeReader, api: NodeApi | None) -> Facts:
 
 def _add_objects(dump: Facts, api: NodeApi) -> Report:
     """Add the Node and its pods. Returns what a running agent remembers."""
-    status = api.node().status
+    node = api.node()
+    status = node.status
+    dump.update(labels=node.metadata.labels, taints=node.spec.taints, conditions=status.conditions)
     dump["kubelet_version"] = status.node_info.kubelet_version
     dump.update(capacity=status.capacity, allocatable=status.allocatable)
     dump["pods"] = [_manifest(pod) for pod in api.active_pods()]
@@ -50,6 +54,6 @@ def _add_objects(dump: Facts, api: NodeApi) -> Report:
 def _manifest(pod: Pod) -> dict[str, Any]:
     # Annotations can repeat a whole manifest, with its environment.
     mirror = {k: v for k, v in pod.metadata.annotations.items() if k == MIRROR_OF}
-    own = pod.metadata
-    metadata = Metadata(own.name, own.namespace, own.uid, annotations=mirror)
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod.spec}
+    metadata = replace(pod.metadata, annotations=mirror, resource_version="")
+    parts = {"metadata": metadata, "spec": pod.spec, "status": {"phase": pod.status.phase}}
+    return {"apiVersion": "v1", "kind": "Pod", **parts}

@@ -96,7 +96,7 @@ class NodeReader:
         self._functions.clear()
         if self._hardware and self._hardware["problems"]:
             self._hardware = None
-        source = (self._settings or {}).get("kubelet_source")
+        source = (self._settings or Facts()).get("kubelet_source")
         if not source or (self._configz and source != kubelet_config.CONFIGZ):
             self._settings = None
 

@@ -19,14 +19,10 @@ def read_topology(sysfs: Path) -> Topology:
     system = sysfs / "devices/system"
     try:
         folders = _numbered(system / "node", "node")
-        homes = {
-            cpu: node
-            for node, folder in folders.items()
-            for cpu in parse_cpu_list(read_text(folder / "cpulist"))
-        }
+        homes = {cpu: node for node, at in folders.items() for cpu in _cpu_list(at / "cpulist")}
         cpus = [
             _cpu(system / f"cpu/cpu{cpu}", cpu, homes.get(cpu))
-            for cpu in parse_cpu_list(read_text(system / "cpu/online"))
+            for cpu in _cpu_list(system / "cpu/online")
         ]
         nodes = [_numa_node(folder, node, list(folders)) for node, folder in folders.items()]
     except (OSError, ValueError):
@@ -39,6 +35,10 @@ def read_topology(sysfs: Path) -> Topology:
 def _numbered(parent: Path, prefix: str) -> dict[int, Path]:
     paths = parent.glob(f"{prefix}[0-9]*")
     return dict(sorted((int(path.name.removeprefix(prefix)), path) for path in paths))
+
+
+def _cpu_list(path: Path) -> tuple[int, ...]:
+    return parse_cpu_list(read_text(path).rstrip("\0"))  # Some kernels end it with a NUL.
 
 
 def _cpu(folder: Path, cpu: int, numa_node: int | None) -> Json:

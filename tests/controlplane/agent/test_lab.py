@@ -7,6 +7,7 @@ import sys
 import msgspec
 import pytest
 
+from controlplane.cli import main
 from devices.inventory.report import DIGEST_ANNOTATION, NodeReport
 from devices.sources.kubelet import build_report, decode_settings
 from tests.support import ROOT
@@ -66,6 +67,12 @@ def report_when(lab, agent, condition):
     return agent.process.wait_for("the report", probe, timeout=60)
 
 
+def dump_of(lab):
+    command = [sys.executable, "-m", "controlplane.agent", "dump"]
+    command += agent_flags(lab.node("gpu-a"), lab.agent_kubeconfig)
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+
+
 def test_report_has_the_machine_and_the_settings_that_the_kubelet_runs_with(lab, agent):
     report = report_when(lab, agent, lambda report: report.devices)
 
@@ -114,9 +121,7 @@ def test_unhealthy_device_keeps_its_place_across_a_restart_and_in_a_dump(lab, ag
     assert lab.get(REPORT) == stored
     assert lab.get(LEASE)["metadata"]["annotations"][DIGEST_ANNOTATION] == stored["digest"]
 
-    command = [sys.executable, "-m", "controlplane.agent", "dump"]
-    command += agent_flags(lab.node("gpu-a"), lab.agent_kubeconfig)
-    printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    printed = dump_of(lab)
     dump = json.loads(printed)
     assert SECRET not in printed
     assert "AllocResp" not in printed
@@ -124,3 +129,15 @@ def test_unhealthy_device_keeps_its_place_across_a_restart_and_in_a_dump(lab, ag
     assert dump["unhealthy_devices"] == {GPU: [{"id": "gpu-3", "numa_nodes": [1]}]}
     assert trainer["metadata"]["uid"] in [pod["metadata"]["uid"] for pod in dump["pods"]]
     assert build_report(dump) == msgspec.structs.replace(before, slot_annotations=None)
+
+
+def test_explain_predicts_the_kubelet_from_a_dump(lab, trainer, tmp_path):
+    limits = {GPU: "3", "cpu": "1", "memory": "1Gi"}
+    container = {"name": "app", "image": "example.com/app", "resources": {"limits": limits}}
+    spec = {"nodeName": "gpu-a", "containers": [container]}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "wide"}, "spec": spec}
+    (tmp_path / "node.json").write_text(dump_of(lab))
+    (tmp_path / "pod.json").write_text(json.dumps(pod))
+
+    assert main(["explain", f"--node={tmp_path}/node.json", "-f", f"{tmp_path}/pod.json"]) == 1
+    assert lab.wait_for_phase(lab.create(pod), "Failed")

@@ -49,7 +49,7 @@ def test_kernel_without_numa_has_a_node_per_socket_of_unknown_memory(tmp_path):
 def test_offline_cpus_are_left_out_and_garbage_is_refused(tmp_path):
     build(tmp_path)
     online = tmp_path / "sys/devices/system/cpu/online"
-    online.write_text("1-2,5\n")
+    online.write_text("1-2,5\n\0")
     assert [cpu["id"] for cpu in read_topology(tmp_path / "sys").cpus] == [1, 2, 5]
     online.write_text("many\n")
     with pytest.raises(Unreadable):

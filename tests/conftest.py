@@ -12,6 +12,7 @@ pytest_plugins = [
     "tests.support.fleet",
     "tests.support.site",
     "tests.support.slotboard",
+    "tests.support.stand_in",
 ]
 
 # These run only when named on the command line: `make bench` and `make test-upstream`.

@@ -1,6 +1,11 @@
 from typing import Any
 
+from django.utils import timezone
+
+from devices.models import Role
 from devices.queries.clusters import PROBLEMS
+from devices.queries.reading import Reading
+from devices.services.cluster_admin import WARN_BEFORE
 from frontend.tables import page_of
 from frontend.views.base import InventoryPage
 
@@ -10,4 +15,11 @@ class Clusters(InventoryPage):
     parts = {"clusters": "clusters/_clusters.html", "problems": "clusters/_problems.html"}
 
     def get_context(self) -> dict[str, Any]:
-        return super().get_context() | {"problems": page_of(self.request, PROBLEMS)}
+        context = super().get_context()
+        names = Reading(self.viewer).cluster_names
+        return context | {
+            "problems": page_of(self.request, PROBLEMS),
+            "managed": {names[pk] for pk in names if self.viewer.can(Role.ADMINISTRATOR, pk)},
+            "administers_all": self.viewer.can(Role.ADMINISTRATOR),
+            "expiring_before": timezone.now() + WARN_BEFORE,
+        }

@@ -9,6 +9,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+import pytest
+
 NODES = "/api/v1/nodes"
 PODS = "/api/v1/pods"
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/slotboard/leases"
@@ -196,3 +198,9 @@ class _Request(BaseHTTPRequestHandler):
 
 def _bytes(body):
     return body if isinstance(body, bytes) else json.dumps(body).encode()
+
+
+@pytest.fixture
+def remote():
+    with StandIn() as server:
+        yield server

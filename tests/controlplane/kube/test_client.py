@@ -17,13 +17,13 @@ TRUSTING = SERVER.as_authority() | {"tls-server-name": "api.test"}
 
 
 @pytest.fixture
-def client(site, tmp_path):
-    with kube.connect(site.kubeconfig(tmp_path)) as connected:
+def client(remote, tmp_path):
+    with kube.connect(remote.kubeconfig(tmp_path)) as connected:
         yield connected
 
 
 @pytest.fixture
-def tls_site(tmp_path):
+def tls_remote(tmp_path):
     with StandIn(SERVER.server_context(tmp_path)) as server:
         yield server
 
@@ -37,36 +37,36 @@ def watched(client, timeout=60):
     ("code", "error"),
     [(403, kube.Forbidden), (409, kube.Conflict), (410, kube.Gone), (500, kube.KubeError)],
 )
-def test_a_refusal_carries_the_servers_words(site, client, code, error):
-    site.script(NODES, status(code, "not\nnow"))
+def test_a_refusal_carries_the_servers_words(remote, client, code, error):
+    remote.script(NODES, status(code, "not\nnow"))
     with pytest.raises(error, match=r"^not now$") as caught:
         client.get(NODES)
     assert caught.value.status == code
 
 
-def test_a_redirect_is_not_followed(site, client):
-    site.script(NODES, status(302, Location=f"{site.url}/elsewhere"))
+def test_a_redirect_is_not_followed(remote, client):
+    remote.script(NODES, status(302, Location=f"{remote.url}/elsewhere"))
     with pytest.raises(kube.KubeError, match="302"):
         client.get(NODES)
-    assert len(site.requests) == 1
+    assert len(remote.requests) == 1
 
 
-def test_watch_lines_are_joined_across_chunks(site, client):
-    site.script(NODES, stream(b'{"a"', b':1}\n\n{"b":2}\r\n{"c"', b":3}"))
+def test_watch_lines_are_joined_across_chunks(remote, client):
+    remote.script(NODES, stream(b'{"a"', b':1}\n\n{"b":2}\r\n{"c"', b":3}"))
     assert watched(client) == [b'{"a":1}', b'{"b":2}', b'{"c":3}']
 
 
-def test_a_silent_watch_times_out(site, client):
-    site.script(NODES, silence)
+def test_a_silent_watch_times_out(remote, client):
+    remote.script(NODES, silence)
     with pytest.raises(kube.Unreachable, match="did not answer in time"):
         watched(client, timeout=0.2)
 
 
-def test_closing_wakes_a_watcher(site, client):
-    site.script(NODES, silence)
+def test_closing_wakes_a_watcher(remote, client):
+    remote.script(NODES, silence)
     with ThreadPoolExecutor() as pool:
         watcher = pool.submit(watched, client, 120)
-        eventually(lambda: site.requests)
+        eventually(lambda: remote.requests)
         client.close()
         assert isinstance(watcher.exception(60), kube.Unreachable)
 
@@ -74,13 +74,13 @@ def test_closing_wakes_a_watcher(site, client):
 @pytest.mark.parametrize(
     "cluster", [SERVER.as_authority(), TRUSTING | Certificate("api.test").as_authority()]
 )
-def test_a_certificate_of_another_name_or_authority_is_refused(tls_site, tmp_path, cluster):
+def test_a_certificate_of_another_name_or_authority_is_refused(tls_remote, tmp_path, cluster):
     with (
-        kube.connect(tls_site.kubeconfig(tmp_path, **cluster)) as client,
+        kube.connect(tls_remote.kubeconfig(tmp_path, **cluster)) as client,
         pytest.raises(kube.Unreachable, match="not trusted"),
     ):
         client.get(NODES)
-    assert not tls_site.requests
+    assert not tls_remote.requests
 
 
 class Tunnel(socketserver.StreamRequestHandler):
@@ -107,23 +107,23 @@ class Tunnel(socketserver.StreamRequestHandler):
     ("proxy", "expected"),
     [("http://me:p%40ss@", b"Basic bWU6cEBzcw=="), ("socks5://", b"localhost")],
 )
-def test_a_site_is_reached_through_its_proxy(tls_site, tmp_path, proxy, expected):
+def test_a_site_is_reached_through_its_proxy(tls_remote, tmp_path, proxy, expected):
     with socketserver.TCPServer(("127.0.0.1", 0), Tunnel) as tunnel:
-        tunnel.leads_to = tls_site.server_address
+        tunnel.leads_to = tls_remote.server_address
         threading.Thread(target=tunnel.handle_request, daemon=True).start()
         route = {
             "server": f"https://localhost:{free_port()}",
             "proxy-url": f"{proxy}127.0.0.1:{tunnel.server_address[1]}",
         }
-        with kube.connect(tls_site.kubeconfig(tmp_path, **TRUSTING, **route)) as client:
-            assert client.cluster_uid() == tls_site.uid
+        with kube.connect(tls_remote.kubeconfig(tmp_path, **TRUSTING, **route)) as client:
+            assert client.cluster_uid() == tls_remote.uid
     assert expected in tunnel.asked
 
 
-def test_a_dead_proxy_is_named_without_its_password(tls_site, tmp_path):
+def test_a_dead_proxy_is_named_without_its_password(tls_remote, tmp_path):
     route = {"proxy-url": f"http://me:s3cret@127.0.0.1:{free_port()}"}
     with (
-        kube.connect(tls_site.kubeconfig(tmp_path, **TRUSTING, **route)) as client,
+        kube.connect(tls_remote.kubeconfig(tmp_path, **TRUSTING, **route)) as client,
         pytest.raises(kube.Unreachable, match="at the proxy") as caught,
     ):
         client.get(NODES)

@@ -6,15 +6,8 @@ from django.db import connection
 
 from controlplane.sync import run_turn
 from controlplane.sync.reader import Pace
-from tests.support.stand_in import StandIn
 
 QUICK = Pace(watch=1, grace=30, poll=0.2, retry=0.02, longest_retry=0.2)
-
-
-@pytest.fixture
-def site():
-    with StandIn() as server:
-        yield server
 
 
 @pytest.fixture

@@ -20,8 +20,8 @@ from .conftest import QUICK
 
 
 @pytest.fixture
-def cluster(transactional_db, site, tmp_path):
-    return clusters.register("site", kubeconfig=str(site.kubeconfig(tmp_path)))
+def cluster(transactional_db, remote, tmp_path):
+    return clusters.register("site", kubeconfig=str(remote.kubeconfig(tmp_path)))
 
 
 def nodes(cluster):
@@ -32,70 +32,70 @@ def described(cluster):
     return CLUSTERS.get(SYSTEM, cluster.name)
 
 
-def test_a_turn_is_refused_while_another_holds_the_lease(cluster, site):
+def test_a_turn_is_refused_while_another_holds_the_lease(cluster, remote):
     leases.take(cluster.pk)
     assert run_turn(cluster.pk, threading.Event()) is False
-    assert not site.requests
+    assert not remote.requests
 
 
-def test_a_turn_frees_its_lease_when_stopped_even_if_the_server_hangs(cluster, site):
-    site.hanging, stop = True, threading.Event()
-    threading.Thread(target=lambda: eventually(lambda: site.requests) and stop.set()).start()
+def test_a_turn_frees_its_lease_when_stopped_even_if_the_server_hangs(cluster, remote):
+    remote.hanging, stop = True, threading.Event()
+    threading.Thread(target=lambda: eventually(lambda: remote.requests) and stop.set()).start()
     assert run_turn(cluster.pk, stop) is True
     assert leases.unattended() == [cluster.pk]
 
 
-def test_later_turns_resume_nodes_but_list_leases_again(cluster, site, sync):
+def test_later_turns_resume_nodes_but_list_leases_again(cluster, remote, sync):
     sync(cluster, replace(QUICK, turn=1))
     eventually(lambda: described(cluster).synced)
-    listed = len(site.asked(NODES, limit=str(BATCH)))
+    listed = len(remote.asked(NODES, limit=str(BATCH)))
     epoch = SyncLease.objects.get().epoch
 
     eventually(lambda: SyncLease.objects.get().epoch > epoch)
-    site.put(NODES, node("late"))
+    remote.put(NODES, node("late"))
 
     eventually(lambda: nodes(cluster) == {"late"})
-    eventually(lambda: len(site.asked(LEASES, limit=str(BATCH))) > listed)
-    assert len(site.asked(NODES, limit=str(BATCH))) == listed
+    eventually(lambda: len(remote.asked(LEASES, limit=str(BATCH))) > listed)
+    assert len(remote.asked(NODES, limit=str(BATCH))) == listed
 
 
-def test_a_malformed_object_is_a_problem_and_the_rest_syncs(cluster, site, sync):
-    site.put(NODES, node("odd") | {"status": "fine"})
-    site.put(NODES, node("sound"))
+def test_a_malformed_object_is_a_problem_and_the_rest_syncs(cluster, remote, sync):
+    remote.put(NODES, node("odd") | {"status": "fine"})
+    remote.put(NODES, node("sound"))
     sync(cluster)
     eventually(lambda: described(cluster).synced)
     assert nodes(cluster) == {"sound"}
     assert Problem.objects.get().subject == "odd"
 
 
-def test_nothing_is_stored_from_another_cluster_at_the_same_address(cluster, site, sync):
-    site.put(NODES, node("ours"))
+def test_nothing_is_stored_from_another_cluster_at_the_same_address(cluster, remote, sync):
+    remote.put(NODES, node("ours"))
     sync(cluster)
     eventually(lambda: described(cluster).synced)
 
-    site.uid = "another"
-    site.put(NODES, node("theirs"), silently=True)
-    site.script(NODES, status(410), having="watch")
+    remote.uid = "another"
+    remote.put(NODES, node("theirs"), silently=True)
+    remote.script(NODES, status(410), having="watch")
 
     eventually(lambda: all("another cluster" in s.detail for s in described(cluster).sources))
     assert nodes(cluster) == {"ours"}
     assert described(cluster).stale
 
 
-def test_a_broken_kubeconfig_is_shown_and_a_mended_one_picked_up(cluster, site, sync, tmp_path):
-    site.kubeconfig(tmp_path).write_text("kind: Pod")
+def test_a_broken_kubeconfig_is_shown_and_a_mended_one_picked_up(cluster, remote, sync, tmp_path):
+    remote.kubeconfig(tmp_path).write_text("kind: Pod")
     sync(cluster)
     eventually(lambda: "is not a kubeconfig" in described(cluster).sources[0].detail)
-    site.kubeconfig(tmp_path)
+    remote.kubeconfig(tmp_path)
     eventually(lambda: described(cluster).synced)
 
 
-def test_pausing_stops_the_turn_and_resuming_catches_up(cluster, site, sync):
+def test_pausing_stops_the_turn_and_resuming_catches_up(cluster, remote, sync):
     sync(cluster)
     eventually(lambda: described(cluster).synced)
 
     cluster_admin.update(SYSTEM, "site", paused=True)
-    site.put(NODES, node("meanwhile"))
+    remote.put(NODES, node("meanwhile"))
     eventually(lambda: not any(t.name.startswith("sync site ") for t in threading.enumerate()))
     assert described(cluster).stale
     assert nodes(cluster) == set()
@@ -104,18 +104,18 @@ def test_pausing_stops_the_turn_and_resuming_catches_up(cluster, site, sync):
     eventually(lambda: nodes(cluster) == {"meanwhile"} and not described(cluster).stale)
 
 
-def test_equal_names_stay_apart_and_one_cluster_goes_without_the_other(cluster, site, sync):
+def test_equal_names_stay_apart_and_one_cluster_goes_without_the_other(cluster, remote, sync):
     twin = node("gpu-a")
     with StandIn() as far:
         other = cluster_admin.add(SYSTEM, json.dumps(kubeconfig(far.url)), name="far")
-        for server, each in ((site, cluster), (far, other)):
+        for server, each in ((remote, cluster), (far, other)):
             server.put(NODES, twin)
             sync(each)
         eventually(lambda: nodes(cluster) == nodes(other) == {"gpu-a"})
 
         cluster_admin.remove(SYSTEM, "far")
         far.put(NODES, node("too-late"))
-        site.put(NODES, node("gpu-b"))
+        remote.put(NODES, node("gpu-b"))
         eventually(lambda: nodes(cluster) == {"gpu-a", "gpu-b"})
         eventually(lambda: not any(t.name.startswith("sync far ") for t in threading.enumerate()))
     assert Node.objects.count() == 2

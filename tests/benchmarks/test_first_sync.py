@@ -1,0 +1,53 @@
+"""The first sync of a real API server, against `kubectl get pods -A -o json` on the same one."""
+
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+
+from tests.support.control_plane import ControlPlane
+from tests.support.manifests import manifests
+from tests.support.processes import program
+from tests.support.slotboard import Server
+
+from .fleet import Fleet, scaled
+
+
+def kubectl_cost(control_plane):
+    """CPU seconds and peak MB."""
+    command = [program("kubectl"), "get", "pods", "-A", "-o", "json"]
+    command += ["--kubeconfig", control_plane.kubeconfig, "--cache-dir", control_plane.folder]
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, failed, usage = os.wait4(child.pid, 0)
+    assert not failed
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def server_cost(server):
+    """The same, for all that the process has done: start-up and migration too."""
+    peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())
+    return sum(psutil.Process(server.pid).cpu_times()[:2]), int(peak[1]) / 1024
+
+
+def test_first_sync(figures):
+    fleet = Fleet(scaled(500), pods_per_node=20)
+    with ControlPlane() as control_plane:
+        control_plane.apply(manifests("agent"))
+        fleet.load(control_plane)
+        their_cpu, their_memory = kubectl_cost(control_plane)
+
+        with Server("--no-demo") as idle:
+            start_up, _ = server_cost(idle)
+        with Server(kubeconfig=control_plane.kubeconfig) as server:
+            while not server.results("clusters/")[0]["synced"]:
+                time.sleep(1)  # Each look is charged to the server.
+            cpu, memory = server_cost(server)
+            assert len(server.results("nodes/")) == fleet.nodes
+            assert len(server.results("slots/")) > fleet.nodes
+
+    figures.ratio("first sync, CPU", cpu - start_up, their_cpu, at_most=1 / 8)
+    figures.ratio("first sync with start-up and migration, CPU", cpu, their_cpu)
+    figures.ratio("first sync, peak memory", memory, their_memory, "MB", at_most=1 / 6)

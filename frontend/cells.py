@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.slots import SlotState
@@ -10,10 +11,10 @@ from devices.queries.devices import Device
 from devices.queries.listing import grouped
 from devices.queries.slots import Holder, Slot
 from frontend.links import device_url, node_url, pod_key
+from frontend.wording import shorten
 
 MAX_LABELLED = 16  # more cells than this in one row shrink, and lose their text
 MAX_DRAWN = 256  # and beyond this they are only counted
-LABEL_LENGTH = 14
 HIDDEN_HOLDER = "another team"
 SYMBOLS: dict[str, str] = {
     SlotState.RELEASING: "clock",
@@ -97,7 +98,7 @@ def cell_for(slot: Slot, label: str) -> Cell:
         title.append(f"Last seen {slot.last_seen:%Y-%m-%d %H:%M} UTC")
     return Cell(
         slot=slot.name,
-        label=_shorten(label),
+        label=shorten(label),
         url=device_url(slot.device_id, slot.id),
         state=slot.state,
         text=names or slot.state,
@@ -114,8 +115,9 @@ def short_name(slot: Slot) -> str:
 
 def slot_grid(devices: Iterable[Device]) -> list[GridGroup]:
     """A row for each device, grouped by Configuration, or else by node and resource."""
+    by_numa = attrgetter("numa_nodes")
     return [
-        GridGroup(*heading, rows=[(device, _row(device)) for device in members])
+        GridGroup(*heading, rows=[(one, _row(one)) for one in sorted(members, key=by_numa)])
         for heading, members in grouped(devices, _heading).items()
     ]
 
@@ -137,8 +139,3 @@ def _describe(holder: Holder) -> str:
     if holder.pod:
         return f"{holder.namespace}/{holder.pod}, container {holder.container}, on {holder.node}"
     return holder_name(holder)
-
-
-def _shorten(label: str) -> str:
-    """Keep both ends: UUIDs differ at the start, and PCI addresses at the end."""
-    return label if len(label) <= LABEL_LENGTH else f"{label[:8]}…{label[-5:]}"

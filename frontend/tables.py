@@ -131,7 +131,8 @@ def filter_bar(request: HttpRequest, listing: Listing, *offered: str) -> FilterF
     form, known = FilterForm(request.GET), listing.filters.base_filters
     for name in (*offered, *(name for name in known if request.GET.get(name))):
         if name == "q":
-            form.fields[name] = search_field(known[name].extra["help_text"].removesuffix("."))
+            what = known[name].extra["help_text"].removeprefix("Words in ").removeprefix("its ")
+            form.fields[name] = search_field(f"Search by {what.removesuffix('.')}")
         elif name not in form.fields:
             form.fields[name] = _bar_field(name, known[name].field)
         form.fields[name].required = False

@@ -27,3 +27,8 @@ def byte_size(count: int | None) -> str:
 def ranges(ids: Iterable[int]) -> str:
     """`0-2, 8`: a CPU list that can wrap."""
     return format_cpu_list(ids).replace(",", ", ")
+
+
+def shorten(name: str) -> str:
+    """At most 14 characters, from both ends: UUIDs differ at the start, and replicas at the end."""
+    return name if len(name) <= 14 else f"{name[:8]}…{name[-5:]}"

@@ -9,7 +9,7 @@ from frontend.cells import HIDDEN_HOLDER
 from frontend.links import pod_key
 from frontend.numamap.shapes import Occupant
 
-TINTS = 7  # as many as slots.css has
+TINTS = 6  # as many as slots.css has
 NO_TINT = "tint-none"
 
 

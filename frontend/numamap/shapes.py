@@ -80,6 +80,11 @@ class Zone:
     groups: list[DeviceGroup]
     note: str
 
+    @property
+    def cores_per_row(self) -> int:
+        """The width that leaves the last row fullest. A narrow card wraps sooner."""
+        return min((16, 14, 12, 10), key=lambda width: -len(self.cores) % width)
+
 
 @dataclass
 class NumaMap:

@@ -13,6 +13,7 @@ from devices.queries.devices import Device
 from devices.queries.slots import Holder
 from frontend import cells, links
 from frontend.templatetags.ui import ago, badge
+from frontend.wording import shorten
 
 register = template.Library()
 register.simple_tag(links.node_url)
@@ -21,6 +22,8 @@ register.simple_tag(links.device_url)
 register.simple_tag(links.pod_key)
 register.filter(cells.holder_name)
 
+LONGEST_ID = 32
+LONGEST_TILE_NAME = 16
 PHASE_TONES = {"Running": "good", "Pending": "warn", "Failed": "fault", "Unknown": "warn"}
 LEGEND = (
     *("free", "held", "reserved", "shared", "simulated", "releasing"),
@@ -62,6 +65,19 @@ def resource_name(resource: str) -> str:
 @register.filter
 def short_resource(resource: str) -> str:
     return "CPUs" if resource == PINNED_CPUS else resource.rpartition("/")[2]
+
+
+@register.filter
+def short_id(name: str) -> str:
+    return shorten(name) if len(name) > LONGEST_ID else name
+
+
+@register.filter
+def keep_end(name: str) -> str:
+    """Lets a long name be cut in the middle: replicas differ only in their last five letters."""
+    if len(name) <= LONGEST_TILE_NAME:
+        return name
+    return format_html("<span>{}</span>{}", name[:-5], name[-5:])
 
 
 @register.filter

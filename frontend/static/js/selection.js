@@ -1,16 +1,17 @@
 // Selecting a pod lights up all that it holds. The choice is in the URL's fragment, so it can be
 // shared and survives updates, while the server renders the same page for everyone.
 const chosen = () => new URLSearchParams(location.hash.slice(1));
-const podsOf = (element) => element.dataset.pod.split(" ");
+const podsOf = (element) => element.dataset.pod?.split(" ") ?? [];
 const clusterOf = (element) => element.closest("[data-cluster]")?.dataset.cluster;
 
 function light() {
   const { pod, cluster } = Object.fromEntries(chosen());
   let any = false;
-  for (const element of document.querySelectorAll("[data-pod]")) {
+  for (const element of document.querySelectorAll("[data-pod], .lit")) {
     const lit = podsOf(element).includes(pod) && (!cluster || cluster === clusterOf(element));
     element.classList.toggle("lit", lit);
-    if (element.matches("button")) element.setAttribute("aria-pressed", lit);
+    const button = element.matches("button") ? element : element.querySelector(":scope > button");
+    button?.setAttribute("aria-pressed", lit);
     any ||= lit;
   }
   document.body.classList.toggle("selecting", any);

@@ -77,7 +77,7 @@ def test_search_needs_only_the_keyboard(page, visit, site):
 def test_filters_go_into_the_url(page, visit, site):
     visit("/devices/?view=table")
 
-    page.get_by_label("Resource").focus()
+    page.get_by_role("combobox", name="Resource").focus()
     expect(page.locator(f'#resources [value="{GPU}"]')).to_be_attached()
     page.get_by_label("State").select_option("held")
 

@@ -53,7 +53,7 @@ def test_stopping_one_cluster_dims_only_its_own_data(page, tmp_path):
         assert len(server.results("nodes/", name="gpu-a")) == 2
         page.goto(f"{server.url}/nodes/")
         rows = page.locator("tbody tr").filter(has_text="gpu-a")
-        dimmed = rows.and_(page.locator(".stale"))
+        dimmed = rows.filter(has=page.locator(".stale"))
         expect(rows).to_have_count(2)
         expect(dimmed).to_have_count(0)
 

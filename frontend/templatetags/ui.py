@@ -174,10 +174,13 @@ def sort_header(context: Context, label: str, key: str, classes: str = "") -> Sa
 
 
 @register.simple_tag(takes_context=True)
-def tab(context: Context, label: str, value: str = "", parameter: str = "tab") -> SafeString:
+def tab(
+    context: Context, label: str, value: str = "", parameter: str = "tab", anchor: str = ""
+) -> SafeString:
+    """Tabs that are far down a page give an `anchor`, so that it does not open at its top."""
     request = context["request"]
     current = " aria-current=page" if request.GET.get(parameter, "") == value else ""
-    url = changed_url(request, **{parameter: value})
+    url = changed_url(request, **{parameter: value}) + (anchor and f"#{anchor}")
     return format_html('<a href="{}"{}>{}</a>', url, current, label)
 
 

@@ -22,7 +22,9 @@ SECTIONS: dict[str, list[Entry]] = {
         Entry("Workloads", "/workloads/", "workloads"),
         Entry("Configurations", "/configurations/", "configurations"),
     ],
-    "Allocation": [],
+    "Allocation": [
+        Entry("Teams", "/teams/", "quotas"),
+    ],
     "Records": [],
     "System": [
         Entry("Clusters", "/clusters/", "clusters"),

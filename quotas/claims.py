@@ -20,8 +20,9 @@ Count = Callable[[Collection[int]], Usage]
 
 
 class OverLimit(Exception):
-    def __init__(self, exceeded: list[Standing]) -> None:
+    def __init__(self, exceeded: list[Standing], retries: int) -> None:
         super().__init__(exceeded)
+        self.retries = retries
         self.exceeded = exceeded
 
 
@@ -77,7 +78,7 @@ def claim(
                 checked = check()
             if checked.exceeded and not force:
                 if _unchanged(checked.family, consumer.pk):
-                    raise OverLimit(checked.exceeded)
+                    raise OverLimit(checked.exceeded, retries)
             # Taking further rows now would break the order of locks.
             elif checked.guards <= foreseen and _swap(checked.family, checked.guards):
                 consume()

@@ -58,6 +58,9 @@ class Family:
             yield self.members[consumer_id]
             consumer_id = self.members[consumer_id].parent_id
 
+    def children(self, consumer_id: int) -> list[Member]:
+        return self._children[consumer_id]
+
     def subtree(self, consumer_id: int) -> Iterator[int]:
         yield consumer_id
         for child in self._children[consumer_id]:

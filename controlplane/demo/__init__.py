@@ -8,6 +8,7 @@ from controlplane.demo.edge_site import EdgeSite
 from controlplane.demo.gpu_fleet import GpuFleet
 from controlplane.demo.people import People
 from controlplane.demo.site import Scene, Site
+from controlplane.demo.teams import EdgeTeams, GpuTeams
 from devices.models import Cluster
 from devices.services import clusters, leases
 from devices.services.observe import Observer
@@ -16,8 +17,8 @@ STEP = 1.5  # seconds
 
 # Each cluster's scenes start in this order, so a later one may use an earlier one's machines.
 SCENES: dict[str, list[type[Scene]]] = {
-    "demo-gpu": [GpuFleet, People],
-    "demo-edge": [EdgeSite],
+    "demo-gpu": [GpuFleet, GpuTeams, People],
+    "demo-edge": [EdgeSite, EdgeTeams],
 }
 
 

@@ -1,6 +1,7 @@
 """The validating webhook: from an AdmissionReview to a decision on quota, and back."""
 
 import re
+from math import ceil
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -9,6 +10,7 @@ from devices.errors import Invalid
 from devices.inventory.base import KubeValue
 from devices.inventory.demand import Demand, pod_demand
 from devices.inventory.objects import Pod
+from devices.inventory.quantity import is_extended, parse_quantity
 from devices.models import Cluster
 from devices.services.quota import admission, probes
 from devices.services.quota.admission import Decision
@@ -72,6 +74,7 @@ def _pod_to_check(request: _Request) -> Pod | None:
 def _demand(request: _Request, pod: Pod) -> Demand:
     namespace = request.namespace or pod.metadata.namespace
     demand = msgspec.structs.replace(pod_demand(pod), namespace=namespace)
+    _check_whole(pod)
     # Anybody may call, and the sweep will put these names into a URL.
     if not all(map(_NAME.fullmatch, (demand.uid, demand.namespace, demand.name))):
         raise ValueError("its pod needs a valid name, namespace and uid")
@@ -81,6 +84,14 @@ def _demand(request: _Request, pod: Pod) -> Demand:
     if not _TEXT.fullmatch(demand.draws_on):
         return msgspec.structs.replace(demand, draws_on="")
     return demand
+
+
+def _check_whole(pod: Pod) -> None:
+    for container, _ in pod.spec.admission_order():
+        for name, text in (container.resources.limits | container.resources.requests).items():
+            # Kubernetes itself rounds up to a thousandth before it looks for a fraction.
+            if is_extended(name) and ((n := ceil(parse_quantity(text) * 1000)) < 0 or n % 1000):
+                raise ValueError(f"{name[:80]} needs a whole number, not {text}")
 
 
 def _decide(cluster: Cluster, request: _Request, pod: Pod, demand: Demand) -> Decision:

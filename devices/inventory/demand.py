@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from devices.inventory.base import Value
 from devices.inventory.objects import Container, Pod, PodSpec
-from devices.inventory.quantity import is_extended
+from devices.inventory.quantity import amount, is_extended
 from devices.inventory.slots import PINNED_CPUS
 
 RESERVATION_ANNOTATION = "slotboard.dev/reservation"
@@ -75,10 +75,17 @@ def _can_pin(spec: PodSpec) -> bool:
     if spec.resources and (spec.resources.requests or spec.resources.limits):
         return False
     return all(
-        0 < container.limits.get(name, 0) == container.requests[name]
+        _at_its_limit(container, name)
         for container, _ in spec.admission_order()
         for name in ("cpu", "memory")
     )
+
+
+def _at_its_limit(container: Container, name: str) -> bool:
+    try:
+        return 0 < amount(name, container.resources.limits[name]) == container.requests[name]
+    except (KeyError, ValueError):  # Kubernetes also takes limits too vast for us to read.
+        return False
 
 
 def _whole_cpus(container: Container) -> dict[str, int]:

@@ -13,6 +13,7 @@ from devices.models import Charge, ChargeState, Denial, Mode, NamespaceOwner
 from devices.queries.quota import worded
 from devices.queries.usage import Meter, counted, owner_of
 from devices.services.quota import charges
+from devices.services.quota.claiming import claim
 from quotas import claims
 from quotas.family import Standing
 from quotas.models import Consumer
@@ -34,7 +35,7 @@ def review(
     if owner is None or owner.team.mode == Mode.OFF:
         return Decision()
     try:
-        exceeded = _preview(owner, demand) if dry_run else _claim(owner, demand)
+        exceeded = _check(owner, demand, dry_run)
     except Consumer.DoesNotExist:
         return Decision()
     decision = Decision(
@@ -46,29 +47,17 @@ def review(
     return decision
 
 
-def _preview(owner: NamespaceOwner, demand: Demand) -> list[Standing]:
-    meter = Meter()
+def _check(owner: NamespaceOwner, demand: Demand, dry_run: bool) -> list[Standing]:
+    """The limits that it would pass."""
+    team, meter = owner.team, Meter()
     credit = partial(_credit, owner, demand, meter)
-    standings = claims.preview(
-        owner.team, demand.due, count=meter.count, credit=credit, covers=meter.covers
-    )
-    return [standing for standing in standings if standing.exceeded]
-
-
-def _claim(owner: NamespaceOwner, demand: Demand) -> list[Standing]:
-    meter = Meter()
-    try:
-        return claims.claim(
-            owner.team,
-            demand.due,
-            count=meter.count,
-            credit=partial(_credit, owner, demand, meter),
-            consume=partial(_charge, owner, demand),
-            covers=meter.covers,
-            force=owner.team.mode == Mode.WARN,
-        ).exceeded
-    except claims.OverLimit as refusal:
-        return refusal.exceeded
+    if dry_run:
+        every = claims.preview(
+            team, demand.due, count=meter.count, credit=credit, covers=meter.covers
+        )
+        return [standing for standing in every if standing.exceeded]
+    charge = partial(_charge, owner, demand)
+    return claim(team, demand.due, meter, charge, credit=credit, force=team.mode == Mode.WARN)
 
 
 def _credit(owner: NamespaceOwner, demand: Demand, meter: Meter) -> Counter[str]:

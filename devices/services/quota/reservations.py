@@ -6,7 +6,6 @@ from functools import partial
 
 from django.db import IntegrityError, transaction
 from django.utils import timezone
-from msgspec import to_builtins
 
 from devices.access import Viewer
 from devices.errors import Conflict, Forbidden, Invalid
@@ -15,6 +14,7 @@ from devices.models import Charge, ChargeState, Reservation, Role, Team
 from devices.queries.quota import limit_effect, worded
 from devices.queries.usage import Meter
 from devices.services.quota import charges
+from devices.services.quota.claiming import claim
 from devices.services.quota.names import NAME, check_amounts
 from quotas import claims
 from quotas.family import Amounts
@@ -35,7 +35,7 @@ def reserve(
     key = key.strip()
     _validate(key, resources, ttl_seconds)
     team = _team_for(viewer, team_name.strip())
-    now, meter = timezone.now(), Meter()
+    now = timezone.now()
     reservation = Reservation(
         team=team,
         key=key,
@@ -44,23 +44,19 @@ def reserve(
         created_at=now,
         expires_at=now + timedelta(seconds=ttl_seconds),
     )
-    store = partial(_store, reservation)
     try:
-        claims.claim(team, resources, count=meter.count, consume=store, covers=meter.covers)
+        exceeded = claim(team, resources, Meter(), partial(_store, reservation))
     except Consumer.DoesNotExist:
         raise _unknown(team_name) from None
-    except (IntegrityError, claims.OverLimit) as error:
-        # The key is looked up only now: its first use may be the rival that has just won.
-        if first := team.reservations.filter(key=key).first():
-            return _repeated(first, reservation), False
-        if isinstance(error, IntegrityError):
-            raise
-        raise Conflict(
-            f"Quota exceeded: {worded(error.exceeded)}.",
-            code="quota_exceeded",
-            limits=to_builtins([limit_effect(each) for each in error.exceeded]),
-        ) from None
-    return reservation, True
+    except IntegrityError:
+        return _repeated(team.reservations.get(key=key), reservation), False
+    if not exceeded:
+        return reservation, True
+    # The key is looked up only now: its first use may be the rival that took the last of it.
+    if first := team.reservations.filter(key=key).first():
+        return _repeated(first, reservation), False
+    limits = [limit_effect(each) for each in exceeded]
+    raise Conflict(f"Quota exceeded: {worded(exceeded)}.", code="quota_exceeded", limits=limits)
 
 
 def release(viewer: Viewer, reservation_id: str) -> None:

@@ -1,7 +1,7 @@
 """Creating, editing and deleting teams."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -34,47 +34,46 @@ class Draft:
 
 def create(viewer: Viewer, draft: Draft) -> Team:
     require(viewer, Role.ADMINISTRATOR)
-    places = _validate(draft)
     taken = Conflict(f"There is already a team named {draft.name}.", code="name_taken")
     try:
         with transaction.atomic():
-            _lock({cluster_id for cluster_id, _ in places})
+            _lock(cluster for cluster, _ in draft.namespaces)
             if Team.objects.filter(name=draft.name).exists():
                 raise taken
             team = Team(name=draft.name)
-            _store(team, draft, places)
-            _announce(viewer, "create", team.name, None, _record(team))
+            _store(team, draft)
+            _announce(viewer, "create", None, draft)
     except IntegrityError:  # The very first teams find no row to take turns on.
         raise taken from None
     return team
 
 
-def update(viewer: Viewer, draft: Draft, version: int | None = None) -> Team:
-    """Replace the team of that name, provided that it is still at `version`. Evicts nothing."""
+@transaction.atomic
+def update(viewer: Viewer, name: str, version: str | None = None, **changes: Any) -> Team:
+    """Replace some of a Draft's fields, provided that the team is still at `version`."""
     require(viewer, Role.ADMINISTRATOR)
-    places = _validate(draft)
-    with transaction.atomic():
-        _lock({cluster_id for cluster_id, _ in places})
-        team = _current(draft.name, version)
-        before = _record(team)
-        team.version += 1
-        _store(team, draft, places)
-        _announce(viewer, "update", team.name, before, _record(team))
+    _lock(cluster for cluster, _ in changes.get("namespaces", ()))
+    team = _current(name, version)
+    before = _draft_of(team)
+    draft = replace(before, **changes)
+    team.version += 1
+    _store(team, draft)
+    _announce(viewer, "update", before, draft)
     return team
 
 
 @transaction.atomic
-def delete(viewer: Viewer, name: str, version: int | None = None) -> None:
+def delete(viewer: Viewer, name: str, version: str | None = None) -> None:
     """Its reservations, grants and history go with it. Its pods keep running."""
     require(viewer, Role.ADMINISTRATOR)
-    _lock(set(NamespaceOwner.objects.filter(team__name=name).values_list("cluster", flat=True)))
+    _lock(NamespaceOwner.objects.filter(team__name=name).values_list("cluster__name", flat=True))
     team = _current(name, version)
-    before = _record(team)
+    before = _draft_of(team)
     try:
         limits.delete(team)
     except limits.BadHierarchy as error:
         raise Conflict(str(error), code="has_children") from None
-    _announce(viewer, "delete", name, before, None)
+    _announce(viewer, "delete", before, None)
 
 
 def _validate(draft: Draft) -> set[Place]:
@@ -99,22 +98,24 @@ def _validate(draft: Draft) -> set[Place]:
     return places
 
 
-def _lock(cluster_ids: Collection[int]) -> None:
+def _lock(clusters: Iterable[str]) -> None:
     """Wait out sync's batch in these clusters, so that no pod arrives between two owners."""
-    list(SyncLease.objects.filter(pk__in=cluster_ids).order_by("pk").select_for_update())
+    named = Cluster.objects.filter(name__in=list(set(clusters))[:MAX_NAMESPACES])
+    list(SyncLease.objects.filter(pk__in=named).order_by("pk").select_for_update())
     limits.hold_all()
 
 
-def _current(name: str, version: int | None) -> Team:
+def _current(name: str, version: str | None) -> Team:
     team = Team.objects.filter(name=name).first()
     if team is None:
         raise NotFound("There is no such team.")
-    if version not in (None, team.version):
+    if version not in (None, str(team.version)):
         raise PreconditionFailed(f"Somebody has changed {name} since you opened it. Reload it.")
     return team
 
 
-def _store(team: Team, draft: Draft, places: set[Place]) -> None:
+def _store(team: Team, draft: Draft) -> None:
+    places = _validate(draft)
     team.parent, team.limits, team.mode = _parent(draft), dict(draft.limits), draft.mode
     try:
         limits.save(team)
@@ -155,16 +156,19 @@ def _by_cluster(places: set[Place]) -> list[tuple[int, list[str]]]:
     return [(cluster_id, [name for _, name in own]) for cluster_id, own in groups.items()]
 
 
-def _record(team: Team) -> dict[str, Any]:
-    return {
-        "parent": team.parent.name if team.parent else None,
-        "namespaces": [str(owner) for owner in team.namespaces.select_related("cluster")],
-        "limits": team.limits,
-        "mode": team.mode,
-    }
+def _draft_of(team: Team) -> Draft:
+    namespaces = list(team.namespaces.values_list("cluster__name", "name"))
+    return Draft(team.name, team.parent and team.parent.name, namespaces, team.limits, team.mode)
 
 
-def _announce(viewer: Viewer, verb: str, name: str, before: Any, after: Any) -> None:
-    audit.record(viewer, f"team.{verb}", name, before=before, after=after)
+def _announce(viewer: Viewer, verb: str, before: Draft | None, after: Draft | None) -> None:
+    name = next(draft.name for draft in (before, after) if draft)
+    audit.record(viewer, f"team.{verb}", name, before=_audited(before), after=_audited(after))
     # A team's namespaces and children decide what its members may see.
-    feed.publish(None, {"access", charges.TOPIC, *survey.changed_teams(timezone.now())})
+    feed.publish(None, {"access", *survey.changed_teams(timezone.now())})
+
+
+def _audited(draft: Draft | None) -> dict[str, Any] | None:
+    if draft is None:
+        return None
+    return asdict(draft) | {"namespaces": sorted(map("/".join, draft.namespaces))}

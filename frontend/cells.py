@@ -117,8 +117,8 @@ def slot_grid(devices: Iterable[Device]) -> list[GridGroup]:
     """A row for each device, grouped by Configuration, or else by node and resource."""
     by_numa = attrgetter("numa_nodes")
     return [
-        GridGroup(*heading, rows=[(one, _row(one)) for one in sorted(members, key=by_numa)])
-        for heading, members in grouped(devices, _heading).items()
+        GridGroup(title, url, note, cluster, [(d, _row(d)) for d in sorted(members, key=by_numa)])
+        for (title, url, note, cluster), members in grouped(devices, _heading).items()
     ]
 
 

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
 from django import forms
-from django.db.models import Expression, F, Model, QuerySet
+from django.db.models import F, Model, QuerySet, Subquery
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
@@ -20,12 +20,12 @@ from frontend.middleware import ViewerRequest
 PAGE_SIZE = 50
 MAX_PAGE = 100_000
 # Counting every row would make a page's cost grow with the fleet.
-COUNT_AHEAD = 1000
+COUNT_AHEAD = 500
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 Row = TypeVar("Row")
 Stored = TypeVar("Stored", bound=Model)
-Columns = Mapping[str, str | Expression]  # by `?sort=` key, what to order by
+Columns = Mapping[str, str | Subquery]  # by `?sort=` key, what to order by
 
 
 class FilterForm(forms.Form):

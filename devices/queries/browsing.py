@@ -1,6 +1,6 @@
 """What only the pages' tables need: the columns that they sort by, and suggestions for filters."""
 
-from django.db.models import Expression, F, OuterRef, Subquery, Sum
+from django.db.models import F, OuterRef, Subquery, Sum
 
 from devices import models
 from devices.access import Viewer
@@ -18,7 +18,7 @@ _stranded_devices = (
     .order_by()
 )
 
-NODE_COLUMNS: dict[str, str | Expression] = {
+NODE_COLUMNS: dict[str, str | Subquery] = {
     "name": "name",
     "policy": "topology_policy",
     "stranded": Subquery(_stranded_devices),

@@ -106,8 +106,10 @@ def _groups(devices: list[Device], cell: Callable[[Device, Slot], Cell]) -> list
     """Whole devices come first, then virtual functions by physical port."""
     ordered = sorted(devices, key=lambda device: "physical_function" in device.properties)
     return [
-        DeviceGroup(*heading, Cells([cell(one, slot) for one in members for slot in one.slots]))
-        for heading, members in grouped(ordered, _heading).items()
+        DeviceGroup(
+            resource, note, Cells([cell(one, slot) for one in members for slot in one.slots])
+        )
+        for (resource, note), members in grouped(ordered, _heading).items()
     ]
 
 

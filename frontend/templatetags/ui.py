@@ -2,7 +2,7 @@
 
 import shlex
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
@@ -103,6 +103,7 @@ def state(slot_state: str) -> SafeString:
 
 
 @register.simple_tag
+@lru_cache(maxsize=4096)
 def meter(held: int | None, total: int | None, reserved: int = 0, unhealthy: int = 0) -> SafeString:
     """A bar. It is SVG because the content security policy forbids widths in `style`."""
     if held is None or total is None:

@@ -2,6 +2,7 @@ from django.urls import path, re_path
 from rest_framework.routers import SimpleRouter
 
 from controlplane.api import (
+    admissions,
     clusters,
     configurations,
     findings,
@@ -13,6 +14,7 @@ from controlplane.api import (
 )
 
 ROUTES = {
+    "admissions": admissions.AdmissionRoutes,
     "audit": records.AuditRoutes,
     "clusters": clusters.ClusterRoutes,
     "configurations": configurations.ConfigurationRoutes,
@@ -24,6 +26,7 @@ ROUTES = {
     "overview": inventory.OverviewRoutes,
     "pods": inventory.PodRoutes,
     "problems": clusters.ProblemRoutes,
+    "rejections": admissions.RejectionRoutes,
     "search": inventory.SearchRoutes,
     "slots": inventory.SlotRoutes,
     "tokens": people.TokenRoutes,

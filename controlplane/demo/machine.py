@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from controlplane.demo.site import Site
+from devices import topology
 from devices.inventory import objects
 from devices.inventory.events import Kind
 from devices.inventory.objects import Condition, Lease, LeaseSpec, Metadata, Pod, PodStatus
-from devices.inventory.quantity import amounts, format_cpu_list, is_extended
+from devices.inventory.quantity import amounts, format_cpu_list
 from devices.inventory.report import (
     DIGEST_ANNOTATION,
     Cpu,
@@ -99,14 +100,11 @@ class Machine:
 
     def allocate(self, pod: Pod) -> Grant | None:
         """What the kubelet would give the pod's one container, or None if it would refuse."""
-        settings = self.report.settings or KubeletSettings()
-        everywhere = {numa.id for numa in self.report.numa_nodes}
-        places = [{numa} for numa in sorted(everywhere)]
-        if settings.topology_manager_policy == "none":
-            places = [everywhere]
-        elif settings.topology_manager_policy == "best-effort":
-            places.append(everywhere)
-        return next(filter(None, (self._within(pod, place) for place in places)), None)
+        pods = [running for running, _ in self.running.values()]
+        admission = topology.admit(topology.snapshot_of(self.node, self.report, pods), pod)
+        if admission.verdict != topology.ADMITTED:
+            return None
+        return next(iter(admission.grants), Grant(pod.spec.containers[0].name))
 
     def start(self, pod: Pod, grant: Grant | None = None) -> Pod:
         """Bind the pod here. It runs with `grant`, or with what it can get, or is refused."""
@@ -130,28 +128,6 @@ class Machine:
         if self.has_agent and not self.silent:
             metadata = Metadata(self.name, annotations={DIGEST_ANNOTATION: self._digest})
             self.site.put(Kind.LEASES, Lease(metadata, LeaseSpec(renew_time=self.site.suffix(12))))
-
-    def _within(self, pod: Pod, place: set[int]) -> Grant | None:
-        grants = [grant for _, grant in self.running.values()]
-        requests, devices = pod.spec.requests(), {}
-        for resource in filter(is_extended, requests):
-            taken = {each for grant in grants for each in grant.devices.get(resource, ())}
-            free = [
-                each.id
-                for each in self.report.devices
-                if each.resource == resource and each.healthy and each.id not in taken
-                if place.issuperset(each.numa_nodes or ())
-            ]
-            if len(free) < requests[resource]:
-                return None
-            devices[resource] = tuple(free[: requests[resource]])
-        cpus, fraction = divmod(requests.get("cpu", 0), 1000)
-        pinned = 0 if fraction or not self.report.allocatable_cpus else cpus
-        idle = set(self.report.allocatable_cpus).difference(*(grant.cpu_ids for grant in grants))
-        by_core = sorted(self.report.cpus, key=lambda cpu: cpu.core)
-        cpu_ids = [cpu.id for cpu in by_core if cpu.id in idle and cpu.numa_node in place][:pinned]
-        name = pod.spec.containers[0].name
-        return Grant(name, tuple(sorted(cpu_ids)), devices) if len(cpu_ids) == pinned else None
 
     def _publish(self) -> None:
         held = {uid: (g,) for uid, (_, g) in self.running.items() if g.cpu_ids or g.devices}

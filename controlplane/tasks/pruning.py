@@ -1,10 +1,10 @@
 """Keeps every growing table within its retention."""
 
 from controlplane.celery import every
-from devices.services import audit, feed, findings, jobs
+from devices.services import admission_failures, audit, feed, findings, jobs
 
 
 @every(seconds=120)
 def prune() -> None:
-    for table in (audit, findings, feed, jobs):
+    for table in (admission_failures, audit, findings, feed, jobs):
         table.prune()

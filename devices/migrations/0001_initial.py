@@ -69,6 +69,19 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Explanation",
+            fields=[
+                (
+                    "id",
+                    models.TextField(
+                        help_text="The digest of its body.", primary_key=True, serialize=False
+                    ),
+                ),
+                ("body", models.TextField(help_text="A Verdict as JSON, with every pod named.")),
+                ("used_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="FeedHead",
             fields=[
                 (
@@ -796,6 +809,61 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Rejection",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                ("uid", models.TextField()),
+                ("namespace", models.TextField()),
+                ("pod", models.TextField()),
+                ("owner_kind", models.TextField()),
+                ("owner_name", models.TextField()),
+                ("node", models.TextField()),
+                ("reason", models.TextField()),
+                ("message", models.TextField(help_text="The kubelet's.")),
+                (
+                    "group",
+                    models.TextField(help_text="Equal for one cluster, owner, node and reason."),
+                ),
+                ("at", models.DateTimeField()),
+                (
+                    "pending",
+                    models.BooleanField(
+                        help_text="Its node was not known well enough to explain it yet."
+                    ),
+                ),
+                (
+                    "witnessed",
+                    models.BooleanField(
+                        help_text="It was explained as it happened, not afterwards."
+                    ),
+                ),
+                (
+                    "agrees",
+                    models.BooleanField(
+                        help_text="With the kubelet; null if we cannot say.", null=True
+                    ),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+                (
+                    "explanation",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="rejections",
+                        to="devices.explanation",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Repair",
             fields=[
                 (
@@ -1458,6 +1526,24 @@ class Migration(migrations.Migration):
             model_name="problem",
             index=models.Index(
                 fields=["cluster", "kind", "key"], name="devices_pro_cluster_a28c7d_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="rejection",
+            index=models.Index(fields=["-at", "id"], name="devices_rej_at_f661ca_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="rejection",
+            index=models.Index(fields=["group", "at"], name="devices_rej_group_14e226_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="rejection",
+            index=models.Index(fields=["uid"], name="devices_rej_uid_2e2086_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="rejection",
+            index=models.Index(
+                condition=models.Q(("pending", True)), fields=["node"], name="unexplained"
             ),
         ),
         migrations.AddConstraint(

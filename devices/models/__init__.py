@@ -28,6 +28,7 @@ from devices.models.observed import (
 )
 from devices.models.people import Identity, Membership, Role, RoleGrant, SignInAttempt, Token
 from devices.models.reconciler import Repair, Review
+from devices.models.rejections import Explanation, Rejection
 from devices.models.teams import (
     Charge,
     ChargeState,
@@ -53,6 +54,7 @@ __all__ = [
     "Device",
     "DeviceConfiguration",
     "DeviceInstance",
+    "Explanation",
     "FeedHead",
     "Finding",
     "Gap",
@@ -69,6 +71,7 @@ __all__ = [
     "NumaNode",
     "Outdated",
     "Problem",
+    "Rejection",
     "Repair",
     "Reservation",
     "Review",

@@ -12,6 +12,7 @@ from devices.topology.admission import (
     UNKNOWN,
     Admission,
     admit,
+    observed,
     snapshot_of,
     without,
 )
@@ -33,6 +34,7 @@ __all__ = [
     "admit",
     "explain",
     "largest_request",
+    "observed",
     "snapshot_of",
     "summarise",
     "without",

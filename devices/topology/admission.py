@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from devices.inventory.grants import occupancy
+from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Node, Pod
 from devices.inventory.report import Grant, KubeletSettings, Report
 from devices.topology import constraints
@@ -117,6 +117,9 @@ class Admission:
         kubelet = self.snapshot.kubelet
         if kubelet and kubelet.rules.pod_level_managers and self.demand.pod_level:
             return "pinning by spec.resources (PodLevelResourceManagers) is not modelled"
+        for resource, _ in self.demand.whole.devices:
+            if self.snapshot.omits(resource):
+                return f"the node's report grew too large, and leaves out {resource}"
         return ""
 
     def _doubt(self) -> str:
@@ -162,13 +165,20 @@ def snapshot_of(
     """A node with the pods bound to it, finished ones included. Each counts exactly once.
 
     A pod that the report does not have yet is admitted here, in order of creation, as the kubelet
-    is about to do. `missing` gives a reason to distrust the report, such as its age.
+    is about to do. `missing` gives a reason to distrust the report.
     """
+    return observed(NodeFacts.join(node, report, True, pods), missing)
+
+
+def observed(facts: NodeFacts, missing: str = "") -> Snapshot:
+    """As `snapshot_of`, for a node of a live cluster."""
+    node, report, held = facts.node, facts.report, facts.occupancy
+    if report and not facts.fresh:
+        missing = missing or "the node's agent has not been heard from lately"
     if report is None or missing:
-        active = (pod for pod in pods if not pod.finished)
+        active = (pod for pod in facts.pods if not pod.finished)
         tenants = [Tenant(pod.metadata.namespace, pod.metadata.name, pod) for pod in active]
         return reported(node, report, tenants, missing)
-    held = occupancy(report, pods)
     tenants = [Tenant(each.namespace, each.name, each.pod, each.grants) for each in held.admitted]
     # A terminating pod that the kubelet no longer lists has stopped already.
     arriving = [pod for pod in held.unreported if not pod.metadata.deletion_timestamp]

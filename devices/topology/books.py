@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.objects import Node
 from devices.inventory.quantity import amounts, is_extended
 from devices.inventory.report import Device, Grant, KubeletSettings, MemoryBlock, Report
@@ -150,11 +151,13 @@ def _stock(
     if len(totals) > MAX_HOMES:
         raise TooWide(f"{resource} lies on more than the limit of {MAX_HOMES} sets of NUMA nodes")
     homes = tuple(sorted(totals))
+    unlocated = max(capacity.get(resource, 0), len(devices)) - totals.total()
     return Stock(
         resource,
         homes,
         totals=tuple(totals[home] for home in homes),
-        unlocated=max(capacity.get(resource, 0), len(devices)) - totals.total(),
+        # Akri marks slots unhealthy while other nodes use them, and never gives any a topology.
+        unlocated=0 if resource.startswith(RESOURCE_PREFIX) else unlocated,
         healthy=sum(device.healthy for device in devices),
         held=len(held),
         free=free.total(),

@@ -8,6 +8,7 @@ from devices.topology import sentences
 from devices.topology.admission import ADMITTED, REFUSED, UNKNOWN, Admission, admit, without
 from devices.topology.constraints import scheduler_objection
 from devices.topology.demand import Demand
+from devices.topology.hindsight import REJECTED
 from devices.topology.hints import Hint
 from devices.topology.manager import Course, Failure
 from devices.topology.masks import bits
@@ -57,8 +58,8 @@ def explain(admission: Admission, *, remedies: bool = True) -> Verdict:
     elif failure.resource:
         verdict = replace(verdict, in_the_way=requesters(snapshot, failure.resource))
     if admission.verdict == REFUSED:
-        message = f"Pod was rejected: {failure.message}"
-        verdict = replace(verdict, message=message, outlook=_outlook(admission, failure))
+        message = REJECTED + failure.message
+        verdict = replace(verdict, message=message, outlook=outlook(admission))
     return verdict.advising(find_remedies(admission, verdict) if remedies else ())
 
 
@@ -137,8 +138,9 @@ def _containers(demand: Demand, course: Course) -> tuple[ContainerVerdict, ...]:
     )
 
 
-def _outlook(admission: Admission, failure: Failure) -> str:
-    if failure.reason == "Evicted":
+def outlook(admission: Admission) -> str:
+    """Whether a refusal would stand even on the idle node."""
+    if admission.reason == "Evicted":
         return NOT_NOW
     snapshot = admission.snapshot
     on_idle_node = admit(without(snapshot, snapshot.tenants), admission.pod)

@@ -67,14 +67,15 @@ def holders(snapshot: Snapshot, resources: set[str]) -> tuple[Obstacle, ...]:
         # A later container may have the same CPUs and devices as an init container.
         units = {("cpu", str(cpu)) for grant in tenant.grants for cpu in grant.cpu_ids}
         units |= {(r, name) for g in tenant.grants for r, ids in g.devices.items() for name in ids}
-        holds, numa_nodes = Counter(resource for resource, _ in units), set[int]()
+        holds = Counter(resource for resource, _ in units)
         for grant in tenant.grants:
             holds.update({block.type: block.size for block in grant.memory})
-            for resource, homes in locator.units(grant).items():
-                numa_nodes.update(*(homes if resource in resources else ()))
-        if relevant := {name: holds[name] for name in sorted(resources) if holds[name]}:
+        relevant: dict[str, int | float] = {r: holds[r] for r in sorted(resources) if holds[r]}
+        if relevant:
             name = PodName(tenant.namespace, tenant.name)
-            found.append(Obstacle(name, relevant, tuple(sorted(numa_nodes))))
+            found.append(
+                Obstacle(name, relevant, tuple(locator.numa_nodes(tenant.grants, resources)))
+            )
     return _most_first(found)
 
 

@@ -77,8 +77,7 @@ def _clearances(snapshot: Snapshot, candidates: list[Tenant]) -> Iterator[list[T
         locator = Locator(report)
         on_node: dict[int, list[Tenant]] = {}
         for tenant in candidates:
-            units = (homes for grant in tenant.grants for homes in locator.units(grant).values())
-            for numa_id in {numa_id for homes in units for home in homes for numa_id in home}:
+            for numa_id in locator.numa_nodes(tenant.grants):
                 on_node.setdefault(numa_id, []).append(tenant)
         yield from on_node.values()
     yield candidates
@@ -97,7 +96,7 @@ def _shrinks(admission: Admission, verdict: Verdict) -> Iterator[Remedy]:
             quantity = _quantity(resource, smaller)
             if _admits(admission.snapshot, _resized(pod, container, resource, quantity)):
                 shown = portion(resource, smaller / 1000 if resource == "cpu" else smaller)
-                summary = f"lower {container.name} to {shown}"
+                summary = f"ask for {shown} in {container.name}"
                 yield Remedy("shrink", summary, (), False, container.name, resource, quantity)
                 break
 
@@ -156,10 +155,10 @@ def _other_settings(admission: Admission) -> Iterator[Remedy]:
         return
     scope = "container" if settings.topology_manager_scope == "pod" else "pod"
     if _admits(with_settings(snapshot, replace(settings, topology_manager_scope=scope)), pod):
-        yield Remedy("scope", f"set the kubelet's topologyManagerScope to {scope}", value=scope)
+        yield Remedy("scope", f"give the kubelet {scope} scope", value=scope)
     # The strictest of the looser policies that would do.
     for policy in reversed(POLICIES[: POLICIES.index(settings.topology_manager_policy)]):
         if _admits(with_settings(snapshot, replace(settings, topology_manager_policy=policy)), pod):
-            summary = f"set the kubelet's topologyManagerPolicy to {policy}"
+            summary = f"give the kubelet the policy {policy}"
             yield Remedy("policy", summary, value=policy)
             return

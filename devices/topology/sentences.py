@@ -41,17 +41,22 @@ def _supplies(needs: Sequence[Need]) -> str:
     for need in needs:
         for row in need.supply:
             places.setdefault(row.numa_nodes, {})[need.resource] = row.free
-    say = size if len(needs) == 1 else portion
+
+    def amounts(free: dict[str, int]) -> str:
+        if len(needs) == 1:
+            return size(needs[0].resource, free[needs[0].resource])
+        return listing([portion(name, count) for name, count in free.items() if count]) or "none"
+
+    # Devices without topology come last.
     parts = [
-        f"{_place(at)} {listing([say(n.resource, free.get(n.resource, 0)) for n in needs])}"
-        for at, free in sorted(places.items())
+        f"{_place(at)} {amounts(places[at])}" for at in sorted(places, key=lambda p: (not p, p))
     ]
     return ", ".join([f"{parts[0]} free", *parts[1:]]) if parts else "the machine has none"
 
 
 def _place(numa_nodes: tuple[int, ...]) -> str:
     if not numa_nodes:
-        return "outside any NUMA node there are"
+        return "devices on no NUMA node number"
     return f"{numa_names(numa_nodes)} {'share' if len(numa_nodes) > 1 else 'has'}"
 
 

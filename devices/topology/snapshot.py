@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from devices.inventory.base import Value
 from devices.inventory.objects import Node, Pod
-from devices.inventory.quantity import amounts
+from devices.inventory.quantity import amounts, is_extended
 from devices.inventory.report import Grant, Report
 from devices.topology.books import TooWide, open_books
 from devices.topology.demand import Amounts, Demand, demand_of, frozen
@@ -66,6 +66,12 @@ class Snapshot(Value, frozen=True):
     @property
     def kubelet(self) -> Kubelet | None:
         return self.worlds[0].kubelet
+
+    def omits(self, resource: str) -> bool:
+        """Whether the agent had to leave the resource's devices out of its report."""
+        trimmed = self.report and any(each.source == "size" for each in self.report.problems)
+        unlisted = self.kubelet and not self.kubelet.stock(resource)
+        return bool(trimmed and unlisted and is_extended(resource))
 
 
 def total(parts: Iterable[Amounts]) -> Amounts:

@@ -1,6 +1,6 @@
 """Capacity that is free but out of reach, and pods whose parts lie apart."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import lru_cache
 
 from devices.inventory.report import Grant, Report
@@ -18,7 +18,7 @@ def largest_request(snapshot: Snapshot, resource: str) -> int | None:
     For `cpu` that is exclusive CPUs. None is unknown. Under `restricted`, a smaller request can
     be refused where this one is admitted, because it has to fit on fewer NUMA nodes.
     """
-    if snapshot.missing or not snapshot.complete:
+    if snapshot.missing or not snapshot.complete or snapshot.omits(resource):
         return None
     allocatable = dict(snapshot.allocatable).get(resource, 0)
     answers = {_largest(world, resource, allocatable) for world in snapshot.worlds}
@@ -83,6 +83,12 @@ class Locator:
             },
         }
         return {resource: homes for resource, homes in found.items() if homes}
+
+    def numa_nodes(self, grants: Iterable[Grant], only: Container[str] | None = None) -> list[int]:
+        """Every NUMA node that the grants touch, with any resource or with `only` these."""
+        units = (entry for grant in grants for entry in self.units(grant).items())
+        homes = (home for name, own in units if only is None or name in only for home in own)
+        return sorted({numa_id for home in homes for numa_id in home})
 
     def misaligned(self, grants: Iterable[Grant]) -> bool:
         """Whether a container has one resource on a NUMA node where it has none of another.

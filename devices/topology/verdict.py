@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from devices.topology.wording import listing, numa_names, portion
 
 NOT_NOW, NEVER = "not_now", "never"
-HIDDEN = "a pod of another team"
+HIDDEN = "a pod in another namespace"
+_OPENINGS = {NOT_NOW: "Not now", NEVER: "Never on this machine, as it is set up", "": "Not surely"}
 
 
 class _Shown(Struct, frozen=True):
@@ -53,7 +54,7 @@ class Obstacle(_Shown, frozen=True):
     """A pod that holds some of what is short."""
 
     pod: PodName
-    holds: dict[str, float]  # CPUs, bytes or devices
+    holds: dict[str, int | float]  # CPUs, bytes or devices
     numa_nodes: tuple[int, ...]
 
     @property
@@ -105,20 +106,19 @@ class Verdict(_Shown, frozen=True):
         return replace(self, warnings=(*self.warnings, *note))
 
     def advising(self, remedies: tuple[Remedy, ...]) -> "Verdict":
-        opening = {NOT_NOW: "Not now", NEVER: "Never on this machine as it is set up"}
-        parts = [opening[self.outlook]] if self.outlook else []
+        return replace(self, remedies=remedies, advice=self._advice(remedies))
+
+    def _advice(self, remedies: Sequence[Remedy]) -> str:
+        opening = _OPENINGS[self.outlook]
         if remedies:
-            parts.append(
-                f"it would be admitted if you {listing([r.summary for r in remedies], 'or')}"
+            return (
+                f"{opening}. To have it admitted, {listing([r.summary for r in remedies], 'or')}."
             )
-        elif self.outlook == NOT_NOW and self.in_the_way:
-            names = [str(obstacle.pod) for obstacle in self.in_the_way]
-            parts.append(f"what it needs is held by {listing(names, most=3)}")
-        advice = ": ".join(parts)
-        return replace(
-            self, remedies=remedies, advice=advice and f"{advice[0].upper()}{advice[1:]}."
-        )
+        if self.outlook == NOT_NOW and self.in_the_way:
+            names = listing([obstacle.pod for obstacle in self.in_the_way], most=3)
+            return f"{opening}: what it needs is held by {names}."
+        return f"{opening}."
 
 
 def move(pods: tuple[PodName, ...], fewest: bool) -> Remedy:
-    return Remedy("move", f"move {listing([str(pod) for pod in pods], most=5)}", pods, fewest)
+    return Remedy("move", f"move {listing(pods, most=5)}", pods, fewest)

@@ -5,9 +5,10 @@ They run in the order of their locks: nodes, consumers, charges. Most batches ar
 
 from collections.abc import Callable
 
-from devices.services.observe import charges
+from devices.services.observe import charges, rejections
 from devices.services.observe.batch import Batch
 
 FOLLOWERS: list[Callable[[Batch], None]] = [
     charges.follow,
+    rejections.follow,
 ]

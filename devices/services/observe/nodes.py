@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from django.db.models import F
 from msgspec.structs import asdict
 
+from devices import topology
 from devices.inventory import akri
 from devices.inventory.events import Kind
 from devices.inventory.grants import PodGrants
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.report import Report
-from devices.inventory.slots import DeviceSource
+from devices.inventory.slots import PINNED_CPUS, DeviceSource
 from devices.models import Assignment, Device, Node, NodeResource, NumaNode
 from devices.models.observed import stable_id
 from devices.queries.facts import node_facts
@@ -82,13 +83,16 @@ def _update_nodes(present: dict[str, NodeFacts]) -> None:
 
 
 def _resources(facts: NodeFacts, units: dict[str, list[counts.Unit]]) -> Iterator[Row]:
+    snapshot = topology.observed(facts) if facts.fresh else None
     for resource, count in counts.node_counts(facts, units).items():
+        asked = "cpu" if resource == PINNED_CPUS else resource
+        largest = topology.largest_request(snapshot, asked) if snapshot else None
         yield {
             "id": resource,
             "resource": resource,
             "source": plugin.source_of(resource).value,
             **{name: n and max(0, min(n, MAX_COUNT)) for name, n in asdict(count).items()},
-            "largest_request": None,
+            "largest_request": largest and min(largest, count.free or 0, MAX_COUNT),
         }
 
 
@@ -108,8 +112,7 @@ def _numa_nodes(facts: NodeFacts, units: dict[str, list[counts.Unit]]) -> Iterat
 
 def _assignments(cluster: str, facts: NodeFacts) -> Iterator[Row]:
     report = facts.report or Report()
-    cpu_homes = {cpu.id: cpu.numa_node for cpu in report.cpus}
-    device_homes = {(each.resource, each.id): each.numa_nodes or () for each in report.devices}
+    locator = topology.Locator(report)
     for entry in facts.occupancy.admitted:
         cpu_ids = sorted({cpu for grant in entry.grants for cpu in grant.cpu_ids})
         devices = _devices(entry)
@@ -119,10 +122,6 @@ def _assignments(cluster: str, facts: NodeFacts) -> Iterator[Row]:
         memory: Counter[str] = Counter()
         for block in blocks:
             memory[block.type] += block.size
-        numa_nodes = {cpu_homes[cpu] for cpu in cpu_ids if cpu in cpu_homes}.union(
-            *(block.numa_nodes for block in blocks),
-            *(device_homes.get((name, i), ()) for name, ids in devices.items() for i in ids),
-        )
         uid = entry.pod.metadata.uid if entry.pod else ""
         yield {
             "id": f"{entry.namespace}/{entry.name}/{uid}",
@@ -132,8 +131,8 @@ def _assignments(cluster: str, facts: NodeFacts) -> Iterator[Row]:
             "cpu_ids": cpu_ids,
             "devices": devices,
             "memory": memory,
-            "numa_nodes": sorted(numa_nodes),
-            "misaligned": False,
+            "numa_nodes": locator.numa_nodes(entry.grants),
+            "misaligned": locator.misaligned(entry.grants),
         }
 
 

@@ -1,0 +1,81 @@
+"""Pods that kubelets have refused."""
+
+from datetime import datetime
+from functools import partial
+
+import msgspec
+from django.db.models import QuerySet
+
+from devices import models
+from devices.queries.filters import ClusterFilters, Flag, Text
+from devices.queries.listing import Listing, Row
+from devices.queries.reading import Reading
+from devices.topology import Verdict
+
+
+class Rejection(Row, frozen=True):
+    """`explanation` is as of the refusal if `witnessed`, and otherwise as of when we learnt of it.
+
+    `agrees` says whether it matches the kubelet's reason, or is null if they cannot be compared.
+    """
+
+    id: str
+    cluster: str
+    namespace: str
+    pod: str
+    uid: str
+    owner_kind: str
+    owner_name: str
+    node: str
+    reason: str
+    message: str
+    at: datetime
+    witnessed: bool
+    agrees: bool | None
+    explanation: Verdict | None
+
+
+class RejectionFilters(ClusterFilters):
+    namespace = Text("The pod's namespace.")
+    pod = Text("The pod's name.")
+    uid = Text("The pod's UID.")
+    owner_name = Text("The name of the pod's workload.")
+    node = Text("The node that refused it.")
+    reason = Text("The kubelet's reason, such as TopologyAffinityError.")
+    agrees = Flag("Whether our verdict matched the kubelet's.")
+
+
+def _visible(reading: Reading) -> QuerySet[models.Rejection]:
+    return models.Rejection.objects.filter(reading.viewer.in_namespaces()).select_related(
+        "explanation"
+    )
+
+
+def _describe(reading: Reading, rows: list[models.Rejection]) -> list[Rejection]:
+    def explanation(row: models.Rejection) -> Verdict | None:
+        if row.explanation is None:
+            return None
+        verdict = msgspec.json.decode(row.explanation.body, type=Verdict)
+        return verdict.masked(partial(reading.viewer.sees, row.cluster_id))
+
+    stored = [
+        name for name in Rejection.__struct_fields__ if name not in ("cluster", "explanation")
+    ]
+    return [
+        Rejection(
+            **{name: getattr(row, name) for name in stored},
+            cluster=reading.cluster_names[row.cluster_id],
+            explanation=explanation(row),
+        )
+        for row in rows
+    ]
+
+
+REJECTIONS = Listing(
+    noun="rejection",
+    row=Rejection,
+    filters=RejectionFilters,
+    order=("-at", "id"),
+    visible=_visible,
+    describe=_describe,
+)

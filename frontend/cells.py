@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from operator import attrgetter
 
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.slots import SlotState
@@ -113,11 +112,16 @@ def short_name(slot: Slot) -> str:
     return slot.name.removeprefix(slot.device).lstrip("-:/")
 
 
+def place_of(device: Device) -> tuple[list[int], bool, str]:
+    """Sorts by NUMA node; then whole devices before virtual functions, each by PCI address."""
+    properties = device.properties
+    return device.numa_nodes, "physical_function" in properties, properties.get("address", "")
+
+
 def slot_grid(devices: Iterable[Device]) -> list[GridGroup]:
     """A row for each device, grouped by Configuration, or else by node and resource."""
-    by_numa = attrgetter("numa_nodes")
     return [
-        GridGroup(title, url, note, cluster, [(d, _row(d)) for d in sorted(members, key=by_numa)])
+        GridGroup(title, url, note, cluster, [(d, _row(d)) for d in sorted(members, key=place_of)])
         for (title, url, note, cluster), members in grouped(devices, _heading).items()
     ]
 

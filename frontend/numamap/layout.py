@@ -9,7 +9,7 @@ from devices.queries.devices import Device
 from devices.queries.listing import grouped
 from devices.queries.node_detail import NodeDetail
 from devices.queries.slots import Slot
-from frontend.cells import Cell, Cells, cell_for, short_name
+from frontend.cells import Cell, Cells, cell_for, place_of, short_name
 from frontend.numamap.memory import memory_bars
 from frontend.numamap.occupants import NO_TINT, occupants_of
 from frontend.numamap.shapes import Core, DeviceGroup, NumaMap, Occupant, Placement, Thread, Zone
@@ -103,13 +103,11 @@ def _cell_painter(
 
 
 def _groups(devices: list[Device], cell: Callable[[Device, Slot], Cell]) -> list[DeviceGroup]:
-    """Whole devices come first, then virtual functions by physical port."""
-    ordered = sorted(devices, key=lambda device: "physical_function" in device.properties)
     return [
         DeviceGroup(
             resource, note, Cells([cell(one, slot) for one in members for slot in one.slots])
         )
-        for (resource, note), members in grouped(ordered, _heading).items()
+        for (resource, note), members in grouped(sorted(devices, key=place_of), _heading).items()
     ]
 
 

@@ -5,14 +5,24 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: run test lint test-upstream bench tools lock
+.PHONY: run run-scaled test test-postgres test-package lint test-upstream bench tools chart lock
 .NOTPARALLEL:
 
 run: $(VENV)/.runtime
 	$(BIN)/slotboard serve $(ARGS)
 
+# Two web processes, two workers, beat and the hooks, on a PostgreSQL and Redis of their own.
+run-scaled: tools
+	$(BIN)/python -m tests.support.stack $(ARGS)
+
 test: tools lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10 $(ARGS)
+
+test-postgres: tools
+	$(BIN)/python -m tests.support.on_postgres $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+test-package: tools
+	$(BIN)/pytest tests/packaging --timeout 1800 $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -28,6 +38,9 @@ bench: tools
 
 tools: $(VENV)/.dev
 	$(BIN)/python -m tests.support.tools
+
+chart: $(VENV)/.dev
+	$(BIN)/python -m deploy.helm.generate
 
 # Keeps the versions already locked; `make lock ARGS=--upgrade` moves to the newest.
 lock: | $(BIN)/pip

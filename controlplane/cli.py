@@ -11,6 +11,14 @@ COMMANDS = {
     "explain": "say whether a node's kubelet would admit a pod, and why",
     "sign-in-link": "print a link that signs a user in once",
     "manifests": "print what to install in a cluster",
+    "backup": "write the database and its secret key to a file",
+    "restore": "fill the database from a backup",
+    "move": "move an embedded installation to PostgreSQL",
+    "migrate": "scaled out: prepare the database, and name the clusters",
+    "web": "scaled out: serve pages, the API and websockets",
+    "hooks": "scaled out: serve the quota webhook and the scheduler extender",
+    "worker": "scaled out: sync clusters and run jobs",
+    "beat": "scaled out: send the periodic tasks",
 }
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 KEY_FILE = "secret-key"
+DATABASE_FILE = "slotboard.sqlite3"
 DEMO_FOLDER = "demo"
 
 
@@ -25,5 +26,14 @@ def prepare(folder: Path) -> None:
 
 def secret_key(folder: Path) -> str:
     """The installation's key or, before there is an installation, one for this process."""
+    return existing_key(folder) or secrets.token_urlsafe(64)
+
+
+def existing_key(folder: Path) -> str:
+    return os.environ.get("SLOTBOARD_SECRET_KEY", "").strip() or stored_key(folder)
+
+
+def stored_key(folder: Path) -> str:
+    """Empty if the folder has none that we may read."""
     key = folder / KEY_FILE
-    return key.read_text().strip() if key.exists() else secrets.token_urlsafe(64)
+    return key.read_text().strip() if os.access(key, os.R_OK) else ""

@@ -2,8 +2,6 @@ import os
 
 import pytest
 
-from tests.support import TOOLS
-
 pytest_plugins = [
     "tests.support.api",
     "tests.support.browser",
@@ -15,13 +13,8 @@ pytest_plugins = [
     "tests.support.stand_in",
 ]
 
-# These run only when named on the command line: `make bench` and `make test-upstream`.
-collect_ignore = ["benchmarks", "upstream"]
-
-
-def pytest_configure():
-    """Let a bare `pytest` find the programs that `make tools` installed."""
-    os.environ["PATH"] = f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}"
+# These run only when named on the command line: `make bench`, `make test-package` and so on.
+collect_ignore = ["benchmarks", "packaging", "upstream"]
 
 
 @pytest.hookimpl(wrapper=True)

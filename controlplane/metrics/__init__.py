@@ -27,9 +27,9 @@ class _Everything(Collector):
             yield from getattr(import_module(f"{__name__}.{module.name}"), "collect", tuple)()
 
 
-def metrics(request: HttpRequest) -> HttpResponse:
+def metrics(request: HttpRequest, *, of_database: bool = True) -> HttpResponse:
     given = bearer_secret(request.headers.get("Authorization", "")) or ""
     if settings.METRICS_TOKEN and not constant_time_compare(given, settings.METRICS_TOKEN):
         challenge = {"WWW-Authenticate": "Bearer"}
         return HttpResponse("Send SLOTBOARD_METRICS_TOKEN.\n", "text/plain", 401, headers=challenge)
-    return HttpResponse(generate_latest(_Everything()), CONTENT_TYPE)
+    return HttpResponse(generate_latest(_Everything() if of_database else REGISTRY), CONTENT_TYPE)

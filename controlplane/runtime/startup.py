@@ -9,7 +9,8 @@ from pathlib import Path
 import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
-from django.db import DatabaseError
+from django.db import DatabaseError, connection
+from django.db.migrations.executor import MigrationExecutor
 
 from controlplane import datadir
 from controlplane.cli import CommandError
@@ -27,8 +28,11 @@ def add_data_dir(parser: argparse.ArgumentParser) -> None:
 
 def start_django(folder: Path) -> None:
     """Import models, and whatever imports them, only after this."""
+    # A process that is given a database and a key may have nowhere to write.
+    needs_folder = not (os.environ.get("SLOTBOARD_DATABASE_URL") and datadir.existing_key(folder))
     try:
-        datadir.prepare(folder)
+        if needs_folder:
+            datadir.prepare(folder)
     except OSError as error:
         raise CommandError(f"Cannot write to the data folder {folder}: {error.strerror}.") from None
     os.environ["SLOTBOARD_DATA_DIR"] = str(folder)
@@ -48,5 +52,24 @@ def database() -> Iterator[None]:
 
 
 def migrate() -> None:
-    with database():
+    with database(), _alone():
         call_command("migrate", verbosity=0, skip_checks=True)
+
+
+def unapplied_migrations() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """Processes that migrate one PostgreSQL database at once take turns."""
+    if connection.vendor != "postgresql":
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(hashtext('slotboard migrate'))")
+    try:
+        yield
+    finally:
+        connection.close()  # which releases the lock

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 import signal
 import socket
 from collections.abc import Sequence
@@ -34,6 +35,25 @@ def address(text: str) -> Address:
     if not (colon and port.isdecimal() and int(port) < 2**16):
         raise argparse.ArgumentTypeError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:8000")
     return Address(host.strip("[]") or "0.0.0.0", int(port))
+
+
+def add_bind(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--bind",
+        type=address,
+        default="127.0.0.1:8000",
+        metavar="HOST:PORT",
+        help="default: %(default)s",
+    )
+
+
+def allow_host(at: Address) -> None:
+    """Answer to the address given; on all addresses, to any name unless settings name some."""
+    named = os.environ.get("SLOTBOARD_ALLOWED_HOSTS", "")
+    if not at.everywhere:
+        os.environ["SLOTBOARD_ALLOWED_HOSTS"] = f"{named} {str(at).rpartition(':')[0]}"
+    elif not (named or os.environ.get("SLOTBOARD_PUBLIC_URL")):
+        os.environ["SLOTBOARD_ALLOWED_HOSTS"] = "*"
 
 
 def listen(at: Address) -> socket.socket:

@@ -56,9 +56,14 @@ def adopt(kubeconfig: str, contexts: Sequence[str], *, allow_writes: bool) -> li
     adopted = Cluster.objects.filter(name__in=named)
     if allow_writes:
         adopted.filter(allow_writes=False).update(allow_writes=True, writes_by_flag=True)
-    for cluster in Cluster.objects.all():
-        register(cluster.name)  # A new release may watch further kinds.
+    add_new_sources()
     return list(adopted)
+
+
+def add_new_sources() -> None:
+    """A new release may watch further kinds."""
+    for cluster in Cluster.objects.all():
+        register(cluster.name)
 
 
 def confirm_identity(cluster_id: int, uid: str) -> None:

@@ -34,13 +34,13 @@ class Redis:
     """`url` is for SLOTBOARD_REDIS_URL. Keeps nothing across `stop()` and `start()`."""
 
     def __init__(self, folder):
-        self._folder, self._port = folder, free_port()
+        self.folder, self._port = folder, free_port()
         self.url = f"redis://127.0.0.1:{self._port}/0"
 
     def start(self):
         command = [program("redis-server"), "--bind", "127.0.0.1", "--port", self._port]
-        command += ["--dir", self._folder, "--save", ""]
-        self.process = Process("redis", command, self._folder / "log")
+        command += ["--dir", self.folder, "--save", ""]
+        self.process = Process("redis", command, self.folder / "log")
         with redis_client.from_url(self.url) as client:
             self.process.wait_for("Redis", client.ping, retry_on=[redis_client.ConnectionError])
 

@@ -6,6 +6,7 @@ import re
 import secrets
 import shutil
 import signal
+import subprocess
 import sys
 import time
 from contextlib import contextmanager
@@ -14,10 +15,12 @@ import httpx
 import pytest
 from websockets.sync.client import connect
 
+from . import ROOT
 from .processes import Process, free_port, short_folder
 
 # Whatever could lead a program to the developer's own clusters, databases or data.
 PERSONAL = ("KUBECONFIG", "KUBERNETES_", "SLOTBOARD_", "XDG_", "DJANGO_SETTINGS_MODULE")
+SLOTBOARD = (sys.executable, "-m", "controlplane")
 _running = []
 
 
@@ -26,7 +29,18 @@ def clean_environment(home, **extra):
     return inherited | {"HOME": str(home)} | {name: str(value) for name, value in extra.items()}
 
 
-class _Program:
+def slotboard(*arguments, home, env=None, **options):
+    """Run a command to its end. Its output is bytes."""
+    return subprocess.run(
+        [*SLOTBOARD, *map(str, arguments)],
+        cwd=ROOT,
+        env=clean_environment(home, **env or {}),
+        capture_output=True,
+        **options,
+    )
+
+
+class Program:
     """Runs within a `with` block, and can be stopped and started again inside it."""
 
     stop_signal = signal.SIGTERM
@@ -72,9 +86,10 @@ class _Program:
         shutil.rmtree(self.folder)
 
 
-class Server(_Program):
+class Server(Program):
     """`slotboard serve`: `with Server("--allow-writes", kubeconfig=lab.kubeconfig) as server`."""
 
+    program = (*SLOTBOARD, "serve")
     stop_signal = signal.SIGINT
 
     def __init__(self, *flags, kubeconfig=None, demo=False, data_dir=None, env=None, port=None):
@@ -97,8 +112,7 @@ class Server(_Program):
     def start(self):
         """Start the server, again on the same port and data, and wait until it is ready."""
         self.data_dir = self.data_dir or self.folder / "data"
-        command = [sys.executable, "-m", "controlplane", "serve", *self._flags]
-        command += ["--bind", f"127.0.0.1:{self.port}", "--data-dir", self.data_dir]
+        command = self.command()
         environment = clean_environment(self.folder, **self._env)
         with (self.folder / "stdout").open("wb") as stdout:
             log = self.folder / "stderr"
@@ -108,6 +122,10 @@ class Server(_Program):
             lambda: self.api.get(f"{self.url}/readyz").status_code == 200,
             retry_on=[httpx.TransportError],
         )
+
+    def command(self):
+        places = ["--bind", f"127.0.0.1:{self.port}", "--data-dir", self.data_dir]
+        return [*self.program, *self._flags, *places]
 
     @property
     def stdout(self):
@@ -187,7 +205,7 @@ class Watch:
         return result
 
 
-class Agent(_Program):
+class Agent(Program):
     """`slotboard-agent run` on a lab's node: `with Agent(lab.node("gpu-a"), kubeconfig)`.
 
     It does not wait for the first report.

@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 from . import TOOLS
 
 POSTGRESQL = "postgresql 18.*"
-PORTABLE = [POSTGRESQL, "redis-server 8.*", "openssl"]
+PORTABLE = [POSTGRESQL, "redis-server 8.*", "openssl", "kubernetes-helm"]
 KUBERNETES = ["etcd", *(f"kubernetes-{part} 1.34.*" for part in ("client", "node", "server"))]
 
 
@@ -30,7 +30,7 @@ def install(specs, prefix):
 def install_programs():
     specs = list(PORTABLE)
     if sys.platform == "linux":  # Kubernetes' servers run nowhere else
-        specs += KUBERNETES
+        specs += [*KUBERNETES, "bubblewrap"]
         unshare = shutil.which("unshare")
         if unshare is None or Path(unshare).is_relative_to(TOOLS):
             specs.append("util-linux")

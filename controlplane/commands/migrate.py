@@ -1,0 +1,39 @@
+"""`slotboard migrate`: prepares the database for the scaled-out commands."""
+
+import argparse
+
+from controlplane.cli import CommandError
+from controlplane.runtime import clusters, startup
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Without --kubeconfig, --context or --demo, the clusters stay as they are."
+    clusters.add_arguments(parser)
+    parser.add_argument("--demo", action="store_true", help="add the simulated clusters")
+    startup.add_data_dir(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    # Unlike `serve`, never the current context unasked: this may run on anybody's laptop.
+    named = options.kubeconfig or options.context
+    if options.allow_writes and not named:
+        raise CommandError("--allow-writes applies to the clusters of --kubeconfig or --context.")
+    contexts = clusters.contexts(options) if named else []
+    startup.start_django(options.data_dir)
+    startup.migrate()
+
+    from controlplane.demo import register_demo
+    from controlplane.runtime.contexts import adopt
+    from devices.services import users
+    from devices.services.clusters import add_new_sources
+
+    with startup.database():
+        if options.demo:
+            register_demo()
+        elif named:
+            adopt(options.kubeconfig, contexts, allow_writes=options.allow_writes)
+        else:
+            add_new_sources()
+        users.first_administrator()
+    print("The database is ready.")
+    return 0

@@ -1,0 +1,49 @@
+"""`slotboard restore`: a backup into SQLite or PostgreSQL, whichever it came from."""
+
+import argparse
+import os
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from controlplane import datadir
+from controlplane.backups import archive
+from controlplane.cli import CommandError
+from controlplane.runtime import startup
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a backup, or - for standard input")
+    parser.add_argument("--replace", action="store_true", help="discard the database's own data")
+    startup.add_data_dir(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        archive.unpack(options.file, folder)
+        key = datadir.stored_key(folder)
+        given = os.environ.get("SLOTBOARD_SECRET_KEY", "").strip()
+        if given and given != key:
+            raise CommandError(
+                "SLOTBOARD_SECRET_KEY is not the backup's key, which alone opens its credentials. "
+                f"Set it to the output of: tar -xOf {options.file} {datadir.KEY_FILE}"
+            )
+        former = datadir.stored_key(options.data_dir)
+        startup.start_django(options.data_dir)
+
+        from controlplane.backups import installation
+
+        installation.load(folder / datadir.DATABASE_FILE, replace=options.replace)
+    if not given:
+        _install_key(options.data_dir, key, former)
+    print("Restored. Start Slotboard, or restart it.")
+    return 0
+
+
+def _install_key(folder: Path, key: str, former: str) -> None:
+    file = folder / datadir.KEY_FILE
+    if former and former != key:  # It may be the only copy, and open another database.
+        file.rename(f"{file}.replaced-{int(time.time())}")
+    file.touch(mode=0o600)
+    file.write_text(key)

@@ -21,6 +21,7 @@ SECTIONS: dict[str, list[Entry]] = {
         Entry("Devices", "/devices/", "devices"),
         Entry("Workloads", "/workloads/", "workloads"),
         Entry("Configurations", "/configurations/", "configurations"),
+        Entry("Idle GPUs", "/idle-gpus/", "clock"),
     ],
     "Allocation": [
         Entry("Teams", "/teams/", "quotas"),

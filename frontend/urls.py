@@ -3,5 +3,6 @@ from django.urls import URLPattern, URLResolver, include, path
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("frontend.views.inventory_urls")),
     path("", include("frontend.views.cluster_admin")),
+    path("", include("frontend.views.utilisation")),
     path("teams/", include("frontend.views.team_urls")),
 ]

@@ -11,6 +11,7 @@ from controlplane.api import (
     people,
     records,
     reference,
+    utilisation,
 )
 
 ROUTES = {
@@ -21,11 +22,13 @@ ROUTES = {
     "devices": inventory.DeviceRoutes,
     "findings": findings.FindingRoutes,
     "grants": people.GrantRoutes,
+    "idle-gpus": utilisation.IdleGpuRoutes,
     "jobs": jobs.JobRoutes,
     "nodes": inventory.NodeRoutes,
     "overview": inventory.OverviewRoutes,
     "pods": inventory.PodRoutes,
     "problems": clusters.ProblemRoutes,
+    "prometheus": utilisation.PrometheusRoutes,
     "rejections": admissions.RejectionRoutes,
     "search": inventory.SearchRoutes,
     "slots": inventory.SlotRoutes,

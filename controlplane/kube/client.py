@@ -151,7 +151,7 @@ class Client:
                     refused = refusal(_read(response), status=response.status, retry_after=wait)
             except HTTPError as error:
                 self._pool.clear()  # Idle connections may have died as silently as this one.
-                raise Unreachable(f"Cannot reach {self.server}: {_cause(error)}.") from None
+                raise Unreachable(f"Cannot reach {self.server}: {cause_of(error)}.") from None
             if refused.status != 401 or not may_renew:
                 raise refused
             self._credentials.forget(credential)
@@ -223,7 +223,7 @@ def _lines(response: BaseHTTPResponse) -> Iterator[bytes]:
         yield bytes(pending)
 
 
-def _cause(error: HTTPError) -> str:
+def cause_of(error: HTTPError) -> str:
     """What went wrong at the bottom. urllib3's own words may quote a proxy's password."""
     root: BaseException = error
     while deeper := root.__cause__ or root.__context__:

@@ -50,4 +50,7 @@ RESOURCES = {
     ),
     Kind.CONFIGURATIONS: Resource("akri.sh", "configurations", ("v0",)),
     Kind.INSTANCES: Resource("akri.sh", "instances", ("v0",)),
+    Kind.TOPOLOGIES: Resource(
+        "topology.node.k8s.io", "noderesourcetopologies", ("v1alpha2", "v1alpha1")
+    ),
 }

@@ -16,6 +16,7 @@ class Kind(StrEnum):
     LEASES = "leases"
     CONFIGURATIONS = "configurations"
     INSTANCES = "instances"
+    TOPOLOGIES = "noderesourcetopologies"
 
 
 class SourceState(StrEnum):

@@ -9,6 +9,7 @@ from devices.inventory.grants import Occupancy, occupancy
 from devices.inventory.objects import Node, Pod
 from devices.inventory.report import Report
 from devices.inventory.slots import AgentState, Sighting, Witness
+from devices.inventory.zones import NodeResourceTopology
 
 DeviceKey = tuple[str, str]  # resource and id
 
@@ -19,6 +20,7 @@ class NodeFacts(Value, frozen=True):
     agent: AgentState
     pods: tuple[Pod, ...]  # bound to it, finished ones too, oldest first
     occupancy: Occupancy  # without a report, every unfinished pod is unreported
+    zones: NodeResourceTopology | None = None  # only where there is no report
 
     @classmethod
     def join(cls, node: Node, report: Report | None, fresh: bool, pods: Iterable[Pod]) -> Self:

@@ -437,6 +437,31 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="GpuUsage",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("percent", models.IntegerField()),
+                ("idle_since", models.DateTimeField(null=True)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
             name="Holding",
             fields=[
                 (
@@ -491,6 +516,34 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="IdleHold",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("device_id", models.TextField()),
+                ("namespace", models.TextField()),
+                ("pod", models.TextField()),
+                ("pod_uid", models.TextField()),
+                (
+                    "since",
+                    models.DateTimeField(help_text="Both idle and held by this pod from then on."),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
                     ),
                 ),
             ],
@@ -717,6 +770,28 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="NodeTopology",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("body", models.TextField(help_text="JSON; `parsed` decodes it.")),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="NumaNode",
             fields=[
                 ("id", models.TextField(primary_key=True, serialize=False)),
@@ -807,6 +882,38 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["kind", "subject", "id"],
             },
+        ),
+        migrations.CreateModel(
+            name="Prometheus",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("url", models.TextField()),
+                (
+                    "credential",
+                    models.TextField(help_text="An Authorization header, sealed; or empty."),
+                ),
+                ("ca_certificate", models.TextField()),
+                (
+                    "labels",
+                    models.JSONField(help_text="What marks this cluster's series among others'."),
+                ),
+                ("asked_at", models.DateTimeField(null=True)),
+                ("read_at", models.DateTimeField(null=True)),
+                ("error", models.TextField(default="", help_text="Why the last attempt failed.")),
+                (
+                    "cluster",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="prometheus",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Rejection",
@@ -1499,6 +1606,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=("issuer", "subject"), name="one_identity"),
         ),
         migrations.AddIndex(
+            model_name="idlehold",
+            index=models.Index(fields=["since", "id"], name="devices_idl_since_9a0380_idx"),
+        ),
+        migrations.AddIndex(
             model_name="job",
             index=models.Index(fields=["state", "heard_at"], name="devices_job_state_6866de_idx"),
         ),
@@ -1521,6 +1632,10 @@ class Migration(migrations.Migration):
             index=models.Index(
                 fields=["resource", "cluster"], name="devices_nod_resourc_bd82d7_idx"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="nodetopology",
+            index=models.Index(fields=["name", "cluster"], name="devices_nod_name_9effe4_idx"),
         ),
         migrations.AddIndex(
             model_name="problem",

@@ -23,6 +23,7 @@ from devices.models.observed import (
     DeviceInstance,
     Node,
     NodeReport,
+    NodeTopology,
     Outdated,
     Workload,
 )
@@ -39,6 +40,7 @@ from devices.models.teams import (
     Team,
     UsageSample,
 )
+from devices.models.utilisation import GpuUsage, IdleHold, Prometheus
 
 __all__ = [
     "AgentLease",
@@ -58,8 +60,10 @@ __all__ = [
     "FeedHead",
     "Finding",
     "Gap",
+    "GpuUsage",
     "Holding",
     "Identity",
+    "IdleHold",
     "Job",
     "JobState",
     "Membership",
@@ -68,9 +72,11 @@ __all__ = [
     "Node",
     "NodeReport",
     "NodeResource",
+    "NodeTopology",
     "NumaNode",
     "Outdated",
     "Problem",
+    "Prometheus",
     "Rejection",
     "Repair",
     "Reservation",

@@ -8,7 +8,7 @@ import msgspec
 from django.db import models
 from django.db.models.functions import Now
 
-from devices.inventory import akri, objects, report
+from devices.inventory import akri, objects, report, zones
 from devices.inventory.slots import AgentState
 from devices.models.clusters import Cluster
 
@@ -88,6 +88,17 @@ class NodeReport(Observed):
     @property
     def whole(self) -> report.NodeReport:
         return report.NodeReport(objects.Metadata(self.name), self.report_digest, self.parsed)
+
+
+class NodeTopology(Observed):
+    """A NodeResourceTopology."""
+
+    class Meta:
+        indexes = [models.Index(fields=["name", "cluster"])]
+
+    @cached_property
+    def parsed(self) -> zones.NodeResourceTopology:
+        return msgspec.json.decode(self.body, type=zones.NodeResourceTopology)
 
 
 class AgentLease(Observed):

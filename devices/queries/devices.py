@@ -19,6 +19,7 @@ from devices.queries.slots import (
     seen_by,
     visible_slots,
 )
+from devices.queries.utilisation import Utilisation, utilisation_of
 from devices.queries.words import devices_matching
 
 
@@ -40,6 +41,7 @@ class Device(Row, frozen=True):
     properties: dict[str, str]
     free: int | None
     slots: list[Slot]
+    utilisation: Utilisation | None
     stale: bool
     last_seen: datetime | None
 
@@ -79,6 +81,7 @@ def _describe(reading: Reading, devices: list[models.Device]) -> list[Device]:
     stored = list(visible_slots(reading).filter(device_id__in=ids))
     slots = grouped(describe_slots(reading, stored), attrgetter("device_id"))
     slotless = nodes_of(ids - slots.keys())
+    utilisation = utilisation_of(reading, devices)
 
     def describe(device: models.Device) -> Device:
         own = slots.get(device.pk, [])
@@ -101,6 +104,7 @@ def _describe(reading: Reading, devices: list[models.Device]) -> list[Device]:
             properties=device.properties,
             free=None if SlotState.UNKNOWN in states else states.count(SlotState.FREE),
             slots=own,
+            utilisation=utilisation.get(device.pk),
             stale=bool(lapses),
             last_seen=earliest(lapses),
         )

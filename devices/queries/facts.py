@@ -9,7 +9,7 @@ from django.db.models import F
 from devices.inventory import objects
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.report import Report
-from devices.models import Node, NodeReport, Workload
+from devices.models import Node, NodeReport, NodeTopology, Workload
 
 AT_ONCE = 500
 _node = msgspec.json.Decoder(objects.Node).decode
@@ -34,7 +34,11 @@ def _load(cluster_id: int, names: list[str]) -> dict[str, NodeFacts]:
     oldest_first = bound.order_by(F("created_at").asc(nulls_first=True), "name")
     for node, body in oldest_first.values_list("node", "body"):
         pods[node].append(_pod(body))
-    return {
+    facts = {
         name: NodeFacts.join(_node(body), *reports.get(name, (None, False)), pods[name])
         for name, body in Node.objects.filter(**named).values_list("name", "body")
     }
+    if agentless := facts.keys() - reports.keys():
+        for row in NodeTopology.objects.filter(cluster=cluster_id, name__in=agentless):
+            facts[row.name] = msgspec.structs.replace(facts[row.name], zones=row.parsed)
+    return facts

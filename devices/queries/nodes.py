@@ -7,6 +7,7 @@ from django.db.models import Exists, F, OuterRef, QuerySet
 
 from devices import models
 from devices.inventory.akri import RESOURCE_PREFIX
+from devices.inventory.events import Kind
 from devices.inventory.slots import PINNED_CPUS, AgentState, DeviceSource
 from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
 from devices.queries.listing import Listing, Row, grouped
@@ -38,7 +39,10 @@ class NumaNode(Row, frozen=True):
 
 
 class Node(Row, frozen=True):
-    """Without an agent, `held` is what the node's unfinished pods request."""
+    """Without an agent, `held` is what the node's unfinished pods request.
+
+    `estimated` says that `numa_nodes` and the policy come from its NodeResourceTopology.
+    """
 
     id: str
     name: str
@@ -51,6 +55,7 @@ class Node(Row, frozen=True):
     topology_scope: str | None
     resources: dict[str, Resource]
     numa_nodes: list[NumaNode]
+    estimated: bool
     stale: bool
     last_seen: datetime | None
 
@@ -102,6 +107,9 @@ def _describe(reading: Reading, nodes: list[models.Node]) -> list[Node]:
             kinds = RESTS_ON[DeviceSource.AKRI] if resource.startswith(RESOURCE_PREFIX) else CORE
             return not (lapses or reading.lapses(node.cluster_id, kinds))
 
+        zones = numa_nodes.get(node.pk, [])
+        estimated = bool(zones) and node.agent == AgentState.NONE
+        doubted = lapses or (estimated and reading.lapses(node.cluster_id, [Kind.TOPOLOGIES]))
         return Node(
             id=node.pk,
             name=node.name,
@@ -116,7 +124,8 @@ def _describe(reading: Reading, nodes: list[models.Node]) -> list[Node]:
                 row.resource: _resource(row, known(row.resource))
                 for row in resources.get(node.pk, [])
             },
-            numa_nodes=[_numa_node(row, not lapses) for row in numa_nodes.get(node.pk, [])],
+            numa_nodes=[_numa_node(row, not doubted) for row in zones],
+            estimated=estimated,
             stale=bool(lapses),
             last_seen=earliest(lapses),
         )

@@ -7,6 +7,7 @@ from typing import Any
 from devices import topology
 from devices.access import Viewer
 from devices.errors import Invalid, NotFound
+from devices.inventory.events import Kind
 from devices.models import Node
 from devices.queries.facts import node_facts
 from devices.queries.nodes import NODES
@@ -20,10 +21,12 @@ AT_ONCE = 100
 def snapshots(reading: Reading, cluster_id: int, names: Sequence[str]) -> Iterator[Snapshot]:
     """Those of the nodes that exist, in the order given. Only a few are in memory at a time."""
     out_of_reach = "its cluster is out of reach" if reading.lapses(cluster_id) else ""
+    exported = not reading.lapses(cluster_id, [Kind.TOPOLOGIES])
+    snapshot = topology.estimated if exported else topology.observed
     for start in range(0, len(names), AT_ONCE):
         some = names[start : start + AT_ONCE]
         facts = node_facts(cluster_id, some)
-        yield from (topology.observed(facts[name], out_of_reach) for name in some if name in facts)
+        yield from (snapshot(facts[name], out_of_reach) for name in some if name in facts)
 
 
 def named_node(reading: Reading, cluster: str, name: str) -> Node:

@@ -16,6 +16,7 @@ from devices.topology.admission import (
     snapshot_of,
     without,
 )
+from devices.topology.estimates import estimated
 from devices.topology.explanation import explain, summarise
 from devices.topology.snapshot import Snapshot, Tenant
 from devices.topology.stranded import Locator, largest_request
@@ -32,6 +33,7 @@ __all__ = [
     "Tenant",
     "Verdict",
     "admit",
+    "estimated",
     "explain",
     "largest_request",
     "observed",

@@ -182,7 +182,7 @@ def observed(facts: NodeFacts, missing: str = "") -> Snapshot:
     tenants = [Tenant(each.namespace, each.name, each.pod, each.grants) for each in held.admitted]
     # A terminating pod that the kubelet no longer lists has stopped already.
     arriving = [pod for pod in held.unreported if not pod.metadata.deletion_timestamp]
-    return _assume(reported(node, report, tenants), in_creation_order(arriving))
+    return assume(reported(node, report, tenants), in_creation_order(arriving))
 
 
 def in_creation_order(pods: Iterable[Pod]) -> list[Pod]:
@@ -198,7 +198,10 @@ def in_creation_order(pods: Iterable[Pod]) -> list[Pod]:
 def without(snapshot: Snapshot, leaving: Collection[Tenant]) -> Snapshot:
     """The node after some of its tenants have gone."""
     gone = set(map(id, leaving))
-    return _rebuilt(snapshot, snapshot.report, [t for t in snapshot.tenants if id(t) not in gone])
+    staying = [tenant for tenant in snapshot.tenants if id(tenant) not in gone]
+    if snapshot.estimate and not staying:
+        snapshot = replace(snapshot, unowned=())
+    return _rebuilt(snapshot, snapshot.report, staying)
 
 
 def with_settings(snapshot: Snapshot, settings: KubeletSettings) -> Snapshot:
@@ -208,11 +211,12 @@ def with_settings(snapshot: Snapshot, settings: KubeletSettings) -> Snapshot:
 
 
 def _rebuilt(snapshot: Snapshot, report: Report | None, tenants: Collection[Tenant]) -> Snapshot:
-    known = reported(snapshot.node, report, [t for t in tenants if not t.assumed], snapshot.missing)
-    return _assume(known, [tenant.pod for tenant in tenants if tenant.assumed and tenant.pod])
+    settled = [tenant for tenant in tenants if not tenant.assumed]
+    known = reported(snapshot.node, report, settled, snapshot.missing, snapshot.unowned)
+    return assume(known, [tenant.pod for tenant in tenants if tenant.assumed and tenant.pod])
 
 
-def _assume(snapshot: Snapshot, pods: Iterable[Pod]) -> Snapshot:
+def assume(snapshot: Snapshot, pods: Iterable[Pod]) -> Snapshot:
     for pod in pods:
         admission = admit(snapshot, pod)
         if admission.verdict == REFUSED and pod.status.phase == "Running":

@@ -24,6 +24,10 @@ from devices.topology.wording import listing, numa_names, portion, size
 COMBINATIONS_PER_SECOND = 1_700_000
 STALL_SECONDS = 30
 
+_ESTIMATE = (
+    "This rests on the node's NodeResourceTopology, which may lag, and says nothing of cores, "
+    "policy options or memory groups. The agent gives exact verdicts."
+)
 _OTHER_REASONS = {
     "Evicted": "the node is under pressure, and takes only critical pods",
     "NodeAffinity": "the node's labels do not match the pod's node selector or affinity",
@@ -36,6 +40,15 @@ _OTHER_REASONS = {
 
 def explain(admission: Admission, *, remedies: bool = True) -> Verdict:
     """Looking for remedies takes tens or hundreds of further admissions."""
+    verdict = _explain(admission, remedies)
+    if not admission.snapshot.estimate or admission.verdict == UNKNOWN:
+        return verdict
+    containers = tuple(replace(container, cpu_ids=()) for container in verdict.containers)
+    warnings = (_ESTIMATE, *verdict.warnings)
+    return replace(verdict, containers=containers, warnings=warnings, estimate=True)
+
+
+def _explain(admission: Admission, remedies: bool) -> Verdict:
     if admission.verdict == UNKNOWN:
         return Verdict(UNKNOWN, "", f"There is no telling: {admission.missing}.")
     warnings = tuple(_warnings(admission))
@@ -67,6 +80,10 @@ def summarise(admission: Admission) -> str:
     """The verdict's one sentence. It names no other pod."""
     if admission.verdict == UNKNOWN:
         return explain(admission).summary
+    return f"{'Estimate: ' if admission.snapshot.estimate else ''}{_summary(admission)}"
+
+
+def _summary(admission: Admission) -> str:
     if admission.verdict == ADMITTED:
         return f"{_placements(admission.successes[0])}."
     if admission.verdict == REFUSED:

@@ -57,11 +57,24 @@ class Snapshot(Value, frozen=True):
     complete: bool = True  # False if there were too many worlds to keep
     missing: str = ""  # why no verdict can be given, as part of a sentence
     too_wide: bool = False
+    # In an estimate, what is held by pods unknown. Ids in an estimate are made up.
+    unowned: tuple[Grant, ...] | None = None
 
     @property
     def key(self) -> Hashable:
         """Equal for nodes that treat every pod alike, but for labels, taints and conditions."""
-        return self.worlds, self.allocatable, self.host_ports, self.complete, self.missing
+        return (
+            self.worlds,
+            self.allocatable,
+            self.host_ports,
+            self.complete,
+            self.missing,
+            self.estimate,
+        )
+
+    @property
+    def estimate(self) -> bool:
+        return self.unowned is not None
 
     @property
     def kubelet(self) -> Kubelet | None:
@@ -83,7 +96,11 @@ def total(parts: Iterable[Amounts]) -> Amounts:
 
 
 def reported(
-    node: Node, report: Report | None, tenants: Sequence[Tenant], missing: str = ""
+    node: Node,
+    report: Report | None,
+    tenants: Sequence[Tenant],
+    missing: str = "",
+    unowned: tuple[Grant, ...] | None = None,
 ) -> Snapshot:
     """The node with those pods alone that its report accounts for."""
     kubelet, too_wide, allocatable = None, False, {}
@@ -91,10 +108,12 @@ def reported(
         allocatable = amounts(node.status.allocatable)
         if missing or report is None:
             raise Undecidable(missing or "no agent reports on this node")
-        kubelet = open_books(node, report, [grant for each in tenants for grant in each.grants])
+        grants = [grant for each in tenants for grant in each.grants]
+        kubelet = open_books(node, report, [*grants, *(unowned or ())])
         if not allocatable.keys() >= {"cpu", "memory", "pods"}:
             raise Undecidable("the node's allocatable cpu, memory and pods are not reported")
-        _check_init_containers(kubelet, report, tenants)
+        if unowned is None:
+            _check_init_containers(kubelet, report, tenants)
     except (Undecidable, ValueError) as error:
         kubelet, missing, too_wide = None, str(error), isinstance(error, TooWide)
     demands = [demand_of(tenant.pod.spec) for tenant in tenants if tenant.pod]
@@ -109,6 +128,7 @@ def reported(
         frozenset(port for demand in demands for port in demand.host_ports),
         missing=missing,
         too_wide=too_wide,
+        unowned=unowned,
     )
 
 

@@ -87,6 +87,7 @@ class Verdict(_Shown, frozen=True):
     in_the_way: tuple[Obstacle, ...] = ()
     remedies: tuple[Remedy, ...] = ()
     warnings: tuple[str, ...] = ()
+    estimate: bool = False  # from counts by NUMA node, where there is no agent
 
     def masked(self, sees: Callable[[str], bool]) -> "Verdict":
         """Without the names of pods in the namespaces that `sees` denies."""

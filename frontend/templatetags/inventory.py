@@ -58,6 +58,11 @@ def phase(name: str, count: int | None = None) -> SafeString:
 
 
 @register.filter
+def at(mapping: Mapping[str, object], key: str) -> object:
+    return mapping.get(key)
+
+
+@register.filter
 def resource_name(resource: str) -> str:
     return "pinned CPUs" if resource == PINNED_CPUS else resource
 

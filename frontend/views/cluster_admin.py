@@ -10,8 +10,9 @@ from django.urls import path
 from django.utils import timezone
 
 from devices.errors import Invalid
-from devices.models import Role
+from devices.models import Prometheus, Role
 from devices.queries.clusters import CLUSTERS
+from devices.queries.utilisation import describe_prometheus
 from devices.services import cluster_admin
 from devices.sources.kubeconfigs import MAX_BYTES
 from frontend.forms import refusals_on
@@ -95,12 +96,14 @@ def _tested(request: ViewerRequest, name: str) -> HttpResponse:
 class Manage(LivePage):
     template_name = "clusters/manage.html"
     fragments = {"settings": "clusters/_settings.html", "test": "clusters/_test.html"}
-    topics = ["sources", "jobs"]
+    topics = ["sources", "jobs", "utilisation"]
 
     def get_context(self) -> dict[str, Any]:
         cluster = cluster_admin.managed(self.viewer, self.kwargs["name"])
         expiry = cluster.credential_expires_at
+        source = Prometheus.objects.filter(cluster=cluster).first()
         return {
+            "prometheus": source and describe_prometheus(source, timezone.now()),
             "cluster": CLUSTERS.get(self.viewer, cluster.name),
             "context": cluster.context,
             "administers_all": self.viewer.can(Role.ADMINISTRATOR),

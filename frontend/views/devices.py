@@ -15,7 +15,7 @@ SLOTS_SHOWN = 256
 class Devices(InventoryPage):
     template_name = "devices/list.html"
     parts = {"devices": "devices/_devices.html"}
-    topics = ["devices"]
+    topics = ["utilisation", "devices"]
 
     def get_context(self) -> dict[str, Any]:
         page = page_of(self.request, DEVICES, DEVICE_COLUMNS, size=DEVICES_SHOWN)
@@ -36,7 +36,7 @@ class DevicePage(InventoryPage):
         "slots": "devices/_slots.html",
         "identity": "devices/_identity.html",
     }
-    topics = ["device:{id}"]
+    topics = ["utilisation", "device:{id}"]
 
     def get_context(self) -> dict[str, Any]:
         device = DEVICES.get(self.viewer, self.kwargs["id"])

@@ -12,6 +12,7 @@ from devices.queries.workloads import PODS
 from frontend import numamap
 from frontend.tables import page_of
 from frontend.views.base import InventoryPage
+from frontend.views.utilisation import by_slot
 
 NODES_SHOWN = 30
 RESOURCES_SHOWN = 5
@@ -50,15 +51,17 @@ class NodePage(InventoryPage):
         "map": "nodes/_map.html",
         "tab": "nodes/_tab.html",
     }
-    topics = ["node:{name}"]
+    topics = ["utilisation", "node:{name}"]
 
     def get_context(self) -> dict[str, Any]:
         found = NODES.only(self.viewer, self.kwargs)
         node, hardware = node_with_hardware(self.viewer, found.id)
         here = {"cluster": node.cluster, "node": node.name}
+        devices = list(DEVICES.each(self.viewer, here))
         context = super().get_context() | {
             "node": node,
-            "map": numamap.draw(node, hardware, DEVICES.each(self.viewer, here)),
+            "map": numamap.draw(node, hardware, devices),
+            "usages": by_slot(devices),
             "reported": hardware is not None,
         }
         tab = self.request.GET.get("tab", "")

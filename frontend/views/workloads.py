@@ -13,6 +13,7 @@ from devices.queries.workloads import PODS, WORKLOADS
 from frontend.cells import slot_grid
 from frontend.tables import page_of
 from frontend.views.base import InventoryPage
+from frontend.views.utilisation import by_slot
 
 
 def listed(request: HttpRequest) -> tuple[Listing, dict[str, str]]:
@@ -46,7 +47,7 @@ class Workloads(InventoryPage):
 class PodPage(InventoryPage):
     template_name = "workloads/pod.html"
     parts = {"heading": "workloads/_heading.html", "pod": "workloads/_pod.html"}
-    topics = ["workloads", "slots"]
+    topics = ["utilisation", "workloads", "slots"]
 
     def get_context(self) -> dict[str, Any]:
         cluster, namespace, name = (self.kwargs[key] for key in ("cluster", "namespace", "name"))
@@ -56,5 +57,10 @@ class PodPage(InventoryPage):
         # Until a relist ends, a pod that was replaced is stored beside its successor.
         dated = filter(attrgetter("created_at"), namesakes)
         pod = max(dated, key=attrgetter("created_at"), default=namesakes[0])
-        held = DEVICES.each(self.viewer, {"cluster": cluster, "namespace": namespace, "pod": name})
-        return super().get_context() | {"pod": pod, "groups": slot_grid(held)}
+        holder = {"cluster": cluster, "namespace": namespace, "pod": name}
+        held = list(DEVICES.each(self.viewer, holder))
+        return super().get_context() | {
+            "pod": pod,
+            "groups": slot_grid(held),
+            "usages": by_slot(held),
+        }

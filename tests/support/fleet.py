@@ -30,6 +30,7 @@ KINDS = {
     "Lease": Kind.LEASES,
     "Configuration": Kind.CONFIGURATIONS,
     "Instance": Kind.INSTANCES,
+    "NodeResourceTopology": Kind.TOPOLOGIES,
 }
 _ticks = itertools.count()
 

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
 
-from devices.inventory import akri, objects, report
+from devices.inventory import akri, objects, report, zones
 from devices.inventory.events import Kind
 from devices.inventory.objects import Metadata
 from devices.inventory.quantity import amounts, is_extended
@@ -16,6 +16,7 @@ from devices.models import (
     DeviceInstance,
     Node,
     NodeReport,
+    NodeTopology,
     Workload,
 )
 from devices.models.observed import Observed
@@ -105,7 +106,9 @@ def _configuration_columns(configuration: akri.Configuration) -> Row:
     }
 
 
-def _its_node(named: objects.Node | report.NodeReport) -> list[Dependent]:
+def _its_node(
+    named: objects.Node | report.NodeReport | zones.NodeResourceTopology,
+) -> list[Dependent]:
     return [(Kind.NODES, named.metadata.name)]
 
 
@@ -129,6 +132,14 @@ TABLES: dict[Kind, Table] = {
         problems=lambda whole: [f"{p.source}: {p.message}" for p in whole.report.problems],
         body=lambda whole: whole.report,
         stamp="changed_at",
+    ),
+    Kind.TOPOLOGIES: Table(
+        NodeTopology,
+        zones.NodeResourceTopology,
+        _slim,
+        lambda _: {},
+        _its_node,
+        problems=zones.NodeResourceTopology.problems,
     ),
     Kind.LEASES: Table(
         AgentLease,

@@ -11,8 +11,10 @@ from devices.inventory import akri
 from devices.inventory.events import Kind
 from devices.inventory.grants import PodGrants
 from devices.inventory.nodes import NodeFacts
+from devices.inventory.quantity import MAX_CPU_ID, is_extended
 from devices.inventory.report import Report
-from devices.inventory.slots import PINNED_CPUS, DeviceSource
+from devices.inventory.slots import PINNED_CPUS, Counts, DeviceSource
+from devices.inventory.zones import NodeResourceTopology
 from devices.models import Assignment, Device, Node, NodeResource, NumaNode
 from devices.models.observed import stable_id
 from devices.queries.facts import node_facts
@@ -38,7 +40,7 @@ def project(batch: Batch, names: dict[str, str]) -> list[Dependent]:
         units = counts.units_of(facts)
         for model, own in (
             (NodeResource, _resources(facts, units)),
-            (NumaNode, _numa_nodes(facts, units)),
+            (NumaNode, _zones(facts.zones) if facts.zones else _numa_nodes(facts, units)),
             (Assignment, _assignments(cluster.name, facts)),
         ):
             place = {"cluster_id": cluster.pk, "node_id": node_id}
@@ -70,8 +72,9 @@ def _update_nodes(present: dict[str, NodeFacts]) -> None:
     alike: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
     for node_id, facts in present.items():
         settings = facts.report.settings if facts.report else None
-        policy = settings.topology_manager_policy if settings else ""
-        scope = settings.topology_manager_scope if settings else ""
+        policy, scope = facts.zones.policy() if facts.zones else ("", "")
+        if settings:
+            policy, scope = settings.topology_manager_policy, settings.topology_manager_scope
         alike[facts.agent, policy, scope].append(node_id)
     for (agent, policy, scope), ids in alike.items():
         Node.objects.filter(pk__in=ids).update(
@@ -106,6 +109,24 @@ def _numa_nodes(facts: NodeFacts, units: dict[str, list[counts.Unit]]) -> Iterat
             "number": numa.id,
             "cpus": cpus[numa.id],
             "memory_bytes": numa.memory_bytes and max(0, min(numa.memory_bytes, MAX_COUNT)),
+            "resources": {resource: asdict(count) for resource, count in local.items()},
+        }
+
+
+def _zones(exported: NodeResourceTopology) -> Iterator[Row]:
+    for number, own in exported.supplies().items():
+        local = {
+            PINNED_CPUS if name == "cpu" else name: Counts(
+                s.capacity, s.allocatable, s.held, s.available
+            )
+            for name, s in own.items()
+            if s.allocatable or (s.capacity and is_extended(name))
+        }
+        yield {
+            "id": number,
+            "number": number,
+            "cpus": min(own["cpu"].capacity, MAX_CPU_ID) if "cpu" in own else 0,
+            "memory_bytes": own["memory"].capacity if "memory" in own else None,
             "resources": {resource: asdict(count) for resource, count in local.items()},
         }
 

@@ -1,0 +1,25 @@
+"""Reads each cluster's Prometheus."""
+
+from django.utils import timezone
+
+from controlplane import prometheus
+from controlplane.celery import SYNC_QUEUE, app, every
+from devices.models import Prometheus
+from devices.services import utilisation
+
+
+# On sync's queue, which has threads to spare for waiting on the network.
+@app.task(queue=SYNC_QUEUE, expires=utilisation.READ_EVERY.total_seconds())
+def read_prometheus(source_id: int) -> None:
+    for source in Prometheus.objects.filter(pk=source_id).select_related("cluster"):
+        now = timezone.now().replace(microsecond=0)
+        try:
+            utilisation.record(source, prometheus.measure(source, now), now)
+        except prometheus.Unreadable as error:
+            utilisation.record_failure(source, str(error))
+
+
+@every(seconds=5)
+def read_utilisation() -> None:
+    for source_id in utilisation.claim_due():
+        read_prometheus.delay(source_id)

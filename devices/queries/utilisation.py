@@ -1,0 +1,178 @@
+"""GPUs' real utilisation, and those that are held but idle. Missing data is never idle."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+import django_filters
+from django.db.models import Count, Exists, Min, OuterRef, QuerySet, Subquery
+
+from devices import models
+from devices.access import Viewer
+from devices.queries.filters import ClusterFilters, Text
+from devices.queries.listing import Listing, Params, Row
+from devices.queries.reading import Reading
+
+TOPIC = "utilisation"
+READING_TTL = timedelta(minutes=5)
+SHORTEST = timedelta(hours=1)
+MAX_TEAMS = 100
+
+
+class Utilisation(Row, frozen=True):
+    """`percent` is null if unknown, and `reason` then says why."""
+
+    percent: int | None
+    idle_since: datetime | None
+    reason: str
+
+
+class Prometheus(Row, frozen=True):
+    """`problem` is empty while its readings are current."""
+
+    cluster: str
+    url: str
+    labels: dict[str, str]
+    has_credential: bool
+    read_at: datetime | None
+    problem: str
+
+
+class IdleGpu(Row, frozen=True):
+    """A GPU that has been held by this pod, and measured idle without a break, `since` then."""
+
+    id: str
+    cluster: str
+    node: str
+    device: str
+    device_id: str
+    resource: str
+    namespace: str
+    pod: str
+    team: str | None
+    since: datetime
+    hours: float
+
+
+class IdleTeam(Row, frozen=True):
+    """`team` is null for namespaces that have none."""
+
+    team: str | None
+    gpus: int
+    longest_hours: float
+
+
+def problem_of(source: models.Prometheus, now: datetime) -> str:
+    if source.error:
+        return source.error
+    if source.read_at is None:
+        return "Prometheus has not been read yet."
+    return "Prometheus has not been read lately." if now - source.read_at > READING_TTL else ""
+
+
+def describe_prometheus(source: models.Prometheus, now: datetime) -> Prometheus:
+    return Prometheus(
+        cluster=source.cluster.name,
+        url=source.url,
+        labels=source.labels,
+        has_credential=bool(source.credential),
+        read_at=source.read_at,
+        problem=problem_of(source, now),
+    )
+
+
+def problems(reading: Reading) -> dict[int, str]:
+    """For each visible cluster that has a Prometheus, why it is of no use now; empty if it is."""
+    sources = models.Prometheus.objects.filter(reading.viewer.in_clusters())
+    return {source.cluster_id: problem_of(source, reading.now) for source in sources}
+
+
+def utilisation_of(reading: Reading, devices: Sequence[models.Device]) -> dict[str, Utilisation]:
+    """By id, for the GPUs among them whose cluster has a Prometheus."""
+    known = problems(reading)
+    covered = {device.pk: device for device in devices if device.cluster_id in known}
+    usages = models.GpuUsage.objects.in_bulk(covered)
+    found = {}
+    for pk, device in covered.items():
+        usage, problem = usages.get(pk), known[device.cluster_id]
+        if usage and not problem:
+            found[pk] = Utilisation(usage.percent, usage.idle_since, "")
+        elif usage or "gpu" in device.resource or "/mig-" in device.resource:
+            found[pk] = Utilisation(None, None, problem or "Prometheus has no sample for it.")
+    return found
+
+
+class IdleFilters(ClusterFilters):
+    namespace = Text("The holder's namespace.")
+    team = Text("The team that owns that namespace.")
+    hours = django_filters.NumberFilter(
+        help_text="Idle for at least so many hours.",
+        method="for_hours",
+        min_value=1,
+        max_value=100_000,
+    )
+
+    def for_hours(self, rows: QuerySet, _: str, hours: float) -> QuerySet:
+        return rows.filter(since__lte=self.reading.now - timedelta(hours=float(hours)))
+
+
+def _visible(reading: Reading) -> QuerySet:
+    current = {pk for pk, problem in problems(reading).items() if not problem}
+    still_held = models.Sighting.objects.filter(
+        pod=OuterRef("pod"),
+        pod_uid=OuterRef("pod_uid"),
+        slot__device_id=OuterRef("device_id"),
+        slot__stale=False,
+    )
+    owner = models.NamespaceOwner.objects.filter(
+        cluster=OuterRef("cluster"), name=OuterRef("namespace")
+    )
+    return models.IdleHold.objects.filter(
+        reading.viewer.in_namespaces(),
+        Exists(still_held),
+        cluster__in=current.difference(reading.stale_clusters()),
+        since__lte=reading.now - SHORTEST,
+    ).annotate(team=Subquery(owner.values("team__name")))
+
+
+def _describe(reading: Reading, holds: list[models.IdleHold]) -> list[IdleGpu]:
+    devices = models.Device.objects.in_bulk({hold.device_id for hold in holds})
+    return [
+        IdleGpu(
+            id=hold.pk,
+            cluster=reading.cluster_names[hold.cluster_id],
+            node=device.node,
+            device=device.name,
+            device_id=device.pk,
+            resource=device.resource,
+            namespace=hold.namespace,
+            pod=hold.pod,
+            team=hold.team,  # type: ignore[attr-defined]
+            since=hold.since,
+            hours=_hours(reading, hold.since),
+        )
+        for hold in holds
+        if (device := devices.get(hold.device_id))
+    ]
+
+
+def _hours(reading: Reading, since: datetime) -> float:
+    return round((reading.now - since) / timedelta(hours=1), 1)
+
+
+IDLE_GPUS = Listing(
+    noun="idle GPU",
+    row=IdleGpu,
+    filters=IdleFilters,
+    order=("since", "id"),
+    visible=_visible,
+    describe=_describe,
+)
+
+
+def idle_by_team(viewer: Viewer, params: Params) -> list[IdleTeam]:
+    """The teams with most idle GPUs, under the listing's filters."""
+    reading = Reading(viewer)
+    teams = IDLE_GPUS.matching(reading, params).values_list("team")
+    totals = teams.annotate(gpus=Count("device_id", distinct=True), first=Min("since"))
+    most = totals.order_by("-gpus", "team")[:MAX_TEAMS]
+    return [IdleTeam(team, gpus, _hours(reading, first)) for team, gpus, first in most]

@@ -1,0 +1,119 @@
+"""GPUs that are held but idle, and the form that says where their metrics are."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from msgspec.structs import astuple
+
+from devices.models import Prometheus, Role
+from devices.queries.devices import Device
+from devices.queries.reading import Reading
+from devices.queries.utilisation import (
+    IDLE_GPUS,
+    TOPIC,
+    IdleGpu,
+    Utilisation,
+    idle_by_team,
+    problems,
+)
+from devices.services import cluster_admin, prometheus
+from devices.sources.dcgm import IDLE_BELOW
+from frontend.forms import refusals_on
+from frontend.middleware import ViewerRequest
+from frontend.tables import csv_response, page_of
+from frontend.views.base import InventoryPage
+
+
+def by_slot(devices: Iterable[Device]) -> dict[str, Utilisation]:
+    """By the ids under which one node's kubelet gives these devices to pods."""
+    return {slot.name: d.utilisation for d in devices if d.utilisation for slot in d.slots}
+
+
+class IdleGpus(InventoryPage):
+    template_name = "utilisation/idle.html"
+    parts = {"idle": "utilisation/_idle.html"}
+    topics = [TOPIC, "slots"]
+
+    def get_context(self) -> dict[str, Any]:
+        context, reading = super().get_context(), Reading(self.viewer)
+        by_name = {reading.cluster_names[pk]: text for pk, text in problems(reading).items()}
+        shown = [cluster.name for cluster in context["clusters"]]
+        return context | {
+            "page": page_of(self.request, IDLE_GPUS),
+            "teams": idle_by_team(self.viewer, self.request.GET),
+            "problems": [(name, by_name[name]) for name in shown if by_name.get(name)],
+            "measured": any(by_name.get(name) == "" for name in shown),
+            "unconnected": [name for name in shown if name not in by_name],
+            "administers_all": self.viewer.can(Role.ADMINISTRATOR),
+            "idle_below": IDLE_BELOW,
+        }
+
+    def get_page_context(self) -> dict[str, Any]:
+        return {"form": self.filter_bar(IDLE_GPUS, "team", "namespace", "hours")}
+
+
+def export(request: ViewerRequest) -> StreamingHttpResponse:
+    rows = map(astuple, IDLE_GPUS.each(request.viewer, request.GET))
+    return csv_response("idle-gpus", IdleGpu.__struct_fields__, rows)
+
+
+class PrometheusForm(forms.Form):
+    url = forms.CharField(
+        label="URL", help_text="Of Prometheus, or of anything with its query API."
+    )
+    token = forms.CharField(label="Bearer token", required=False, widget=forms.PasswordInput)
+    username = forms.CharField(label="Or a user name", required=False)
+    password = forms.CharField(
+        required=False,
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="Credentials are stored encrypted and never shown again. Left empty, the stored "
+        "one is kept, unless the URL changes.",
+    )
+    labels = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 2, "placeholder": "cluster=edge"}),
+        help_text="If it holds several clusters' metrics, this one's labels, one on each line.",
+    )
+    ca_certificate = forms.CharField(
+        label="CA certificate",
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="As PEM, if the system does not trust its certificate.",
+    )
+
+    def clean_labels(self) -> dict[str, str]:
+        lines = filter(str.strip, self.cleaned_data["labels"].splitlines())
+        pairs = [line.partition("=") for line in lines]
+        if not all(value.strip() for _, _, value in pairs):
+            raise forms.ValidationError("Write each as name=value.")
+        return {name.strip(): value.strip().strip('"') for name, _, value in pairs}
+
+
+def connect(request: ViewerRequest, name: str) -> HttpResponse:
+    cluster = cluster_admin.managed(request.viewer, name, everywhere=True)
+    if request.POST.get("action") == "disconnect":
+        prometheus.disconnect(request.viewer, name)
+        messages.success(request, "Prometheus is disconnected.")
+        return redirect("manage-cluster", name)
+    stored = Prometheus.objects.filter(cluster=cluster).values("url", "labels", "ca_certificate")
+    initial: dict[str, Any] = dict(stored.first() or {"labels": {}})
+    initial["labels"] = "\n".join(map("=".join, initial["labels"].items()))
+    form = PrometheusForm(request.POST or None, initial=initial)
+    if form.is_valid():
+        with refusals_on(form):
+            prometheus.connect(request.viewer, name, **form.cleaned_data)
+            return redirect("manage-cluster", name)
+    return render(request, "utilisation/connect.html", {"form": form, "managed": cluster})
+
+
+urlpatterns = [
+    path("idle-gpus/", IdleGpus.as_view(), name="idle-gpus"),
+    path("idle-gpus.csv", export, name="idle-gpus-csv"),
+    path("clusters/<slug:name>/prometheus/", connect, name="cluster-prometheus"),
+]

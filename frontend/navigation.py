@@ -24,6 +24,7 @@ SECTIONS: dict[str, list[Entry]] = {
         Entry("Idle GPUs", "/idle-gpus/", "clock"),
     ],
     "Allocation": [
+        Entry("Simulate", "/simulate/", "simulate"),
         Entry("Teams", "/teams/", "quotas"),
     ],
     "Records": [],

@@ -4,5 +4,6 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("frontend.views.inventory_urls")),
     path("", include("frontend.views.cluster_admin")),
     path("", include("frontend.views.utilisation")),
+    path("", include("frontend.views.simulations")),
     path("teams/", include("frontend.views.team_urls")),
 ]

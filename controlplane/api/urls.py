@@ -12,6 +12,7 @@ from controlplane.api import (
     records,
     reference,
     reservations,
+    simulations,
     teams,
     utilisation,
 )
@@ -36,6 +37,7 @@ ROUTES = {
     "rejections": admissions.RejectionRoutes,
     "reservations": reservations.ReservationRoutes,
     "search": inventory.SearchRoutes,
+    "simulations": simulations.SimulationRoutes,
     "slots": inventory.SlotRoutes,
     "teams": teams.TeamRoutes,
     "tokens": people.TokenRoutes,

@@ -7,6 +7,7 @@ from controlplane.cli import CommandError
 from controlplane.demo.edge_site import EdgeSite
 from controlplane.demo.gpu_fleet import GpuFleet
 from controlplane.demo.people import People
+from controlplane.demo.refusals import Refusals
 from controlplane.demo.site import Scene, Site
 from controlplane.demo.teams import EdgeTeams, GpuTeams
 from devices.models import Cluster
@@ -17,7 +18,7 @@ STEP = 1.5  # seconds
 
 # Each cluster's scenes start in this order, so a later one may use an earlier one's machines.
 SCENES: dict[str, list[type[Scene]]] = {
-    "demo-gpu": [GpuFleet, GpuTeams, People],
+    "demo-gpu": [GpuFleet, Refusals, GpuTeams, People],
     "demo-edge": [EdgeSite, EdgeTeams],
 }
 

@@ -89,7 +89,7 @@ def _found(group: str, now: datetime) -> Found | None:
             "owner_kind": last.owner_kind,
             "owner_name": last.owner_name,
             "reason": last.reason,
-            "rejection_id": last.pk,
+            "latest_uid": last.uid,
             "explanation": verdict,
         },
     )

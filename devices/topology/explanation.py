@@ -18,7 +18,7 @@ from devices.topology.rules import NONE
 from devices.topology.snapshot import World
 from devices.topology.stranded import Locator
 from devices.topology.verdict import NEVER, NOT_NOW, ContainerVerdict, Verdict
-from devices.topology.wording import listing, numa_names, portion, size
+from devices.topology.wording import listing, numa_names, portion
 
 # Kubelet 1.34 took about ten seconds for 255³ combinations.
 COMBINATIONS_PER_SECOND = 1_700_000
@@ -104,21 +104,8 @@ def _refusal(admission: Admission) -> str:
         return sentences.refusal(course.kubelet, failure.ask, failure, needs)
     if not failure.resource:
         return _OTHER_REASONS[failure.reason]
-    return _short_total(admission, world, failure.resource)
-
-
-def _short_total(admission: Admission, world: World, resource: str) -> str:
-    scale = 1000 if resource == "cpu" else 1
-    wanted, used, capacity = (
-        dict(amounts).get(resource, 0) / scale
-        for amounts in (admission.demand.requests, world.used, admission.snapshot.allocatable)
-    )
-    if resource == "pods":
-        return f"the node already runs its limit of {capacity:g} pods"
-    return (
-        f"the pod requests {portion(resource, wanted)}; the node has "
-        f"{size(resource, max(0, capacity - used))} left of {size(resource, capacity)}"
-    )
+    amounts = admission.demand.requests, world.used, admission.snapshot.allocatable
+    return sentences.short_total(failure.resource, *map(dict, amounts))
 
 
 def _placements(course: Course) -> str:

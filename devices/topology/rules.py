@@ -98,6 +98,17 @@ def read_rules(settings: KubeletSettings, kubelet_version: str) -> Rules:
     )
 
 
+def startup_error(settings: KubeletSettings, numa_nodes: int) -> str:
+    """Why a kubelet would not start with these settings on such a machine; or nothing."""
+    allowed = settings.topology_manager_policy_options.get(MAX_NODES, "")
+    most = int(allowed) if re.fullmatch("[0-9]{1,4}", allowed) else DEFAULT_MAX_NODES
+    if settings.topology_manager_policy != NONE and numa_nodes > most:
+        return f"the kubelet would not start on {numa_nodes} NUMA nodes without {MAX_NODES}"
+    if settings.memory_manager_policy == "Static" and not settings.reserved_memory:
+        return "the kubelet would not start the Static memory policy without reservedMemory"
+    return ""
+
+
 def _minor(kubelet_version: str) -> int:
     match = re.match(r"\s*v?1\.(\d{1,3})\b", kubelet_version)
     if match is None or not OLDEST_MINOR <= int(match[1]) <= NEWEST_MINOR:

@@ -1,6 +1,6 @@
-"""Why the resource managers refuse a container, in one sentence without its full stop."""
+"""Why a pod is refused, in one sentence without its full stop."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from devices.topology.demand import SMT_ERROR, Ask, is_memory
 from devices.topology.manager import Failure, Kubelet
@@ -34,6 +34,20 @@ def refusal(kubelet: Kubelet, ask: Ask, failure: Failure, needs: Sequence[Need])
         )
     remarks = [remark for need in short for remark in _remarks(kubelet, need)]
     return "; ".join([f"{who} needs {wanted}{where}", _supplies(short), *dict.fromkeys(remarks)])
+
+
+def short_total(
+    resource: str,
+    requests: Mapping[str, int],
+    used: Mapping[str, int],
+    allocatable: Mapping[str, int],
+) -> str:
+    scale = 1000 if resource == "cpu" else 1
+    wanted, taken, total = (of.get(resource, 0) / scale for of in (requests, used, allocatable))
+    if resource == "pods":
+        return f"the node already runs its limit of {total:g} pods"
+    left = f"{size(resource, max(0, total - taken))} left of {size(resource, total)}"
+    return f"the pod requests {portion(resource, wanted)}; the node has {left if total else 'none'}"
 
 
 def _supplies(needs: Sequence[Need]) -> str:

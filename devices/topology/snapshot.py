@@ -80,6 +80,12 @@ class Snapshot(Value, frozen=True):
     def kubelet(self) -> Kubelet | None:
         return self.worlds[0].kubelet
 
+    def aligns(self, pod: Pod) -> bool:
+        """Whether the pod asks for anything that one of the resource managers hands out."""
+        demand, kubelet = demand_of(pod.spec), self.kubelet
+        asks = (kubelet.managed(ask, demand.pod_level) for ask in demand.containers if kubelet)
+        return any(ask.amounts for ask in asks)
+
     def omits(self, resource: str) -> bool:
         """Whether the agent had to leave the resource's devices out of its report."""
         trimmed = self.report and any(each.source == "size" for each in self.report.problems)

@@ -1,0 +1,36 @@
+"""A node whose free GPUs are stranded, and a Deployment that the scheduler keeps sending there."""
+
+from controlplane.demo.gpu_fleet import ALIGNED, GPU
+from controlplane.demo.machine import Machine, hardware
+from controlplane.demo.pods import make_pod
+from controlplane.demo.site import Scene, Site
+from devices.inventory.objects import Pod
+from devices.inventory.report import Device
+
+STEPS_BETWEEN_TRIES = 20
+FAILED_PODS_KEPT = 3
+
+
+class Refusals(Scene):
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        gpus = [Device(GPU, f"GPU-{number}", (number // 4,)) for number in range(8)]
+        report = hardware(2, 16, 256, gpus, ALIGNED)
+        self._machine = Machine(site, "l40s-1", report, {"pool": "l40s"})
+        for name in ("distil", "evaluate"):
+            limits: dict[str, int | str] = {GPU: 3, "cpu": 8, "memory": "64Gi"}
+            self._machine.start(make_pod(site, f"research/{name}", "Job", limits))
+        self._failed: list[Pod] = []
+        self._try_again()
+
+    def step(self) -> None:
+        if self.site.steps % STEPS_BETWEEN_TRIES == 0:
+            self._try_again()
+
+    def _try_again(self) -> None:
+        pod = make_pod(
+            self.site, "research/sweep", "Deployment", {GPU: 2, "cpu": 4, "memory": "32Gi"}
+        )
+        self._failed.append(self._machine.start(pod))
+        if len(self._failed) > FAILED_PODS_KEPT:
+            self._machine.stop(self._failed.pop(0))

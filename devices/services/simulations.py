@@ -1,0 +1,134 @@
+"""Starting and running simulations. They read the stored inventory, and change nothing."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from devices.access import Viewer
+from devices.errors import Invalid
+from devices.inventory.selectors import matches, parse_selector
+from devices.models import Cluster, Job, Node
+from devices.queries import quota
+from devices.queries.reading import Reading
+from devices.queries.simulations import JOB_KIND, Question, simulation
+from devices.queries.snapshots import manifest_in, named_node, snapshots
+from devices.services import jobs
+from devices.simulations import drain, fit, policy
+from devices.simulations.policy import read_changes
+from devices.simulations.results import DRAIN, FIT, POLICY, Result
+from devices.sources.manifests import Manifest
+from devices.topology import Snapshot
+
+MAX_REPLICAS = 1_000_000
+
+
+def start(
+    viewer: Viewer,
+    kind: str,
+    *,
+    cluster: str = "",
+    node: str = "",
+    node_selector: str = "",
+    pod: Any = None,
+    workload: str = "",
+    replicas: int | None = None,
+    policy: str = "",
+    scope: str = "",
+    settings: Any = "",
+) -> Job:
+    """Any role may simulate on the clusters that it sees. Raises Invalid or Ambiguous."""
+    reading = Reading(viewer)
+    if kind == FIT and pod is None:
+        raise Invalid(fields={"pod": "Give the manifest to fit."})
+    if kind == DRAIN and not node:
+        raise Invalid(fields={"node": "Name the node to drain."})
+    if node:
+        cluster = reading.cluster_names[named_node(reading, cluster, node).cluster_id]
+    if cluster and cluster not in reading.cluster_names.values():
+        raise Invalid(fields={"cluster": f"There is no cluster {cluster[:80]}."})
+    try:
+        parse_selector(node_selector)
+    except ValueError as error:
+        raise Invalid(fields={"node_selector": f"{error}."}) from None
+    manifest = manifest_in("pod", pod, workload) if kind == FIT else None
+    question = Question(
+        kind,
+        (cluster,) if cluster else tuple(sorted(reading.cluster_names.values())),
+        node,
+        node_selector.strip(),
+        manifest and replace(manifest, replicas=replicas or manifest.replicas),
+        read_changes(settings, policy, scope) if kind == POLICY else {},
+    )
+    only = Cluster.objects.filter(name=cluster).first()
+    return jobs.submit(viewer, JOB_KIND, msgspec.to_builtins(question), only)
+
+
+def cancel(viewer: Viewer, job_id: str) -> None:
+    """Raises NotFound or Forbidden."""
+    simulation(viewer, job_id)
+    jobs.cancel(viewer, Job.objects.get(pk=job_id))
+
+
+def run(attempt: jobs.Run) -> Any:
+    question = msgspec.convert(attempt.job.parameters, Question)
+    nodes = _Nodes(attempt, question)
+    if question.manifest:
+        result = fit.simulate(question.manifest, nodes.chosen())
+        result = replace(result, quota=_quota(nodes, question.manifest))
+    elif question.kind == DRAIN:
+        result = _drain(nodes, question)
+    else:
+        result = policy.simulate(question.settings, nodes.chosen())
+    ids, viewer = nodes.cluster_ids, attempt.viewer
+    return msgspec.to_builtins(result.masked(lambda name, space: viewer.sees(ids[name], space)))
+
+
+class _Nodes:
+    """Loads snapshots, and reports each as progress."""
+
+    def __init__(self, attempt: jobs.Run, question: Question) -> None:
+        self.viewer, self._attempt, self._question = attempt.viewer, attempt, question
+        self._reading = Reading(attempt.viewer)
+        known = self._reading.cluster_names.items()
+        self.cluster_ids = {name: pk for pk, name in known if name in question.clusters}
+        rows = Node.objects.filter(cluster__in=self.cluster_ids.values())
+        if question.node and question.kind != DRAIN:
+            rows = rows.filter(name=question.node)
+        self.places = sorted(rows.values_list("cluster__name", "name"))
+        self._done = 0
+
+    def load(self, cluster: str, names: Sequence[str]) -> Iterator[Snapshot]:
+        selector = parse_selector(self._question.node_selector)
+        for snapshot in snapshots(self._reading, self.cluster_ids[cluster], names):
+            self._done = min(self._done + 1, len(self.places))
+            self._attempt.progress(self._done, len(self.places))
+            metadata = snapshot.node.metadata
+            if metadata.name == self._question.node or matches(selector, metadata.labels):
+                yield snapshot
+
+    def chosen(self) -> Iterator[tuple[str, Snapshot]]:
+        for cluster, places in groupby(self.places, itemgetter(0)):
+            for snapshot in self.load(cluster, [name for _, name in places]):
+                yield cluster, snapshot
+
+
+def _drain(nodes: _Nodes, question: Question) -> Result:
+    (cluster,), name = question.clusters, question.node
+    drained = next(nodes.load(cluster, [name]), None) if nodes.places else None
+    if drained is None:
+        raise Invalid(f"{name} has left the cluster.")
+    others = [other for _, other in nodes.places if other != name]
+    return drain.simulate(cluster, drained, others, lambda names: nodes.load(cluster, names))
+
+
+def _quota(nodes: _Nodes, manifest: Manifest) -> dict[str, Any]:
+    namespace, spec = manifest.pod.metadata.namespace, manifest.pod.spec
+    return {
+        name: effect
+        for name, cluster_id in nodes.cluster_ids.items()
+        if (effect := quota.effect(nodes.viewer, cluster_id, namespace, spec, manifest.replicas))
+    }

@@ -1,0 +1,121 @@
+"""Where the pods of a node could go if it were drained."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec.structs import replace
+
+from devices.inventory.objects import Pod
+from devices.simulations import scheduling
+from devices.simulations.results import (
+    VERDICTS,
+    PodOutcome,
+    Result,
+    outcome_for,
+    placed,
+    several,
+    tally,
+)
+from devices.topology import ADMITTED, REFUSED, Snapshot, admit, summarise
+from devices.topology.constraints import is_movable
+from devices.topology.demand import demand_of
+from devices.topology.wording import listing
+
+ALWAYS_UNMODELLED = ("disruption budgets", "persistent volumes", "preemption", "scoring")
+_OBSTACLES = {
+    scheduling.CONSTRAINTS: "ruled out by selectors, affinity or taints",
+    scheduling.TOTALS: "without enough free",
+    scheduling.KUBELET: "whose kubelet would refuse it",
+}
+
+Load = Callable[[Sequence[str]], Iterable[Snapshot]]
+
+
+def simulate(cluster: str, drained: Snapshot, others: Sequence[str], load: Load) -> Result:
+    """Each pod goes to the first node that surely takes it, and the hardest to place go first."""
+    pods = [tenant.pod for tenant in drained.tenants if tenant.pod]
+    pods = [pod for pod in pods if not pod.metadata.deletion_timestamp]
+    moving = [
+        replace(pod, spec=replace(pod.spec, node_name="")) for pod in filter(is_movable, pods)
+    ]
+    search = _Search(cluster, sorted(moving, key=_hardest_first))
+    search.visit(load(others), settle=False)
+    search.visit(load(list(search.doubtful)), settle=True)
+    outcomes = [*search.outcomes, *map(search.homeless, search.waiting)]
+    outcomes.sort(key=lambda each: (-VERDICTS.index(each.verdict), str(each.pod)))
+    counts = tally(each.verdict for each in outcomes)
+    parts = [f"{counts[ADMITTED]:,} would find another node", f"{counts[REFUSED]:,} would not"]
+    if doubtful := len(outcomes) - counts[ADMITTED] - counts[REFUSED]:
+        parts.append(f"for {doubtful:,} there is no telling")
+    summary = f"Of {several(len(moving), 'pod')} on {drained.node.metadata.name}, {listing(parts)}."
+    if staying := len(pods) - len(moving):
+        summary += f" A drain leaves {several(staying, 'DaemonSet or static pod')} in place."
+    unmodelled = dict.fromkeys(name for pod in moving for name in scheduling.unmodelled(pod))
+    return Result(
+        summary, counts, pods=tuple(outcomes), unmodelled=(*unmodelled, *ALWAYS_UNMODELLED)
+    )
+
+
+class _Search:
+    """Goes node by node, not pod by pod, so that only one node need be in memory."""
+
+    def __init__(self, cluster: str, pods: list[Pod]) -> None:
+        self.cluster, self.waiting = cluster, pods
+        self.outcomes: list[PodOutcome] = []
+        self.doubtful: dict[str, list[Pod]] = {}  # nodes that may take a pod, with those they did
+        self._obstacles: dict[int, Counter[str]] = {id(pod): Counter() for pod in pods}
+
+    def visit(self, snapshots: Iterable[Snapshot], *, settle: bool) -> None:
+        """With `settle`, a pod makes do with a node whose verdict is uncertain or unknown."""
+        for snapshot in snapshots if self.waiting else ():
+            name, taken, left = snapshot.node.metadata.name, [], []
+            for pod in self.doubtful.get(name, ()):
+                snapshot = admit(snapshot, pod).after
+            for pod in self.waiting:
+                after = self._offer(snapshot, pod, settle)
+                (taken if after else left).append(pod)
+                snapshot = after or snapshot
+            if name in self.doubtful:
+                self.doubtful[name] = taken
+            self.waiting = left
+            if not left:
+                return
+
+    def homeless(self, pod: Pod) -> PodOutcome:
+        met = self._obstacles[id(pod)]
+        why = [
+            f"{several(met[check], 'node')} {text}"
+            for check, text in _OBSTACLES.items()
+            if met[check]
+        ]
+        summary = f"Nowhere to go: {listing(why) or 'no other node has room left'}."
+        return replace(outcome_for(self.cluster, pod, "", REFUSED, summary), notes=_notes(pod))
+
+    def _offer(self, snapshot: Snapshot, pod: Pod, settle: bool) -> Snapshot | None:
+        name, met = (
+            snapshot.node.metadata.name,
+            Counter[str]() if settle else self._obstacles[id(pod)],
+        )
+        if objection := scheduling.objection(snapshot, pod, demand_of(pod.spec)):
+            met[objection[0]] += 1
+            return None
+        admission = admit(snapshot, pod)
+        if admission.verdict == REFUSED:
+            met[scheduling.KUBELET] += 1
+            return None
+        if admission.verdict != ADMITTED and not settle:
+            self.doubtful[name] = []
+            return None
+        outcome = outcome_for(self.cluster, pod, name, admission.verdict, summarise(admission))
+        self.outcomes.append(replace(outcome, notes=_notes(pod), placed=placed(admission)))
+        return admission.after
+
+
+def _notes(pod: Pod) -> tuple[str, ...]:
+    return ("No controller would create it again.",) if pod.owner[0] == "Pod" else ()
+
+
+def _hardest_first(pod: Pod) -> tuple[int, ...]:
+    demand = demand_of(pod.spec)
+    requests, devices = dict(demand.requests), sum(count for _, count in demand.whole.devices)
+    return -pod.spec.priority, -devices, -requests.get("cpu", 0), -requests.get("memory", 0)

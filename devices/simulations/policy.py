@@ -1,0 +1,161 @@
+"""Which of today's pods a kubelet with other settings would refuse."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import fields, replace
+
+from devices.errors import Invalid
+from devices.inventory.objects import Metadata, Node, Pod
+from devices.inventory.report import KubeletSettings
+from devices.simulations.results import (
+    VERDICTS,
+    NodeOutcome,
+    PodOutcome,
+    Result,
+    outcome_for,
+    several,
+)
+from devices.sources.documents import load_documents
+from devices.sources.kubelet import decode_settings
+from devices.topology import (
+    ADMITTED,
+    REFUSED,
+    UNCERTAIN,
+    UNKNOWN,
+    Admission,
+    Snapshot,
+    admit,
+    rules,
+    snapshot_of,
+    summarise,
+)
+from devices.topology.admission import in_creation_order
+
+MAX_LISTED = 5000
+UNMODELLED = ("the change in allocatable that other reservations would bring",)
+FIELDS = tuple(field.encode_name for field in fields(KubeletSettings))
+
+
+def read_changes(changes: Any, policy: str = "", scope: str = "") -> dict[str, Any]:
+    """The fields of a KubeletConfiguration, or of its text, that matter here. Raises Invalid."""
+    if isinstance(changes, str):
+        try:
+            documents = load_documents(changes) or [{}]
+        except Invalid as error:
+            raise Invalid(fields={"settings": error.detail}) from None
+        changes = documents[0] if len(documents) == 1 else documents
+    if not isinstance(changes, dict):
+        raise Invalid(fields={"settings": "Give one mapping of KubeletConfiguration fields."})
+    # A whole configuration file has many other fields; in a few typed lines, one is a slip.
+    if changes.get("kind") != "KubeletConfiguration" and (others := changes.keys() - FIELDS):
+        problem = f"{min(others)[:80]} is not one of {', '.join(FIELDS)}."
+        raise Invalid(fields={"settings": problem})
+    relevant = {name: value for name, value in changes.items() if name in FIELDS}
+    shortcuts = {"topologyManagerPolicy": policy, "topologyManagerScope": scope}
+    relevant |= {name: value for name, value in shortcuts.items() if value}
+    if not relevant:
+        raise Invalid(fields={"settings": "Change at least one setting."})
+    try:
+        decoded = decode_settings(relevant)
+        rules.read_rules(decoded, f"1.{rules.NEWEST_MINOR}")
+    except (ValueError, rules.Undecidable) as error:
+        raise Invalid(fields={"settings": f"These cannot be simulated: {error}."}) from None
+    stored = {field.encode_name: getattr(decoded, field.name) for field in fields(decoded)}
+    return {name: msgspec.to_builtins(stored[name]) for name in relevant}
+
+
+def simulate(changes: Mapping[str, Any], nodes: Iterable[tuple[str, Snapshot]]) -> Result:
+    outcomes: list[NodeOutcome] = []
+    listed: list[PodOutcome] = []
+    counts: Counter[str] = Counter()
+    for cluster, snapshot in nodes:
+        outcome, pods = _judge(cluster, snapshot, changes)
+        outcomes.append(outcome)
+        counts.update(each.verdict for each in pods)
+        if outcome.verdict != UNKNOWN and len(listed) < MAX_LISTED:
+            listed += (each for each in pods if each.verdict != ADMITTED or each.notes)
+    summary = (
+        f"{counts[REFUSED]:,} of {several(counts.total(), 'pod')} "
+        f"on {several(len(outcomes), 'node')} would be refused."
+    )
+    if doubtful := counts[UNCERTAIN] + counts[UNKNOWN]:
+        summary += f" For {doubtful:,} there is no telling."
+    if len(listed) >= MAX_LISTED:
+        summary += f" Only the first {len(listed):,} are listed."
+    return Result(
+        summary,
+        {verdict: counts[verdict] for verdict in VERDICTS},
+        nodes=tuple(sorted(outcomes, key=_worst_first)),
+        pods=tuple(sorted(listed, key=_worst_first)),
+        unmodelled=UNMODELLED,
+    )
+
+
+def readmitted(snapshot: Snapshot, changes: Mapping[str, Any]) -> list[Admission]:
+    """The node's pods, oldest first, as a kubelet that starts afresh would treat them."""
+    return list(_in_turn(_idle(snapshot, changes), _pods(snapshot)))
+
+
+def _judge(
+    cluster: str, snapshot: Snapshot, changes: Mapping[str, Any]
+) -> tuple[NodeOutcome, list[PodOutcome]]:
+    name, idle, pods = snapshot.node.metadata.name, _idle(snapshot, changes), _pods(snapshot)
+    if idle.missing:
+        summary = f"There is no telling: {idle.missing}."
+        unknown = [outcome_for(cluster, pod, name, UNKNOWN, summary) for pod in pods]
+        return NodeOutcome(cluster, name, UNKNOWN, summary), unknown
+    # The others fit by totals today, and would under any of these settings.
+    aligned = [pod for pod in pods if idle.aligns(pod)]
+    newest_first = {id(each.pod): each.verdict for each in _in_turn(idle, aligned[::-1])}
+    admissions = list(_in_turn(idle, aligned))
+    refused_anyway: set[int] = set()
+    if any(each.verdict != ADMITTED for each in admissions):
+        unchanged = _in_turn(_idle(snapshot, {}), aligned)
+        refused_anyway = {id(each.pod) for each in unchanged if each.verdict == REFUSED}
+    judged = {}
+    for each in admissions:
+        notes = {
+            "It depends on the order of arrival.": newest_first[id(each.pod)] != each.verdict,
+            "Today's settings would refuse it too, in this order.": each.verdict == REFUSED
+            and id(each.pod) in refused_anyway,
+        }
+        outcome = outcome_for(cluster, each.pod, name, each.verdict, summarise(each))
+        kept = tuple(note for note, holds in notes.items() if holds)
+        judged[id(each.pod)] = replace(outcome, reason=each.reason, notes=kept)
+    outcomes = [judged.get(id(p)) or outcome_for(cluster, p, name, ADMITTED, "") for p in pods]
+    verdicts = [each.verdict for each in outcomes]
+    summary = f"{verdicts.count(REFUSED)} of {several(len(pods), 'pod')} would be refused."
+    worst = max(verdicts, key=VERDICTS.index, default=ADMITTED)
+    return NodeOutcome(cluster, name, worst, summary), outcomes
+
+
+def _pods(snapshot: Snapshot) -> list[Pod]:
+    return in_creation_order(tenant.pod for tenant in snapshot.tenants if tenant.pod)
+
+
+def _in_turn(snapshot: Snapshot, pods: Sequence[Pod]) -> Iterator[Admission]:
+    for pod in pods:
+        yield (admission := admit(snapshot, pod))
+        snapshot = admission.after
+
+
+def _idle(snapshot: Snapshot, changes: Mapping[str, Any]) -> Snapshot:
+    report, status = snapshot.report, snapshot.node.status
+    if snapshot.missing or not (report and report.settings):
+        return snapshot
+    settings = decode_settings(msgspec.to_builtins(report.settings) | dict(changes))
+    empty = replace(report, settings=settings, listed=(), checkpointed={}, memory=())
+    if changes.keys() & {"reservedSystemCPUs", "kubeReserved", "systemReserved"}:
+        empty = replace(empty, allocatable_cpus=())
+    # Labels, taints and pressure have no part in this question.
+    bare = Node(Metadata(snapshot.node.metadata.name), status=replace(status, conditions=()))
+    return snapshot_of(
+        bare, empty, (), missing=rules.startup_error(settings, len(report.numa_nodes))
+    )
+
+
+def _worst_first(outcome: NodeOutcome | PodOutcome) -> tuple[int, str]:
+    return -VERDICTS.index(outcome.verdict), outcome.node

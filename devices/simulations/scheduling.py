@@ -1,0 +1,37 @@
+"""The scheduler's part: it looks at constraints and totals, and knows nothing of NUMA nodes."""
+
+from devices.inventory.akri import RESOURCE_PREFIX
+from devices.inventory.objects import Pod
+from devices.topology import Snapshot, constraints
+from devices.topology.demand import Demand, demand_of
+from devices.topology.sentences import short_total
+
+CONSTRAINTS, TOTALS, KUBELET = "constraints", "totals", "kubelet"
+MAX_PODS = 1000  # on one node
+
+
+def objection(snapshot: Snapshot, pod: Pod, demand: Demand) -> tuple[str, str] | None:
+    """The check at which the scheduler would rule the node out, and a sentence on why."""
+    if why := constraints.scheduler_objection(pod.spec, snapshot.node):
+        return CONSTRAINTS, f"The scheduler passes it over: {why}."
+    used, allocatable = dict(snapshot.worlds[0].used), dict(snapshot.allocatable)
+    if short := constraints.overdrawn(demand.requests, used, allocatable):
+        why = short_total(short.resource, dict(demand.requests), used, allocatable)
+        return TOTALS, f"{why[0].upper()}{why[1:]}."
+    if not demand.host_ports.isdisjoint(snapshot.host_ports):
+        return TOTALS, "A host port that the pod needs is taken."
+    return None
+
+
+def room(demand: Demand, snapshot: Snapshot, *, idle: bool = False) -> int:
+    """How many such pods the node's totals allow."""
+    used, allocatable = {} if idle else dict(snapshot.worlds[0].used), dict(snapshot.allocatable)
+    left = ((allocatable.get(name, 0) - used.get(name, 0)) // n for name, n in demand.requests if n)
+    return max(0, min(*left, 1 if demand.host_ports else MAX_PODS))
+
+
+def unmodelled(pod: Pod) -> tuple[str, ...]:
+    found = constraints.unmodelled(pod.spec)
+    if any(name.startswith(RESOURCE_PREFIX) for name, _ in demand_of(pod.spec).requests):
+        return *found, "that nodes share the slots of an Akri device"
+    return found

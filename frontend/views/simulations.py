@@ -1,0 +1,181 @@
+"""Asking for a simulation, and its shareable page."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+from msgspec.structs import replace
+
+from devices.errors import NotFound
+from devices.inventory.slots import SlotState
+from devices.queries.devices import DEVICES, Device
+from devices.queries.node_detail import node_with_hardware
+from devices.queries.nodes import NODES
+from devices.queries.reading import Reading
+from devices.queries.simulations import Drawing, Question, drawing, recent_simulations, simulation
+from devices.services import simulations
+from devices.simulations.results import DRAIN, FIT, POLICY, Result
+from devices.topology.rules import POLICIES, SCOPES
+from devices.topology.wording import portion, size
+from frontend import numamap
+from frontend.forms import refusals_on
+from frontend.live import LivePage
+from frontend.middleware import ViewerRequest
+from frontend.tables import paginate
+
+EXAMPLE = """kind: Pod
+spec:
+  containers:
+    - name: app
+      resources:
+        limits: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 4}"""
+
+
+def _yaml(rows: int, placeholder: str) -> forms.Textarea:
+    return forms.Textarea({"rows": rows, "placeholder": placeholder, "spellcheck": "false"})
+
+
+def _choice(label: str, values: tuple[str, ...]) -> forms.ChoiceField:
+    choices = [("", "as it is"), *((value, value) for value in values)]
+    return forms.ChoiceField(label=label, choices=choices, required=False)
+
+
+class _Form(forms.Form):
+    cluster = forms.ChoiceField(required=False)
+    node_selector = forms.CharField(
+        label="Only these nodes", required=False, help_text="A label selector, such as pool=h100."
+    )
+
+    def __init__(self, request: ViewerRequest) -> None:
+        data = request.POST if request.method == "POST" else None
+        super().__init__(data, initial=request.GET.dict())
+        names = sorted(Reading(request.viewer).cluster_names.values())
+        choices = [("", "any"), *((name, name) for name in names)]
+        self.fields["cluster"].choices = choices  # type: ignore[attr-defined]
+
+
+class FitForm(_Form):
+    lede = "Which nodes would take this manifest, and how many replicas?"
+    field_order = ["pod", "workload"]
+    pod = forms.CharField(
+        label="Manifest",
+        strip=False,
+        widget=_yaml(14, EXAMPLE),
+        help_text="A Pod, Deployment, StatefulSet, DaemonSet, Job or CronJob, as YAML or JSON.",
+    )
+    workload = forms.CharField(required=False, help_text="Its name, if the manifest has several.")
+
+
+class DrainForm(_Form):
+    lede = "Where would this node's pods go, and which have nowhere?"
+    field_order = ["node"]
+    node = forms.CharField(label="Node to drain")
+
+
+class PolicyForm(_Form):
+    lede = "Which of today's pods would a kubelet with other settings refuse?"
+    field_order = ["policy", "scope", "settings", "cluster", "node"]
+    policy = _choice("Topology policy", POLICIES)
+    scope = _choice("Scope", SCOPES)
+    settings = forms.CharField(
+        label="Other settings",
+        required=False,
+        strip=False,
+        widget=_yaml(5, "cpuManagerPolicy: static\nreservedSystemCPUs: 0-1"),
+        help_text="KubeletConfiguration fields. Each replaces the node's own.",
+    )
+    node = forms.CharField(label="Only this node", required=False)
+
+
+FORMS: dict[str, type[_Form]] = {FIT: FitForm, DRAIN: DrainForm, POLICY: PolicyForm}
+
+
+def simulate(request: ViewerRequest) -> HttpResponse:
+    kind = tab if (tab := request.GET.get("tab", "")) in FORMS else FIT
+    form = FORMS[kind](request)
+    if form.is_valid():
+        with refusals_on(form):
+            job = simulations.start(request.viewer, kind, **form.cleaned_data)
+            return redirect("simulation", job.pk)
+    context = {"form": form, "recent": recent_simulations(request.viewer)}
+    return render(request, "simulations/new.html", context, status=400 if form.errors else 200)
+
+
+@require_POST
+def cancel(request: ViewerRequest, id: str) -> HttpResponse:
+    simulations.cancel(request.viewer, id)
+    return redirect("simulation", id)
+
+
+class SimulationPage(LivePage):
+    template_name = "simulations/simulation.html"
+    fragments = {"result": "simulations/_result.html"}
+
+    def get_topics(self) -> list[str]:
+        return [f"job:{self.kwargs['id']}"]
+
+    def get_context(self) -> dict[str, Any]:
+        shown, question = simulation(self.viewer, self.kwargs["id"])
+        context = {"simulation": shown, "question": question, "result": shown.result}
+        if shown.result is None:
+            return context
+        by_node = question.kind == FIT or self.request.GET.get("tab") == "nodes"
+        rows: tuple[Any, ...] = shown.result.nodes if by_node else shown.result.pods
+        if wanted := self.request.GET.get("verdict"):
+            rows = tuple(row for row in rows if row.verdict == wanted)
+        context |= {"page": paginate(self.request, rows), "by_node": by_node}
+        return context | self._map(question, shown.result, rows)
+
+    def _map(self, question: Question, result: Result, rows: tuple[Any, ...]) -> dict[str, Any]:
+        """Of the node that `?on=CLUSTER/NODE` names, or else of the first that is listed."""
+        places = [
+            (row.cluster, row.node) for row in (*rows, *result.nodes, *result.pods) if row.node
+        ]
+        asked = tuple(self.request.GET.get("on", "").split("/"))
+        try:
+            cluster, name = asked if asked in places else places[0]
+            found = NODES.only(self.viewer, {"cluster": cluster, "name": name})
+        except (IndexError, NotFound):
+            return {}
+        node, hardware = node_with_hardware(self.viewer, found.id)
+        devices = list(DEVICES.each(self.viewer, {"cluster": cluster, "node": name}))
+        drawn = drawing(self.viewer, question, result, cluster, name)
+        if drawn.afresh and hardware:
+            node = replace(node, tenants=[], numa_nodes=[])
+            hardware, devices = replace(hardware, memory=()), list(map(_vacated, devices))
+        placements = [
+            numamap.Placement(label, "simulated", given.cpu_ids, given.devices)
+            for label, given in drawn.placements
+        ]
+        numa_map = numamap.draw(node, hardware, devices, placements, _shortfalls(drawn))
+        return {"node": node, "map": numa_map, "verdict": drawn.verdict}
+
+
+def _vacated(device: Device) -> Device:
+    slots = [
+        replace(slot, holders=[], state=SlotState.FREE if slot.healthy else SlotState.UNHEALTHY)
+        for slot in device.slots
+    ]
+    return replace(device, slots=slots)
+
+
+def _shortfalls(drawn: Drawing) -> dict[int, str]:
+    notes: dict[int, list[str]] = {}
+    for need in drawn.verdict.needs if drawn.verdict else ():
+        for row in need.supply if need.blocking else ():
+            note = (
+                f"needs {portion(need.resource, need.amount)}; {size(need.resource, row.free)} free"
+            )
+            if len(row.numa_nodes) == 1:
+                notes.setdefault(row.numa_nodes[0], []).append(note)
+    return {numa_id: " · ".join(parts) for numa_id, parts in notes.items()}
+
+
+urlpatterns = [
+    path("simulate/", simulate, name="simulate"),
+    path("simulate/<slug:id>/", SimulationPage.as_view(), name="simulation"),
+    path("simulate/<slug:id>/cancel/", cancel, name="cancel-simulation"),
+]

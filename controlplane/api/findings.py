@@ -1,18 +1,32 @@
 """Findings, and what an operator can do about one."""
 
+from django.urls import reverse
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from controlplane.api.core.schema import DRY_RUN
 from controlplane.api.core.views import ReadRoutes
 from devices.queries.findings import FINDINGS, Finding
-from devices.services import findings
+from devices.queries.reading import Reading
+from devices.queries.repairs import REPAIRS, Repair, RepairPreview, preview
+from devices.services import findings, repairs
 
 
 class Acknowledgement(serializers.Serializer):
     note = serializers.CharField(default="", allow_blank=True)
+
+
+class RepairRequest(serializers.Serializer):
+    reason = serializers.CharField(default="", allow_blank=True)
+
+
+class RepairRoutes(ReadRoutes):
+    """Repairs, newest first."""
+
+    listing = REPAIRS
 
 
 class FindingRoutes(ReadRoutes):
@@ -33,3 +47,18 @@ class FindingRoutes(ReadRoutes):
         """Take an acknowledgement back."""
         findings.unacknowledge(self.viewer, id)
         return Response(FINDINGS.get(self.viewer, id))
+
+    @extend_schema(
+        request=RepairRequest, parameters=[DRY_RUN], responses={200: RepairPreview, 202: Repair}
+    )
+    @action(detail=True, methods=["post"])
+    def repair(self, request: Request, id: str) -> Response:
+        """Begin a finding's repair, or say with 409 why not. Poll the `Location` for its end.
+
+        A dry run gives the exact patches instead, and works with writes off too.
+        """
+        if self.flag("dry_run"):
+            return Response(preview(FINDINGS.record(Reading(self.viewer), id)))
+        repair = repairs.request(self.viewer, id, **self.body(RepairRequest))
+        location = reverse("api:repairs-detail", args=[repair.pk])
+        return Response(REPAIRS.get(self.viewer, repair.pk), 202, headers={"Location": location})

@@ -41,9 +41,11 @@ class ManagedFields(KubeValue, frozen=True):
         usage = self.fields_v1.get("f:spec", {}).get("f:deviceUsage", {})
         return {key.removeprefix("f:") for key in usage if key != "."}
 
+    def owns(self, slot: str) -> bool:
+        return f"f:{slot}" in self.fields_v1.get("f:spec", {}).get("f:deviceUsage", {})
+
 
 class InstanceMetadata(Metadata, frozen=True):
-    finalizers: tuple[str, ...] = ()
     managed_fields: tuple[ManagedFields, ...] = ()
 
 

@@ -33,6 +33,7 @@ class Metadata(KubeValue, frozen=True):
     owner_references: tuple[OwnerReference, ...] = ()
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
+    finalizers: tuple[str, ...] = ()
 
 
 class Condition(KubeValue, frozen=True):

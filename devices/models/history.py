@@ -30,7 +30,8 @@ class Holding(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["-since", "-id"]),
-            models.Index(fields=["place", "until"]),
+            models.Index(fields=["place", "-since"]),
+            models.Index(fields=["place"], condition=STILL_OPEN, name="open_holdings"),
             *(models.Index(fields=[name]) for name in ("slot", "slot_id", "device", "node", "pod")),
         ]
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 
-from devices.inventory.akri import InstanceMetadata
+from msgspec.structs import replace
+
+from devices.inventory.objects import Metadata
 from devices.reconcile.evidence import Holder, InstanceEvidence, NodeEvidence, PodName
 from devices.reconcile.faults import (
     GRACE,
@@ -24,6 +26,7 @@ from devices.reconcile.plans import Action, plan_for
 from devices.reconcile.slot_rules import SlotCase
 
 RECREATION_SHOWN_FOR = 4  # grace periods
+REMEMBERED_FOR = timedelta(hours=1)
 _DEVICE_NODE = re.compile(r"UDEV_DEVNODE(_\d+)?")
 _NODE_NAME = re.compile(r"[a-z0-9.-]+")
 
@@ -34,9 +37,7 @@ def judge_instance(
     *,
     now: datetime,
     grace: timedelta | None = None,
-    under_repair: Collection[str] = (),
 ) -> Judgement:
-    """Slots that a repair has half rewritten are left out."""
     instance = evidence.instance
     metadata, usage = instance.metadata, instance.spec.device_usage
     if grace is None:
@@ -46,14 +47,13 @@ def judge_instance(
     cases = (
         SlotCase(evidence, clocks, slot, holders.get(slot, []))
         for slot in dict.fromkeys([*usage, *holders])
-        if slot not in under_repair
     )
     faults = [fault for case in cases if (fault := case.judge())]
 
     existing = [node.name for node in evidence.nodes.values() if node.exists]
-    faults += stuck_deletion(metadata, "Instance", existing, clocks)
+    faults += _stuck_deletion(metadata, "Instance", existing, clocks)
     faults += _capacity_drift(evidence, clocks)
-    if instance.sparse and not under_repair:
+    if instance.sparse:
         for node in map(evidence.node, sorted(set(instance.spec.nodes))):
             faults += _stale_peer(evidence, node, holders, clocks)
 
@@ -73,17 +73,40 @@ def judge_instance(
     return Judgement(faults, Memory(clocks.running, metadata.uid, booked, lost, paths), clocks.due)
 
 
-def node_finalizers(metadata: InstanceMetadata) -> list[str]:
+def judge_absent(memory: Memory, *, now: datetime) -> Judgement | None:
+    """A deleted Instance is remembered for a while, as it may be created again."""
+    clocks = Clocks(memory, now, GRACE)
+    if clocks.lasted("absent", REMEMBERED_FOR):
+        return None
+    return Judgement([], replace(memory, clocks=clocks.running), clocks.due)
+
+
+def judge_configuration(
+    metadata: Metadata,
+    nodes: Collection[str],
+    memory: Memory,
+    *,
+    now: datetime,
+    grace: timedelta | None = None,
+) -> Judgement:
+    """`nodes` are those of its finalizers that exist."""
+    clocks = Clocks(memory, now, GRACE if grace is None else grace)
+    faults = list(_stuck_deletion(metadata, "Configuration", nodes, clocks))
+    return Judgement(faults, Memory(clocks.running), clocks.due)
+
+
+def node_finalizers(metadata: Metadata) -> list[str]:
     """Each of Akri's agents adds its node's bare name. Others' finalizers have a domain."""
     if metadata.deletion_timestamp is None:
         return []
     return [name for name in metadata.finalizers if _NODE_NAME.fullmatch(name) and name != "orphan"]
 
 
-def stuck_deletion(
-    metadata: InstanceMetadata, kind: str, existing: Collection[str], clocks: Clocks
+def _stuck_deletion(
+    metadata: Metadata, kind: str, existing: Collection[str], clocks: Clocks
 ) -> Iterator[Fault]:
     for node in node_finalizers(metadata):
+        clocks.look_again(clocks.now + clocks.skew)  # Nothing else ties it to that node.
         if node not in existing and clocks.lasted(f"finalizer {node}", clocks.skew):
             yield Fault(
                 kind=FaultKind.STUCK_DELETION,
@@ -170,7 +193,7 @@ def _stale_peer(
     )
 
 
-def _recreated(metadata: InstanceMetadata, lost: tuple[str, ...]) -> Fault:
+def _recreated(metadata: Metadata, lost: tuple[str, ...]) -> Fault:
     return Fault(
         kind=FaultKind.RECREATED,
         level=Level.INFO,
@@ -201,7 +224,7 @@ def _users(evidence: InstanceEvidence, holders: dict[str, list[Holder]]) -> dict
     }
 
 
-def _path_moved(metadata: InstanceMetadata, pod: PodName, old: str, new: str) -> Fault:
+def _path_moved(metadata: Metadata, pod: PodName, old: str, new: str) -> Fault:
     return Fault(
         kind=FaultKind.PATH_MOVED,
         level=Level.WARNING,

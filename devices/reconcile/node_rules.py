@@ -1,14 +1,15 @@
 """The rules for what one node's pods hold, and for what a pod asks."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.objects import Pod
 from devices.inventory.quantity import is_extended
-from devices.reconcile.evidence import NodeEvidence, PodName, Use
+from devices.reconcile.evidence import NodeEvidence, Use
 from devices.reconcile.faults import (
     GRACE,
+    SKEW,
     Clocks,
     Fault,
     FaultKind,
@@ -142,7 +143,15 @@ def repeated_resources(pod: Pod) -> dict[str, tuple[str, str]]:
     return repeated
 
 
-def repeated_request(pod: Pod, configurations: Collection[str]) -> Iterator[Fault]:
+def judge_workload(
+    pods: Iterable[Pod], configurations: Collection[str], *, now: datetime
+) -> Judgement:
+    """The pods of one owner make one finding for each resource."""
+    faults = {fault.key: fault for pod in pods for fault in _repeated(pod, configurations)}
+    return Judgement(list(faults.values()), Memory(), now + SKEW)  # Configurations come and go.
+
+
+def _repeated(pod: Pod, configurations: Collection[str]) -> Iterator[Fault]:
     """The kubelet asks twice for one id, and a Configuration's plugin refuses the second time."""
     (kind, name), namespace = pod.owner, pod.metadata.namespace
     for resource, (init, main) in repeated_resources(pod).items():
@@ -159,5 +168,4 @@ def repeated_request(pod: Pod, configurations: Collection[str]) -> Iterator[Faul
                     api_server(f"Init container {init} and container {main} ask for {resource}."),
                     Statement("Akri", f"{resource} is a Configuration's, and gives an id once."),
                 ),
-                pods=(PodName("", namespace, name),),
             )

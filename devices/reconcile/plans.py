@@ -7,8 +7,9 @@ have the very same value.
 from enum import StrEnum
 from typing import Any
 
-from devices.inventory.akri import Instance, InstanceMetadata
+from devices.inventory.akri import Instance
 from devices.inventory.base import Value
+from devices.inventory.objects import Metadata
 from devices.reconcile.evidence import booking_in
 
 MANAGER = "slotboard"
@@ -53,7 +54,7 @@ class Write(Value, frozen=True):
     after: dict[str, Any]
 
 
-def plan_for(action: Action, metadata: InstanceMetadata, *keys: str, **details: Any) -> Plan:
+def plan_for(action: Action, metadata: Metadata, *keys: str, **details: Any) -> Plan:
     place = {"namespace": metadata.namespace, "name": metadata.name, "uid": metadata.uid}
     return Plan(action=action, keys=keys, **place, **details)
 
@@ -111,7 +112,7 @@ def book(instance: Instance, slot: str, value: str) -> Write:
     return Write("book", purpose, APPLY, params, body, {slot: usage.get(slot)}, {slot: value})
 
 
-def remove_finalizer(metadata: InstanceMetadata, finalizer: str) -> Write:
+def remove_finalizer(metadata: Metadata, finalizer: str) -> Write:
     path = f"/metadata/finalizers/{metadata.finalizers.index(finalizer)}"
     operations = [{"op": "test", "path": path, "value": finalizer}, {"op": "remove", "path": path}]
     before = {"finalizers": list(metadata.finalizers)}
@@ -123,7 +124,7 @@ def remove_finalizer(metadata: InstanceMetadata, finalizer: str) -> Write:
 def _json_patch(
     verb: str,
     purpose: str,
-    metadata: InstanceMetadata,
+    metadata: Metadata,
     operations: list[dict[str, Any]],
     before: dict[str, Any],
     after: dict[str, Any],

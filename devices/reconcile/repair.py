@@ -11,14 +11,15 @@ from enum import StrEnum
 
 from msgspec.structs import replace
 
-from devices.inventory.akri import Instance, InstanceMetadata
+from devices.inventory.akri import Instance
 from devices.inventory.base import Value
+from devices.inventory.objects import Metadata
 from devices.reconcile.evidence import InstanceEvidence, NodeEvidence, booking_in
 from devices.reconcile.faults import listing
 from devices.reconcile.plans import Action, Plan, Write, book, remove_finalizer, set_values
 
 NOTICE = timedelta(seconds=3)  # for Akri's agents to see a blank. They never acknowledge it.
-PATIENCE = timedelta(seconds=15)  # for a new pod to show in its node's report
+PATIENCE = timedelta(seconds=30)  # for a report to come, or a new pod to show in it
 
 
 class Phase(StrEnum):
@@ -78,7 +79,8 @@ def objection(plan: Plan, evidence: InstanceEvidence) -> Objection | None:
     if others := [holder.pod for holder in using if holder.booking != plan.wanted]:
         return Objection("in_use", f"The slot is in use by {listing(others)}.")
     if silent := [name for name in plan.witnesses if not evidence.node(name).fresh]:
-        return Objection("no_evidence", f"There is no fresh report from {listing(silent)}.")
+        why = f"There is no fresh report from {listing(silent)}."
+        return Objection("no_evidence", why, passing=True)
     if plan.wanted and not using:
         return Objection("changed", "No pod holds the slot any more.")
     if plan.action == Action.RESTORE:
@@ -131,7 +133,7 @@ def next_step(
 
 
 def next_finalizer_step(
-    plan: Plan, progress: Progress, metadata: InstanceMetadata | None, node_exists: bool
+    plan: Plan, progress: Progress, metadata: Metadata | None, node_exists: bool
 ) -> Step:
     (node,) = plan.keys
     if metadata is None or (metadata.uid == plan.uid and node not in metadata.finalizers):

@@ -18,7 +18,7 @@ from devices.reconcile.faults import (
     kubelet,
     listing,
 )
-from devices.reconcile.plans import Action, Plan, plan_for
+from devices.reconcile.plans import MANAGER, Action, Plan, plan_for
 
 RECENT = timedelta(seconds=60)  # a refusal older than this is not of a replacement
 MAX_SHOWN = 200  # characters of a value
@@ -135,7 +135,10 @@ class SlotCase:
             plan=self._plan(Action.FREE) if ripe else None,
         )
 
-    def _blocked(self) -> Fault:
+    def _blocked(self) -> Fault | None:
+        # Our own blank may be that of a repair whose second step sync has yet to show.
+        if MANAGER in self._managers() and not self._lasted("blank", self.clocks.skew):
+            return None
         return self._fault(
             FaultKind.BLOCKED,
             Level.WARNING,
@@ -264,13 +267,15 @@ class SlotCase:
             **details,
         )
 
+    def _managers(self) -> list[str]:
+        entries = self.instance.metadata.managed_fields
+        return [entry.manager for entry in entries if entry.owns(self.slot)]
+
     def _akri_says(self) -> Statement:
         witness = f"Instance {self.instance.metadata.name}"
         if self.value is None:
             return Statement(witness, f"deviceUsage has no key {self.slot}.")
-        managers = [
-            e.manager for e in self.instance.metadata.managed_fields if self.slot in e.slots
-        ]
+        managers = self._managers()
         written = f", written by {listing(managers)}" if managers else ""
         return Statement(witness, f"deviceUsage has {self.slot}: {self._shown()}{written}.")
 

@@ -67,8 +67,7 @@ def settle(
 @transaction.atomic
 def acknowledge(viewer: Viewer, finding_id: str, note: str = "") -> None:
     """Mark a finding as taken on. It stays open, but alerts and automatic repairs pass it by."""
-    if len(note) > MAX_NOTE or "\0" in note:
-        raise Invalid(fields={"note": f"Give at most {MAX_NOTE} characters of plain text."})
+    check_note("note", note)
     mark = {"acknowledged_at": timezone.now(), "acknowledged_by": viewer.name, "note": note.strip()}
     _mark(viewer, finding_id, "finding.acknowledge", mark)
 
@@ -77,6 +76,11 @@ def acknowledge(viewer: Viewer, finding_id: str, note: str = "") -> None:
 def unacknowledge(viewer: Viewer, finding_id: str) -> None:
     mark = {"acknowledged_at": None, "acknowledged_by": "", "note": ""}
     _mark(viewer, finding_id, "finding.unacknowledge", mark)
+
+
+def check_note(field: str, text: str) -> None:
+    if len(text) > MAX_NOTE or "\0" in text:
+        raise Invalid(fields={field: f"Give at most {MAX_NOTE} characters of plain text."})
 
 
 def _mark(viewer: Viewer, finding_id: str, action: str, mark: dict[str, Any]) -> None:

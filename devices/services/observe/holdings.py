@@ -1,0 +1,101 @@
+"""Opens and closes history's rows, by comparing what is held now with the rows that are open."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from devices.inventory.events import Kind
+from devices.inventory.nodes import NodeFacts
+from devices.inventory.quantity import format_cpu_list
+from devices.inventory.slots import PINNED_CPUS, AgentState, Device, Witness
+from devices.models import Gap, Holding, NodeReport
+from devices.models.observed import stable_id
+from devices.services.observe.batch import Batch
+from devices.services.observe.mirror import Row, chunks
+
+MAX_NAME = 500  # PostgreSQL limits the size of an index entry
+IDENTITY = ("place", "slot", "node", "namespace", "pod", "container")
+NOBODY = dict.fromkeys(("namespace", "pod", "pod_uid", "container"), "")
+
+
+def follow(batch: Batch) -> None:
+    places: dict[str, Iterable[Row]] = {
+        device_id: _of_device(device_id, device) if device else ()
+        for device_id, device in batch.devices.items()
+    }
+    for name, facts in batch.nodes.items():
+        places[stable_id(batch.cluster.name, Kind.NODES, name)] = _of_cpus(facts) if facts else ()
+    for ids in chunks(places):
+        _settle(batch, ids, [row | {"place": place} for place in ids for row in places[place]])
+    if batch.nodes:
+        _note_silences(batch)
+
+
+def _of_device(device_id: str, device: Device) -> Iterator[Row]:
+    for slot in device.slots:
+        explained = {seen.node for seen in slot.sightings if seen.witness != Witness.AKRI}
+        for seen in slot.sightings:
+            if seen.witness != Witness.AKRI or seen.node not in explained:
+                yield {
+                    "slot_id": stable_id(device_id, slot.name),
+                    "slot": slot.name[:MAX_NAME],
+                    "device": device.name,
+                    "resource": seen.resource,
+                    "node": seen.node,
+                    **{name: getattr(seen, name) for name in NOBODY},
+                }
+
+
+def _of_cpus(facts: NodeFacts) -> Iterator[Row]:
+    for entry in facts.occupancy.admitted:
+        order = entry.pod.spec.admission_order() if entry.pod else ()
+        exited = {container.name for container, exits in order if exits}
+        for grant in entry.grants:
+            if grant.cpu_ids and grant.container not in exited:
+                cpus = sorted(grant.cpu_ids)
+                yield {
+                    "slot": f"cpus {format_cpu_list(cpus)}"[:MAX_NAME],
+                    "resource": PINNED_CPUS,
+                    "cpus": f",{','.join(map(str, cpus))},",
+                    "node": facts.name,
+                    "namespace": entry.namespace,
+                    "pod": entry.name,
+                    "pod_uid": entry.pod.metadata.uid if entry.pod else "",
+                    "container": grant.container,
+                }
+
+
+def _settle(batch: Batch, places: list[str], held: list[Row]) -> None:
+    wanted = {tuple(row[name] for name in IDENTITY): row for row in held}
+    standing = Holding.objects.filter(place__in=places, until=None)
+    ended = []
+    for pk, uid, *identity in standing.values_list("pk", "pod_uid", *IDENTITY):
+        row: Any = wanted.get(tuple(identity))
+        # The kubelet may list a pod before we have seen it, or after it is gone: no uid then.
+        if row and (uid == row["pod_uid"] or not uid or not row["pod_uid"]):
+            del wanted[tuple(identity)]
+            if row["pod_uid"] != uid and row["pod_uid"]:
+                Holding.objects.filter(pk=pk).update(pod_uid=row["pod_uid"])
+        else:
+            ended.append(pk)
+    for ids in chunks(ended):
+        Holding.objects.filter(pk__in=ids).update(until=batch.now)
+    begun = (
+        Holding(cluster_id=batch.cluster.pk, since=batch.now, **row) for row in wanted.values()
+    )
+    Holding.objects.bulk_create(begun, batch_size=500)
+    if ended or wanted:
+        batch.topics.add("history")
+
+
+def _note_silences(batch: Batch) -> None:
+    """A gap begins with the agent's last word, though we notice only when its Lease runs out."""
+    heard = [name for name, facts in batch.nodes.items() if facts is None or facts.fresh]
+    silent = [n for n, facts in batch.nodes.items() if facts and facts.agent == AgentState.SILENT]
+    standing = Gap.objects.filter(cluster=batch.cluster, until=None)
+    closed = standing.filter(node__in=heard).update(until=batch.now)
+    lapsed = NodeReport.objects.filter(cluster=batch.cluster, name__in=silent)
+    last_words = lapsed.exclude(vouched_at=None).values_list("name", "vouched_at")
+    gaps = [Gap(cluster=batch.cluster, node=name, since=since) for name, since in last_words]
+    Gap.objects.bulk_create(gaps, ignore_conflicts=True)
+    if closed or gaps:
+        batch.topics.add("history")

@@ -1,0 +1,105 @@
+"""Asking for a repair, by hand or by rule. `controlplane.writes.repairs` carries it out."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from devices.access import SYSTEM, Viewer, require
+from devices.errors import Conflict, Invalid
+from devices.models import Cluster, Finding, Repair, Role
+from devices.models.observed import stable_id
+from devices.queries.findings import FINDINGS
+from devices.queries.reading import Reading
+from devices.queries.repairs import check_evidence, plan_of
+from devices.reconcile.faults import FaultKind
+from devices.reconcile.repair import Outcome, Phase
+from devices.services import audit, feed
+from devices.services.findings import check_note
+from devices.services.writes import require_writes
+
+HOUR = timedelta(hours=1)
+MAX_TRIED = 50  # leaks in one cluster, in one round of automatic repairs
+
+
+def check(viewer: Viewer, finding: Finding) -> None:
+    """Raise Forbidden or Conflict if `request` would."""
+    require(viewer, Role.OPERATOR, finding.cluster_id)
+    cluster, _ = plan_of(finding)
+    require_writes(cluster)
+    check_evidence(finding)
+
+
+def request(viewer: Viewer, finding_id: str, reason: str = "") -> Repair:
+    """Queue a finding's repair, or return the one that is running."""
+    check_note("reason", reason)
+    finding: Finding = FINDINGS.record(Reading(viewer), finding_id)
+    require(viewer, Role.OPERATOR, finding.cluster_id)
+    if running := finding.repairs.filter(finished_at=None).first():
+        return running
+    check(viewer, finding)
+    return _queue(viewer, finding, reason.strip(), automatic=False)
+
+
+@transaction.atomic
+def _queue(viewer: Viewer, finding: Finding, reason: str, *, automatic: bool) -> Repair:
+    (cluster, plan), now = plan_of(finding), timezone.now()
+    try:
+        repair = Repair.objects.create(
+            cluster=cluster,
+            finding=finding,
+            target=stable_id(plan.path, *plan.keys),
+            plan=finding.evidence["plan"],
+            author=viewer.name,
+            reason=reason,
+            automatic=automatic,
+            created_at=now,
+            phase=Phase.CHECKING,
+            phase_since=now,
+            due_at=now,
+        )
+    except IntegrityError:
+        raise Conflict(f"{finding.subject} is being repaired already.", code="running") from None
+    audit.record(
+        viewer,
+        "repair.request",
+        finding.subject,
+        cluster=cluster,
+        after={"kind": finding.kind, "action": plan.action},
+        reason=reason,
+    )
+    feed.publish(cluster.pk, ["repairs", f"finding:{finding.pk}"])
+    return repair
+
+
+@transaction.atomic
+def set_automatic(viewer: Viewer, cluster: Cluster, on: bool) -> None:
+    require(viewer, Role.ADMINISTRATOR, cluster.pk)
+    if on and not cluster.allow_writes:
+        raise Invalid(fields={"auto_repair": f"Turn writes to {cluster.name} on first."})
+    if Cluster.objects.filter(pk=cluster.pk, auto_repair=not on).update(auto_repair=on):
+        before, after = {"auto_repair": not on}, {"auto_repair": on}
+        audit.record(
+            viewer, "cluster.update", cluster.name, cluster=cluster, before=before, after=after
+        )
+        feed.publish(cluster.pk, ["repairs", "sources"])
+
+
+def request_automatic() -> None:
+    """Queue the leaks that nobody has acknowledged, within each cluster's hourly limit."""
+    for cluster in Cluster.objects.filter(auto_repair=True, allow_writes=True, paused=False):
+        recent = cluster.repairs.filter(created_at__gt=timezone.now() - HOUR)
+        tried = recent.filter(Q(automatic=True) | ~Q(outcome=Outcome.REFUSED)).values("finding")
+        leaks = cluster.findings.filter(kind=FaultKind.LEAK, closed_at=None, acknowledged_at=None)
+        # In no fixed order, or leaks that are always refused would stand in the others' way.
+        for finding in leaks.exclude(pk__in=tried).order_by("?")[:MAX_TRIED]:
+            with suppress(Conflict), transaction.atomic():
+                # Locked, so that two rounds cannot both take the last of the allowance.
+                Cluster.objects.select_for_update(no_key=True).get(pk=cluster.pk)
+                if recent.filter(automatic=True).count() >= (settings.AUTO_REPAIRS_PER_HOUR or 0):
+                    break
+                check(SYSTEM, finding)
+                _queue(SYSTEM, finding, "Automatic repair of a leak.", automatic=True)

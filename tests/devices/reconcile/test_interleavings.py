@@ -1,0 +1,46 @@
+"""No order of claims, releases, late reports, restarts and repairs frees a slot that is in use."""
+
+from collections import Counter
+
+import pytest
+
+from devices.reconcile import repair
+from tests.devices.reconcile.memory_api import MemoryApi
+from tests.devices.reconcile.story import Story
+from tests.support import akri
+
+SEEDS, STEPS = range(40), 1200
+
+
+@pytest.mark.parametrize("old", [False, True], ids=["0.13", "0.12"])
+def test_no_repair_frees_a_slot_in_use(old):
+    tally = Counter()
+    for seed in SEEDS:
+        story = Story(MemoryApi(), seed, old=old).tell(STEPS)
+        assert story.violations == [], f"seed {seed}"
+        tally += story.tally
+
+    met = ["free done", "free refused", "restore done", "put back", "races lost"]
+    assert all(tally[event] for event in [*met, "crashes between steps"]), tally
+
+
+@pytest.mark.parametrize("old", [False, True], ids=["0.13", "0.12"])
+def test_the_stories_catch_a_repair_that_does_not_look_again(old, monkeypatch):
+    def blind(plan, progress, evidence, now):
+        last = repair._last_write(plan, evidence.instance)
+        return repair.Send(last, progress, repair.DONE) if last else repair.DONE
+
+    monkeypatch.setattr(repair, "_second_step", blind)
+
+    assert any(Story(MemoryApi(), seed, old=old).tell(STEPS).violations for seed in SEEDS)
+
+
+def test_a_real_api_server_tells_the_same_story(control_plane):
+    control_plane.apply(akri.crds("0.13"))
+
+    real = Story(control_plane, seed=1).tell(600)
+    control_plane.delete(real.path)
+
+    assert real.violations == []
+    assert real.tally["free done"]
+    assert real.tally == Story(MemoryApi(), seed=1).tell(600).tally

@@ -1579,7 +1579,13 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="holding",
-            index=models.Index(fields=["place", "until"], name="devices_hol_place_d11969_idx"),
+            index=models.Index(fields=["place", "-since"], name="devices_hol_place_9099f2_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="holding",
+            index=models.Index(
+                condition=models.Q(("until", None)), fields=["place"], name="open_holdings"
+            ),
         ),
         migrations.AddIndex(
             model_name="holding",

@@ -1,6 +1,6 @@
 """A stand-in for Akri's agent and controller. It sends the requests that they send.
 
-`cluster` is a KubeClient. It also keeps the agent's quirks: it resends its slots from memory, learns
+`cluster` is a KubeClient. It keeps the agent's quirks: it resends its slots from memory, learns
 only of keys that are present, and remembers a claim that the API server refused.
 """
 

@@ -5,10 +5,12 @@ They run in the order of their locks: nodes, consumers, charges. Most batches ar
 
 from collections.abc import Callable
 
-from devices.services.observe import charges, rejections
+from devices.services.observe import charges, holdings, rejections, reviews
 from devices.services.observe.batch import Batch
 
 FOLLOWERS: list[Callable[[Batch], None]] = [
+    holdings.follow,
+    reviews.follow,
     charges.follow,
     rejections.follow,
 ]

@@ -16,8 +16,10 @@ GPU = "nvidia.com/gpu"
 SHARED_GPU = "nvidia.com/gpu.shared"
 RDMA = "nvidia.com/rdma"
 
-ALIGNED = KubeletSettings(topology_manager_policy="single-numa-node", cpu_manager_policy="static")
-LENIENT = replace(ALIGNED, topology_manager_policy="best-effort")
+LENIENT = KubeletSettings(topology_manager_policy="best-effort", cpu_manager_policy="static")
+ALIGNED = replace(
+    LENIENT, topology_manager_policy="single-numa-node", memory_manager_policy="Static"
+)
 
 
 class Workload(NamedTuple):

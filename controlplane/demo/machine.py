@@ -19,6 +19,8 @@ from devices.inventory.report import (
     Grant,
     KubeletSettings,
     ListedPod,
+    MemoryState,
+    MemoryTable,
     NodeReport,
     NumaNode,
     Report,
@@ -135,7 +137,21 @@ class Machine:
             ListedPod(pod.metadata.namespace, pod.metadata.name, held.get(uid, ()))
             for uid, (pod, _) in self.running.items()
         )
-        self.report = replace(self.report, listed=listed, checkpointed=held)
+        self.report = replace(self.report, listed=listed, checkpointed=held, memory=self._books())
         if self.has_agent and not self.silent:
             self._digest = self.report.digest()
             self.site.put(Kind.REPORTS, NodeReport(Metadata(self.name), self._digest, self.report))
+
+    def _books(self) -> tuple[MemoryState, ...]:
+        """The memory manager's checkpoint. Here no pod's memory spans NUMA nodes."""
+        if not self.report.settings or self.report.settings.memory_manager_policy != "Static":
+            return ()
+        blocks = [block for _, grant in self.running.values() for block in grant.memory]
+
+        def state(numa: NumaNode) -> MemoryState:
+            sizes = [block.size for block in blocks if numa.id in block.numa_nodes]
+            total = numa.memory_bytes or 0
+            table = MemoryTable(total, total - sum(sizes))
+            return MemoryState(numa.id, {"memory": table}, (numa.id,), len(sizes))
+
+        return tuple(map(state, self.report.numa_nodes))

@@ -46,7 +46,16 @@ def draw(
         )
         for numa in sorted(hardware.numa_nodes, key=attrgetter("id"))
     ]
-    return NumaMap(node.cluster, node.stale, zones, _groups(local.get(None, []), cell), occupants)
+    return NumaMap(
+        cluster=node.cluster,
+        stale=node.stale,
+        zones=zones,
+        elsewhere=_groups(local.get(None, []), cell),
+        occupants=occupants,
+        pins_no_memory=bool(
+            hardware.settings and hardware.settings.memory_manager_policy == "None"
+        ),
+    )
 
 
 def _cores(cpus: list[Cpu], thread: Callable[[int], Thread]) -> list[Core]:

@@ -93,6 +93,7 @@ class NumaMap:
     zones: list[Zone]
     elsewhere: list[DeviceGroup]  # in no NUMA node, or in several
     occupants: list[Occupant]
+    pins_no_memory: bool  # known for sure, from the kubelet's settings
 
     @property
     def columns(self) -> int:

@@ -1,6 +1,7 @@
 """What list pages share: filters, sorting and paging from the URL, and export as CSV."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -131,7 +132,7 @@ def filter_bar(request: HttpRequest, listing: Listing, *offered: str) -> FilterF
     form, known = FilterForm(request.GET), listing.filters.base_filters
     for name in (*offered, *(name for name in known if request.GET.get(name))):
         if name == "q":
-            what = known[name].extra["help_text"].removeprefix("Words in ").removeprefix("its ")
+            what = re.sub(r"^Words in (its |the )?", "", known[name].extra["help_text"])
             form.fields[name] = search_field(f"Search by {what.removesuffix('.')}")
         elif name not in form.fields:
             form.fields[name] = _bar_field(name, known[name].field)

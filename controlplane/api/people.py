@@ -1,6 +1,6 @@
 """Users, their roles and their tokens."""
 
-from typing import get_args
+from typing import Any, get_args
 
 import msgspec
 from drf_spectacular.utils import extend_schema
@@ -28,15 +28,24 @@ class OptionalName(serializers.CharField):
         return super().run_validation(data) or ""
 
 
-class NewUser(serializers.Serializer):
+class Exact(serializers.Serializer):
+    """Refuses unknown fields: a misspelt restriction must not give wider access."""
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if unknown := self.initial_data.keys() - self.fields.keys() - {"id"}:
+            raise serializers.ValidationError(dict.fromkeys(unknown, "There is no such field."))
+        return attrs
+
+
+class NewUser(Exact):
     name = serializers.CharField()
 
 
-class UserChange(serializers.Serializer):
+class UserChange(Exact):
     active = serializers.BooleanField()
 
 
-class NewGrant(serializers.Serializer):
+class NewGrant(Exact):
     user = OptionalName("A user's name; or give `group`.")
     group = OptionalName("A group at the identity provider.")
     role = serializers.ChoiceField(get_args(RoleName))
@@ -45,7 +54,7 @@ class NewGrant(serializers.Serializer):
     team = OptionalName("Only in this team's namespaces, and its quota.")
 
 
-class NewToken(serializers.Serializer):
+class NewToken(Exact):
     name = serializers.CharField()
     user = OptionalName("Whom it acts as. By default, you.")
     role = serializers.ChoiceField(get_args(RoleName), required=False)

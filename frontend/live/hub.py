@@ -101,8 +101,8 @@ class Hub:
                 for room in self._members:
                     room.notice(news)
                 await self._check_members(everyone=_concerns_access(news))
-            except DatabaseError as error:
-                logger.warning("Could not read the feed: %s", error)
+            except Exception as error:  # Whatever it is, nobody's access is known any longer.
+                logger.warning("Could not read the feed: %r", error)
                 for member in self._everyone():
                     member.evict(_no_database())
 

@@ -88,6 +88,7 @@ class LiveSocket(AsyncWebsocketConsumer):
 
     async def _refuse(self, refusal: Refusal) -> None:
         if self._accepted:
+            self._accepted = False
             reason = refusal.detail.encode()[:MAX_REASON_BYTES].decode(errors="ignore")
             await self.close(4000 + refusal.status, reason)
             return

@@ -36,7 +36,10 @@ def run(home, *arguments, **settings):
 
 def test_djangos_deployment_check_is_clean(tmp_path):
     checked = run(tmp_path, "manage.py", "check", "--deploy")
-    assert (checked.stdout, checked.stderr) == ("System check identified no issues (0 silenced).\n", "")
+    assert (checked.stdout, checked.stderr) == (
+        "System check identified no issues (0 silenced).\n",
+        "",
+    )
 
 
 def test_pages_need_https_but_callers_in_the_cluster_do_not(server):

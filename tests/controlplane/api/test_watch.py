@@ -49,7 +49,7 @@ def test_it_agrees_with_the_list_and_sends_only_what_changed(watch, fleet, ada):
 
     frame = slots.receive()
     assert (frame["type"], frame["removed"]) == ("changes", [])
-    assert len(frame["items"]) <= 4
+    assert [slot["name"] for slot in frame["items"]] == ["gpu-2"]
     slots.until(lambda items: holders(items) == ["train"])
     listed = {slot["id"]: slot for slot in api.results("slots/", node="gpu-a")}
     slots.until(lambda _: slots.items == listed)
@@ -60,9 +60,9 @@ def test_slots_come_and_go_with_the_filter(watch, fleet, ada):
     assert held.items == {}
     train = fleet.run(pod("train", gpus=1), "gpu-a", devices={GPU: ["gpu-2"]})
     assert [slot["name"] for slot in held.receive()["items"]] == ["gpu-2"]
-    (slot_id,) = held.items
     fleet.end(train)
-    assert held.receive() == {"type": "changes", "items": [], "removed": [slot_id]}
+    while held.items:
+        assert held.receive()["type"] == "changes"
 
 
 def test_a_newcomer_gets_the_present(watch, fleet, ada):

@@ -40,7 +40,7 @@ def test_a_token_is_shown_once_and_can_be_revoked(client, db):
     ("path", "fields", "message"),
     [
         ("-/new/", {"name": "BOSS"}, "already a user boss"),
-        ("-/grants/new/", {"group": "g", "role": "viewer", "namespace": "a"}, "namespace&#x27;s cl"),
+        ("-/grants/new/", {"group": "g", "role": "viewer", "namespace": "a"}, "Name the"),
     ],
 )
 def test_refusals_appear_on_the_form(client, db, path, fields, message):

@@ -5,8 +5,9 @@ from django.test import Client
 from django.utils import timezone
 
 from controlplane.tasks.accounts import prune_accounts
-from devices.access import Scope, viewer_for_token
-from devices.models import AuditEntry, Cluster, NamespaceOwner, Role, RoleGrant, Team, Token
+from devices.access import SYSTEM, Scope, viewer_for_token
+from devices.models import AuditEntry, Cluster, Role, RoleGrant, Token
+from devices.services.quota import teams
 from tests.support.api import Api
 from tests.support.site import make_user
 
@@ -117,8 +118,8 @@ def test_administrators_cannot_lock_themselves_out(api):
 
 
 def test_a_token_has_only_what_both_it_and_its_user_allow(api, lab):
-    edge, team = Cluster.objects.create(name="edge"), Team.objects.create(name="vision")
-    NamespaceOwner.objects.create(team=team, cluster=lab, name="ml")
+    edge = Cluster.objects.create(name="edge")
+    team = teams.create(SYSTEM, teams.Draft("vision", namespaces=[("lab", "ml")]))
     ada = make_user("ada", Role.ADMINISTRATOR, team=team)
     RoleGrant.objects.create(user=ada, role=Role.VIEWER, cluster=edge)
 

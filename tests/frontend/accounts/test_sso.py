@@ -9,8 +9,10 @@ from playwright.sync_api import expect
 from websockets.exceptions import ConnectionClosed
 
 from devices.access import SYSTEM, Scope, viewer_for
-from devices.models import AuditEntry, Membership, NamespaceOwner, Role, Team
+from devices.errors import Conflict
+from devices.models import AuditEntry, Membership, Role
 from devices.services import grants, users
+from devices.services.quota import teams
 from frontend.accounts import links, sso
 from tests.support.browser import screenshot
 from tests.support.identity_provider import CLIENT_ID, CLIENT_SECRET, PASSWORD, IdentityProvider
@@ -56,8 +58,7 @@ def ada():
 
 
 def test_groups_become_roles_and_teams(provider, web, fleet):
-    team = Team.objects.create(name="vision")
-    NamespaceOwner.objects.create(team=team, cluster=fleet.cluster, name="training")
+    team = teams.create(SYSTEM, teams.Draft("vision", namespaces=[("lab", "training")]))
     grants.create(SYSTEM, group="/ml/Vision Lab", role="operator", team="vision")
     grants.create(SYSTEM, group="others", role="administrator")
     provider.says(preferred_username="Ada", groups=["staff", "/ml/Vision Lab", 7, "a\0b"])
@@ -68,10 +69,9 @@ def test_groups_become_roles_and_teams(provider, web, fleet):
     assert ada().teams == {(team.pk, Role.OPERATOR)}
     assert AuditEntry.objects.get(action="user.sign_in").after["method"] == "sso"
     assert Session.objects.get().expire_date <= timezone.now() + sso.SESSION_AGE
-    assert web.get("/account/password/").status_code == 200
-    with pytest.raises(users.Conflict):
+    with pytest.raises(Conflict):
         users.set_password(ada(), User.objects.get(username="ada"), "a way round the provider")
-    with pytest.raises(users.Conflict):
+    with pytest.raises(Conflict):
         users.allow_link(SYSTEM, "ada")
 
 

@@ -10,6 +10,7 @@ class Entry(NamedTuple):
     path: str  # pages below this path count as part of the entry
     icon: str  # a symbol in static/icons.svg
     role: Role | None = None  # shown only to those who have it somewhere
+    everywhere: bool = False  # or only to those who have it everywhere
 
 
 SECTIONS: dict[str, list[Entry]] = {
@@ -30,6 +31,6 @@ SECTIONS: dict[str, list[Entry]] = {
     "Records": [],
     "System": [
         Entry("Clusters", "/clusters/", "clusters"),
-        Entry("Users", "/users/", "users", Role.ADMINISTRATOR),
+        Entry("Users", "/users/", "users", Role.ADMINISTRATOR, everywhere=True),
     ],
 }

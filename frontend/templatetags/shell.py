@@ -43,6 +43,8 @@ def is_demo() -> bool:
 
 
 def _offered(request: ViewerRequest, entry: Entry) -> bool:
+    if entry.role and entry.everywhere:
+        return request.viewer.can(entry.role)
     return entry.role is None or any(scope.role >= entry.role for scope in request.viewer.scopes)
 
 

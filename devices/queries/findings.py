@@ -10,6 +10,7 @@ from devices.access import Viewer
 from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
 from devices.queries.listing import Listing, Params, Row
 from devices.queries.reading import Reading
+from devices.queries.teams import team_names
 
 SEVERITIES = {level.name.lower(): level for level in reversed(models.Severity)}
 SeverityName = Literal["critical", "warning", "info"]
@@ -70,7 +71,10 @@ class FindingFilters(ClusterFilters):
 
 def _visible(reading: Reading) -> QuerySet[models.Finding]:
     viewer = reading.viewer
-    rows = models.Finding.objects.filter(viewer.in_clusters())
+    within = viewer.in_clusters()
+    if within and viewer.teams:  # A team's limits belong to no cluster.
+        within |= Q(kind="over_quota", subject__in=team_names(viewer))
+    rows = models.Finding.objects.filter(within)
     own = viewer.in_namespaces()
     return rows.filter(Q(namespace="") | own) if own else rows
 

@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PLACEMENT := .tools/placement
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
@@ -36,8 +37,13 @@ lint: $(VENV)/.dev
 test-upstream: tools
 	$(BIN)/pytest tests/upstream $(ARGS)
 
-bench: tools
+bench: tools $(PLACEMENT)/.installed
 	$(BIN)/pytest tests/benchmarks --timeout 1800 $(ARGS)
+
+$(PLACEMENT)/.installed: tests/benchmarks/placement-requirements.txt | $(BIN)/pip
+	$(BIN)/python -m venv $(PLACEMENT)
+	$(PLACEMENT)/bin/python -m pip --disable-pip-version-check install --quiet --requirement $<
+	@touch $@
 
 tools: $(VENV)/.dev
 	$(BIN)/python -m tests.support.tools

@@ -31,9 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def manifests(options: argparse.Namespace) -> list[Manifest]:
     # One role, so that applying this again without --allow-writes takes the rights away.
-    rules = rights.READ + (rights.WRITE if options.allow_writes else [])
+    rules = rights.READ + (rights.WRITE + rights.DRY_RUN if options.allow_writes else [])
     return [
         namespace(),
+        *(rights.dry_runs_only(ACCOUNT, COMPONENT, ACCOUNT) if options.allow_writes else []),
         service_account(ACCOUNT, COMPONENT),
         *grant(ACCOUNT, COMPONENT, ACCOUNT, rules),
         *grant(ACCOUNT, COMPONENT, ACCOUNT, rights.READ_LEASES, NAMESPACE),

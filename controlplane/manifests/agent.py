@@ -10,15 +10,14 @@ from controlplane.manifests.objects import (
     NAMESPACE,
     Manifest,
     grant,
-    manifest,
     namespace,
+    restriction,
     rule,
     service_account,
 )
 from devices.inventory.report import GROUP, PLURAL
 
 IMAGE = "slotboard-agent:0.1.0"
-ADMISSION = "admissionregistration.k8s.io/v1"
 NODE_CLAIM = "authentication.kubernetes.io/node-name"
 
 CLUSTER_RULES = [
@@ -88,40 +87,19 @@ def policy() -> list[Manifest]:
     A token that names none was issued by an administrator, since the agent may not ask for one.
     """
     written = {GROUP: PLURAL, "coordination.k8s.io": "leases"}
-    spec = {
-        "failurePolicy": "Fail",
-        "matchConstraints": {
-            "resourceRules": [
-                {
-                    "apiGroups": [group],
-                    "apiVersions": ["*"],
-                    "operations": ["CREATE", "UPDATE"],
-                    "resources": [resource],
-                }
-                for group, resource in written.items()
-            ]
-        },
-        "matchConditions": [
-            {
-                "name": "agent",
-                "expression": "request.userInfo.username == "
-                f"'system:serviceaccount:{NAMESPACE}:{NAME}'",
-            }
-        ],
-        "validations": [
-            {
-                "expression": f"request.userInfo.?extra[?'{NODE_CLAIM}'].orValue([])"
-                ".all(node, node == object.metadata.name)",
-                "message": "An agent may write only its own node's report and Lease.",
-                "reason": "Forbidden",
-            }
-        ],
-    }
-    binding = {"policyName": NAME, "validationActions": ["Deny"]}
-    return [
-        manifest(ADMISSION, "ValidatingAdmissionPolicy", NAME, "agent", spec=spec),
-        manifest(ADMISSION, "ValidatingAdmissionPolicyBinding", NAME, "agent", spec=binding),
+    matched = [
+        {
+            "apiGroups": [group],
+            "apiVersions": ["*"],
+            "operations": ["CREATE", "UPDATE"],
+            "resources": [resource],
+        }
+        for group, resource in written.items()
     ]
+    nodes = f"request.userInfo.?extra[?'{NODE_CLAIM}'].orValue([])"
+    own_node = f"{nodes}.all(node, node == object.metadata.name)"
+    message = "An agent may write only its own node's report and Lease."
+    return restriction(NAME, "agent", NAME, matched, own_node, message)
 
 
 def _image(text: str) -> str:

@@ -7,6 +7,7 @@ from devices.inventory.report import LEASE_NAMESPACE
 Manifest = dict[str, Any]
 
 NAMESPACE = LEASE_NAMESPACE
+ADMISSION = "admissionregistration.k8s.io/v1"
 RBAC = "rbac.authorization.k8s.io"
 
 
@@ -54,4 +55,24 @@ def grant(
     return [
         manifest(f"{RBAC}/v1", kind, name, component, namespace, rules=rules),
         manifest(f"{RBAC}/v1", f"{kind}Binding", name, component, namespace, **binding),
+    ]
+
+
+def restriction(
+    name: str, component: str, account: str, matched: list[Manifest], expression: str, message: str
+) -> list[Manifest]:
+    """A policy and its binding, which narrow what RBAC lets one of our accounts do."""
+    user = f"system:serviceaccount:{NAMESPACE}:{account}"
+    spec = {
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": matched},
+        "matchConditions": [
+            {"name": "account", "expression": f"request.userInfo.username == '{user}'"}
+        ],
+        "validations": [{"expression": expression, "message": message, "reason": "Forbidden"}],
+    }
+    binding = {"policyName": name, "validationActions": ["Deny"]}
+    return [
+        manifest(ADMISSION, "ValidatingAdmissionPolicy", name, component, spec=spec),
+        manifest(ADMISSION, "ValidatingAdmissionPolicyBinding", name, component, spec=binding),
     ]

@@ -1,6 +1,6 @@
 """Every right that the server uses in a cluster, for `manifests access` and the Helm chart."""
 
-from controlplane.manifests.objects import rule
+from controlplane.manifests.objects import Manifest, restriction, rule
 from devices.inventory.report import GROUP, PLURAL
 
 FOLLOW = "get list watch"
@@ -29,5 +29,15 @@ WRITE = [
     rule("resource.k8s.io", "resourceclaimtemplates", "create patch delete"),
     rule("", "pods/binding", "create"),  # the scheduler extender
     rule("", "pods", "patch"),  # an annotation makes the scheduler try a pod again
-    rule("", "pods", "create"),  # only ever as a dry run, which RBAC cannot tell apart
 ]
+
+# To see whether the webhook is reached. Grant it only with `dry_runs_only`.
+DRY_RUN = [rule("", "pods", "create")]
+PODS = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
+
+
+def dry_runs_only(name: str, component: str, account: str) -> list[Manifest]:
+    """RBAC cannot tell a dry run from a real pod, so a policy goes first and refuses the latter."""
+    matched = [PODS | {"operations": ["CREATE"]}]
+    message = "Slotboard may create pods only as dry runs."
+    return restriction(name, component, account, matched, "request.dryRun", message)

@@ -9,14 +9,13 @@ from urllib.parse import urlsplit
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from controlplane.manifests.agent import ADMISSION
-from controlplane.manifests.objects import NAMESPACE, Manifest, grant, manifest, rule
+from controlplane.manifests.objects import ADMISSION, NAMESPACE, Manifest, grant, manifest
+from controlplane.manifests.rights import DRY_RUN, PODS, dry_runs_only
 
 NAME = "slotboard-quota"
 COMPONENT = "webhook"
 TIMEOUT_SECONDS = 3
 EXEMPT = ["kube-system", "kube-public", "kube-node-lease", NAMESPACE]
-PODS = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
 GATED = "has({0}.spec.schedulingGates) && size({0}.spec.schedulingGates) > 0"
 
 
@@ -93,27 +92,10 @@ def manifests(options: argparse.Namespace) -> list[Manifest]:
 
 
 def probe_right(account: str) -> list[Manifest]:
-    """RBAC cannot tell a dry run from a real pod, so a policy goes first and refuses the latter."""
-    name, user = f"{NAME}-probe", f"system:serviceaccount:{NAMESPACE}:{account}"
-    policy = {
-        "failurePolicy": "Fail",
-        "matchConstraints": {"resourceRules": [PODS | {"operations": ["CREATE"]}]},
-        "matchConditions": [
-            {"name": "slotboard", "expression": f"request.userInfo.username == '{user}'"}
-        ],
-        "validations": [
-            {
-                "expression": "request.dryRun",
-                "message": "Slotboard may create pods only as dry runs.",
-                "reason": "Forbidden",
-            }
-        ],
-    }
-    binding = {"policyName": name, "validationActions": ["Deny"]}
+    name = f"{NAME}-probe"
     return [
-        manifest(ADMISSION, "ValidatingAdmissionPolicy", name, COMPONENT, spec=policy),
-        manifest(ADMISSION, "ValidatingAdmissionPolicyBinding", name, COMPONENT, spec=binding),
-        *grant(name, COMPONENT, account, [rule("", "pods", "create")]),
+        *dry_runs_only(name, COMPONENT, account),
+        *grant(name, COMPONENT, account, DRY_RUN),
     ]
 
 

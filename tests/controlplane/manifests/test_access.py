@@ -1,6 +1,7 @@
 from functools import partial
 
 from controlplane.sync.resources import RESOURCES
+from tests.support.kube import ApiError, KubeClient
 from tests.support.manifests import allowed, manifests
 from tests.support.polling import eventually
 
@@ -12,6 +13,22 @@ WRITES = [
     ("patch", "pods"),
     ("create", "resourceclaimtemplates.resource.k8s.io"),
 ]
+
+
+POD = {
+    "apiVersion": "v1",
+    "kind": "Pod",
+    "metadata": {"name": "by-slotboard"},
+    "spec": {"containers": [{"name": "app", "image": "example.com/app"}]},
+}
+
+
+def refusal_of_pod(cluster, account):
+    try:
+        cluster.delete(account.create(POD))
+    except ApiError as error:
+        return str(error)
+    return ""
 
 
 def test_account_may_follow_every_source_and_read_no_secret(control_plane):
@@ -31,6 +48,11 @@ def test_write_rights_come_on_request_and_go_without_it(control_plane):
     control_plane.apply(manifests("access", "--allow-writes"))
     eventually(lambda: all(may(*write) for write in WRITES))
     assert not may("delete", "pods")
+
+    account = KubeClient(control_plane.kubeconfig_for("slotboard", "slotboard-access"))
+    eventually(lambda: "only as dry runs" in refusal_of_pod(control_plane, account))
+    assert account.create(POD, dryRun="All")
+    account.close()
 
     control_plane.apply(manifests("access"))
     eventually(lambda: not any(may(*write) for write in WRITES))

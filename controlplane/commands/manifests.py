@@ -14,7 +14,7 @@ SETS = {
 }
 
 
-class _Dumper(yaml.SafeDumper):
+class Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 
@@ -29,5 +29,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    yaml.dump_all(options.manifests(options), sys.stdout, _Dumper, sort_keys=False, width=200)
+    yaml.dump_all(options.manifests(options), sys.stdout, Dumper, sort_keys=False, width=200)
     return 0

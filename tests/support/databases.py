@@ -65,7 +65,9 @@ def run_postgres():
                 tools.install([tools.POSTGRESQL], folder / "programs")
                 programs = folder / "programs" / "bin"
         initdb = "-D data -U postgres -A scram-sha-256 --pwfile=password -E UTF8 --no-locale -N"
-        subprocess.run([programs / "initdb", *initdb.split()], check=True, **options)
+        subprocess.run(
+            [programs / "initdb", *initdb.split()], check=True, stdout=subprocess.DEVNULL, **options
+        )
         flags = f"-D data -h 127.0.0.1 -p {port} -k {folder} -c fsync=off -c max_connections=200"
         command = [programs / "postgres", *flags.split()]
         server = Process("postgres", command, folder / "log", **options)

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 from contextlib import ExitStack, suppress
+from urllib.parse import urlsplit
 
 import httpx
 
@@ -85,9 +86,7 @@ class Stack(ExitStack):
         return ended.stdout.decode()
 
     def sign_in_link(self):
-        return (
-            f"{self.webs[0].url}/sign-in/{self.run('sign-in-link').split('/sign-in/')[1].strip()}"
-        )
+        return self.webs[0].url + urlsplit(self.run("sign-in-link").strip()).path
 
     def _add_hooks(self):
         self.certificate, port = Certificate("localhost"), free_port()

@@ -1,0 +1,47 @@
+"""Writes what the chart shares with `slotboard manifests` into the chart: `make chart`."""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+from types import ModuleType
+
+import yaml
+
+from controlplane.commands.manifests import Dumper
+from controlplane.manifests import agent, rights, webhook
+from controlplane.manifests.distributions import DISTRIBUTIONS
+from controlplane.manifests.objects import Manifest
+
+FILE = Path(__file__).parent / "slotboard/files/generated.yaml"
+
+
+def _printed(module: ModuleType, *flags: str) -> dict[str, Manifest]:
+    parser = argparse.ArgumentParser()
+    module.add_arguments(parser)
+    return {each["kind"]: each for each in module.manifests(parser.parse_args(flags))}
+
+
+def text() -> str:
+    fixed = _printed(agent)
+    del fixed["DaemonSet"]
+    [hook] = _printed(webhook, "--cluster=in-cluster", "--service=slotboard/hooks").values()
+    shared = {
+        "namespace": fixed.pop("Namespace"),
+        "agent": list(fixed.values()),
+        "openshiftRule": agent.OPENSHIFT_RULE,
+        "distributions": {name: asdict(each) for name, each in DISTRIBUTIONS.items()},
+        "rules": {
+            "read": rights.READ,
+            "leases": rights.READ_LEASES,
+            "write": rights.WRITE,
+            "dryRun": rights.DRY_RUN,
+        },
+        "dryRunsOnly": rights.dry_runs_only("slotboard", "server", "slotboard"),
+        "webhook": hook,
+    }
+    heading = "# Written by `make chart` from controlplane/manifests. Do not edit.\n"
+    return heading + yaml.dump(shared, None, Dumper, sort_keys=False, default_flow_style=None)
+
+
+if __name__ == "__main__":
+    FILE.write_text(text())

@@ -1,0 +1,277 @@
+# Written by `make chart` from controlplane/manifests. Do not edit.
+namespace:
+  apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: slotboard
+    labels: {app.kubernetes.io/name: slotboard, pod-security.kubernetes.io/enforce: privileged,
+      pod-security.kubernetes.io/audit: privileged, pod-security.kubernetes.io/warn: privileged}
+agent:
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    name: nodereports.slotboard.dev
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: agent}
+  spec:
+    group: slotboard.dev
+    scope: Cluster
+    names: {kind: NodeReport, plural: nodereports, singular: nodereport}
+    versions:
+    - name: v1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: What Slotboard's agent read on the node of the same name.
+          required: [digest, report]
+          properties:
+            digest: {type: string, maxLength: 64, description: Names this report in
+                the agent's Lease.}
+            report: {type: object, description: 'Topology, kubelet settings, devices,
+                and who holds what.', x-kubernetes-preserve-unknown-fields: true,
+              x-kubernetes-map-type: atomic}
+      additionalPrinterColumns:
+      - {name: Topology policy, type: string, jsonPath: .report.settings.topologyManagerPolicy}
+      - {name: Settings from, type: string, jsonPath: .report.settingsSource}
+      - {name: Problem, type: string, jsonPath: '.report.problems[0].message'}
+      - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    name: slotboard-agent
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: agent}
+  spec:
+    failurePolicy: Fail
+    matchConstraints:
+      resourceRules:
+      - apiGroups: [slotboard.dev]
+        apiVersions: ['*']
+        operations: [CREATE, UPDATE]
+        resources: [nodereports]
+      - apiGroups: [coordination.k8s.io]
+        apiVersions: ['*']
+        operations: [CREATE, UPDATE]
+        resources: [leases]
+    matchConditions:
+    - {name: account, expression: 'request.userInfo.username == ''system:serviceaccount:slotboard:slotboard-agent'''}
+    validations:
+    - {expression: 'request.userInfo.?extra[?''authentication.kubernetes.io/node-name''].orValue([]).all(node,
+        node == object.metadata.name)', message: An agent may write only its own node's
+        report and Lease., reason: Forbidden}
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    name: slotboard-agent
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: agent}
+  spec:
+    policyName: slotboard-agent
+    validationActions: [Deny]
+- apiVersion: v1
+  kind: ServiceAccount
+  metadata:
+    name: slotboard-agent
+    namespace: slotboard
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: agent}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    name: slotboard-agent
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: agent}
+  rules:
+  - apiGroups: ['']
+    resources: [nodes, nodes/configz]
+    verbs: [get]
+  - apiGroups: ['']
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [slotboard.dev]
+    resources: [nodereports]
+    verbs: [get, create, patch]
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    name: slotboard-agent
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: agent}
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: slotboard-agent}
+  subjects:
+  - {kind: ServiceAccount, name: slotboard-agent, namespace: slotboard}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata:
+    name: slotboard-agent
+    namespace: slotboard
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: agent}
+  rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create, patch]
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata:
+    name: slotboard-agent
+    namespace: slotboard
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: agent}
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: slotboard-agent}
+  subjects:
+  - {kind: ServiceAccount, name: slotboard-agent, namespace: slotboard}
+openshiftRule:
+  apiGroups: [security.openshift.io]
+  resources: [securitycontextconstraints]
+  resourceNames: [privileged]
+  verbs: [use]
+distributions:
+  kubeadm:
+    kubelet_dir: /var/lib/kubelet
+    masked: [pods, plugins, pki]
+    openshift: false
+  k3s:
+    kubelet_dir: /var/lib/kubelet
+    masked: [pods, plugins]
+    openshift: false
+  k0s:
+    kubelet_dir: /var/lib/k0s/kubelet
+    masked: [pods, plugins, pki]
+    openshift: false
+  microk8s:
+    kubelet_dir: /var/snap/microk8s/common/var/lib/kubelet
+    masked: [pods, plugins]
+    openshift: false
+  openshift:
+    kubelet_dir: /var/lib/kubelet
+    masked: [pods, plugins, pki]
+    openshift: true
+  eks:
+    kubelet_dir: /var/lib/kubelet
+    masked: [pods, plugins, pki]
+    openshift: false
+  gke:
+    kubelet_dir: /var/lib/kubelet
+    masked: [pods, plugins, pki]
+    openshift: false
+  aks:
+    kubelet_dir: /var/lib/kubelet
+    masked: [pods, plugins, pki]
+    openshift: false
+rules:
+  read:
+  - apiGroups: ['']
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
+  - apiGroups: ['']
+    resources: [nodes, pods]
+    verbs: [get, list, watch]
+  - apiGroups: [slotboard.dev]
+    resources: [nodereports]
+    verbs: [get, list, watch]
+  - apiGroups: [akri.sh]
+    resources: [configurations, instances]
+    verbs: [get, list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceclaims, resourceslices]
+    verbs: [get, list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+    verbs: [get, list]
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [get, list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [get, list]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get, list]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get, list]
+  leases:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch]
+  write:
+  - apiGroups: [akri.sh]
+    resources: [instances]
+    verbs: [patch]
+  - apiGroups: [akri.sh]
+    resources: [configurations]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [patch]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [patch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+    verbs: [create, patch, delete]
+  - apiGroups: ['']
+    resources: [pods/binding]
+    verbs: [create]
+  - apiGroups: ['']
+    resources: [pods]
+    verbs: [patch]
+  dryRun:
+  - apiGroups: ['']
+    resources: [pods]
+    verbs: [create]
+dryRunsOnly:
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    name: slotboard
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: server}
+  spec:
+    failurePolicy: Fail
+    matchConstraints:
+      resourceRules:
+      - apiGroups: ['']
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+    matchConditions:
+    - {name: account, expression: 'request.userInfo.username == ''system:serviceaccount:slotboard:slotboard'''}
+    validations:
+    - {expression: request.dryRun, message: Slotboard may create pods only as dry
+        runs., reason: Forbidden}
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    name: slotboard
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: server}
+  spec:
+    policyName: slotboard
+    validationActions: [Deny]
+webhook:
+  apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingWebhookConfiguration
+  metadata:
+    name: slotboard-quota
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: webhook}
+  webhooks:
+  - name: quota.slotboard.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: slotboard, name: hooks, port: 443, path: /hooks/in-cluster/validate}
+    rules:
+    - apiGroups: ['']
+      apiVersions: [v1]
+      resources: [pods]
+      operations: [CREATE, UPDATE]
+    matchConditions:
+    - {name: not-gated, expression: '!(has(object.spec.schedulingGates) && size(object.spec.schedulingGates)
+        > 0)'}
+    - {name: created-or-ungated, expression: request.operation == 'CREATE' || has(oldObject.spec.schedulingGates)
+        && size(oldObject.spec.schedulingGates) > 0}
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: [kube-node-lease, kube-public, kube-system, slotboard]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 3

@@ -1,0 +1,126 @@
+# `embedded`: one pod, with SQLite on a volume.
+# `scaled`: web, workers, beat and hooks, on a PostgreSQL and a Redis that you provide.
+mode: embedded
+
+# Built from deploy/Dockerfile. The tag defaults to the chart's appVersion.
+image:
+  repository: slotboard
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Lets repairs, bindings and the scheduler extender write to this cluster, and grants the rights.
+allowWrites: false
+
+# The address that browsers use. Defaults to the Ingress's.
+publicUrl: ""
+
+# Variables of docs/settings.md, such as SLOTBOARD_OIDC_ISSUER.
+env: {}
+# The same, kept in a Secret. `scaled` needs SLOTBOARD_DATABASE_URL, SLOTBOARD_REDIS_URL and
+# SLOTBOARD_SECRET_KEY, here or in `existingSecret`.
+secrets: {}
+# A Secret of yours, whose keys are such variables.
+existingSecret: ""
+
+# For `embedded`. The claim outlives `helm uninstall`.
+persistence:
+  size: 10Gi
+  storageClass: ""
+  existingClaim: ""
+
+# `embedded` has one replica, with these resources.
+web:
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 384Mi}
+    limits: {memory: 2Gi}
+worker:
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}
+# The migration job uses these too.
+beat:
+  resources:
+    requests: {cpu: 10m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
+# The quota webhook and the scheduler extender.
+hooks:
+  enabled: false
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+    limits: {memory: 1Gi}
+  webhook:
+    enabled: true
+    # Refuse all new pods while the webhook is out of reach, instead of admitting them.
+    failClosed: false
+    # Besides kube-system, kube-public, kube-node-lease, slotboard and the release's.
+    exemptNamespaces: []
+  # By default Helm makes a certificate for ten years, and keeps it on upgrades. Tools that only
+  # render the chart would make a new one each time: give them one of these.
+  certificate:
+    # cert-manager's, such as {kind: ClusterIssuer, name: internal}.
+    issuerRef: {}
+    # Or a TLS Secret for slotboard-hooks.NAMESPACE.svc, and its authority as PEM.
+    existingSecret: ""
+    authority: ""
+  # A Secret with `ca.crt`. The extender needs it; then the API server needs a certificate too.
+  clientCASecret: ""
+
+# For every pod but the agents.
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podAnnotations: {}
+
+service:
+  type: ClusterIP
+
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  # Turns on https.
+  tlsSecret: ""
+  # Websockets need nothing but a timeout of more than the 20 seconds between pings.
+  annotations: {}
+
+# Admits callers of the release's namespace and of `from` only. The hooks' port stays open to all,
+# since no selector matches an API server.
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers, such as the Ingress controller's and Prometheus' namespaces.
+  from: []
+
+# Needs the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+  # The Secret that has SLOTBOARD_METRICS_TOKEN, if that is not in `secrets`.
+  tokenSecret: ""
+
+# As the flags of `slotboard manifests agent`. Agents always run in the namespace `slotboard`.
+agent:
+  enabled: true
+  # Turn this off where that namespace exists already.
+  createNamespace: true
+  # Built from deploy/agent.Dockerfile.
+  image:
+    repository: slotboard-agent
+    tag: ""
+  # Secrets in the agents' namespace.
+  imagePullSecrets: []
+  distribution: kubeadm
+  kubeletDir: ""
+  kubeletConfig: ""
+  kubeletConfigDir: ""
+  kubeletFlags: []
+  criSocket: ""
+  nodeSelector: {}
+  resources:
+    requests: {cpu: 10m, memory: 80Mi}
+    limits: {memory: 200Mi}

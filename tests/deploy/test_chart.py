@@ -1,0 +1,150 @@
+"""What the chart renders. It must agree with `slotboard manifests`."""
+
+import base64
+import json
+import tomllib
+
+import pytest
+import yaml
+
+from controlplane.manifests.distributions import DISTRIBUTIONS
+from deploy.helm import generate
+from tests.support import ROOT
+from tests.support.certificates import Certificate
+from tests.support.manifests import manifests
+
+from .conftest import CHART, NAMESPACE, by_name
+
+SHARED = {f"SLOTBOARD_{name}": "unused" for name in ("DATABASE_URL", "REDIS_URL", "SECRET_KEY")}
+EVERYTHING = {
+    "mode": "scaled",
+    "secrets": SHARED | {"SLOTBOARD_METRICS_TOKEN": 'a "b"\n'},
+    "env": {"SLOTBOARD_HISTORY_DAYS": 1000000},
+    "allowWrites": True,
+    "imagePullSecrets": [{"name": "registry"}],
+    "tolerations": [{"operator": "Exists"}],
+    "hooks": {"enabled": True, "clientCASecret": "clients"},
+    "ingress": {"enabled": True, "host": "devices.example.com", "tlsSecret": "tls"},
+    "networkPolicy": {"enabled": True, "from": [{"namespaceSelector": {}}]},
+    "serviceMonitor": {"enabled": True},
+}
+
+
+def test_generated_file_is_current():
+    assert generate.FILE.read_text() == generate.text(), "Run `make chart`."
+
+
+def test_one_version_and_one_list_of_distributions_everywhere():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
+    assert f"image: slotboard:{version}\n" in (ROOT / "deploy/compose.yaml").read_text()
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    assert schema["properties"]["agent"]["properties"]["distribution"]["enum"] == [*DISTRIBUTIONS]
+
+
+@pytest.mark.parametrize(
+    ("values", "flags"),
+    [
+        *(({"distribution": name}, [f"--distribution={name}"]) for name in DISTRIBUTIONS),
+        (
+            {
+                "image": {"repository": "example.com/agent", "tag": "1"},
+                "kubeletDir": "/data/kubelet",
+                "kubeletConfig": "/etc/a",
+                "kubeletConfigDir": "/etc/b",
+                "kubeletFlags": ["/etc/c", "/etc/d"],
+                "criSocket": "/run/crio/crio.sock",
+            },
+            [
+                *("--image=example.com/agent:1", "--kubelet-dir=/data/kubelet"),
+                *("--kubelet-config=/etc/a", "--kubelet-config-dir=/etc/b"),
+                *("--kubelet-flags=/etc/c", "--kubelet-flags=/etc/d"),
+                "--cri-socket=/run/crio/crio.sock",
+            ],
+        ),
+    ],
+)
+def test_agent_is_that_of_the_manifests(helm, values, flags):
+    rendered, printed = helm.render({"agent": values}), by_name(manifests("agent", *flags))
+    assert {key: rendered.get(key) for key in printed} == printed
+
+
+@pytest.mark.parametrize("writes", [False, True])
+def test_rights_are_those_of_the_manifests(helm, writes):
+    rendered = helm.render({"allowWrites": writes})
+    printed = by_name(manifests("access", *["--allow-writes"] * writes))
+    for kind in ("ClusterRole", "Role"):
+        assert rendered[kind, "slotboard"]["rules"] == printed[kind, "slotboard-access"]["rules"]
+    verbs = {
+        verb for rule in rendered["ClusterRole", "slotboard"]["rules"] for verb in rule["verbs"]
+    }
+    assert (verbs > {"get", "list", "watch"}) == writes
+    assert (("ValidatingAdmissionPolicy", "slotboard") in rendered) == writes
+
+
+def test_webhook_is_that_of_the_manifests(helm, tmp_path):
+    authority = tmp_path / "ca.pem"
+    authority.write_bytes(Certificate("authority").pem)
+    hooks = {
+        "enabled": True,
+        "webhook": {"failClosed": True, "exemptNamespaces": ["ci"]},
+        "certificate": {"existingSecret": "own", "authority": authority.read_text()},
+    }
+    flags = ["--cluster=in-cluster", f"--service={NAMESPACE}/slotboard-hooks", "--exempt=ci"]
+    [printed] = manifests("webhook", *flags, "--fail-closed", f"--ca-file={authority}")
+    assert printed in helm.render({"hooks": hooks}).values()
+
+
+def test_cert_manager_supplies_the_authority(helm):
+    certificate = {"issuerRef": {"kind": "ClusterIssuer", "name": "internal"}}
+    rendered = helm.render({"hooks": {"enabled": True, "certificate": certificate}})
+    assert rendered["Certificate", "slotboard-hooks"]["spec"]["secretName"] == "slotboard-hooks"
+    assert ("Secret", "slotboard-hooks") not in rendered
+    webhook = rendered["ValidatingWebhookConfiguration", "slotboard-quota"]
+    assert [*webhook["metadata"]["annotations"].values()] == [f"{NAMESPACE}/slotboard-hooks"]
+
+
+def test_every_option_is_valid_and_every_server_pod_is_restricted(helm, control_plane):
+    namespace = control_plane.namespace()
+    strict = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
+    control_plane.patch(f"/api/v1/namespaces/{namespace}", strict)
+    rendered = helm.render(EVERYTHING, namespace=namespace)
+    monitor = rendered.pop(("ServiceMonitor", "slotboard"))
+    own = [each for each in rendered.values() if each["metadata"].get("namespace") == namespace]
+
+    templates = [each["spec"]["template"] for each in own if each["kind"] in ("Deployment", "Job")]
+    assert len(templates) == 5
+    for template in templates:
+        metadata = {"name": "trial", "namespace": namespace}
+        own.append({"apiVersion": "v1", "kind": "Pod", **template, "metadata": metadata})
+    for each in own:
+        control_plane.create(each, dryRun="All", fieldValidation="Strict")
+
+    for service in (each for each in own if each["kind"] == "Service"):
+        [port] = service["spec"]["ports"]
+        assert any(
+            service["spec"]["selector"].items() <= template["metadata"]["labels"].items()
+            and port["targetPort"] in str(template["spec"]["containers"][0].get("ports"))
+            for template in templates
+        )
+    env = {each["name"]: each["value"] for each in templates[0]["spec"]["containers"][0]["env"]}
+    assert env["SLOTBOARD_PUBLIC_URL"] == "https://devices.example.com"
+    assert env["SLOTBOARD_HISTORY_DAYS"] == "1000000"
+    token = monitor["spec"]["endpoints"][0]["authorization"]["credentials"]
+    assert base64.b64decode(rendered["Secret", token["name"]]["data"][token["key"]]) == b'a "b"\n'
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"mode": "scaled"}, "needs secrets.SLOTBOARD_DATABASE_URL"),
+        ({"mode": "huge"}, "mode"),
+        ({"alowWrites": True}, "alowWrites"),
+        ({"allowWrites": "false"}, "allowWrites"),
+        ({"ingress": {"enabled": True}}, "needs ingress.host"),
+        ({"agent": {"kubeletDir": "var/lib"}}, "kubeletDir"),
+    ],
+)
+def test_wrong_values_are_named(helm, values, cause):
+    with pytest.raises(AssertionError, match=cause):
+        helm.render(values)

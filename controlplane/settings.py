@@ -126,6 +126,8 @@ USE_I18N = False
 TIME_ZONE = "UTC"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+CLUSTER_GATEWAY = "controlplane.writes.gateway.open_gateway"
+
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "controlplane.api.core.authentication.BearerToken",

@@ -1,10 +1,11 @@
 """What the clusters have, and who holds it."""
 
 from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from controlplane.api.core.schema import parameters_of
+from controlplane.api.core.schema import IF_MATCH, parameters_of
 from controlplane.api.core.views import ListRoutes, ReadRoutes, Routes
 from devices.queries.devices import DEVICES
 from devices.queries.filters import ClusterFilters
@@ -14,6 +15,7 @@ from devices.queries.search import Results, search
 from devices.queries.slots import SLOTS
 from devices.queries.totals import Overview, overview
 from devices.queries.workloads import PODS, WORKLOADS
+from devices.services.labels import relabel
 
 
 class NodeRoutes(ListRoutes):
@@ -27,10 +29,22 @@ class NodeRoutes(ListRoutes):
         return Response(node_detail(self.viewer, id))
 
 
+class LabelSerializer(serializers.Serializer):
+    alias = serializers.CharField(required=False, allow_blank=True)
+    note = serializers.CharField(required=False, allow_blank=True)
+
+
 class DeviceRoutes(ReadRoutes):
     """Devices, each with its slots."""
 
     listing = DEVICES
+    version_field = "label_version"
+
+    @extend_schema(request=LabelSerializer, parameters=[IF_MATCH])
+    def partial_update(self, request: Request, id: str) -> Response:
+        """Set its alias or note. They outlast a resync, and the device's absence."""
+        relabel(self.viewer, id, version=self.expected_version(), **self.body(LabelSerializer))
+        return Response(DEVICES.get(self.viewer, id))
 
 
 class SlotRoutes(ReadRoutes):

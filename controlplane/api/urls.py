@@ -3,6 +3,7 @@ from rest_framework.routers import SimpleRouter
 
 from controlplane.api import (
     admissions,
+    bindings,
     clusters,
     configurations,
     findings,
@@ -20,6 +21,7 @@ from controlplane.api import (
 ROUTES = {
     "admissions": admissions.AdmissionRoutes,
     "audit": records.AuditRoutes,
+    "bindings": bindings.BindingRoutes,
     "charges": teams.ChargeRoutes,
     "clusters": clusters.ClusterRoutes,
     "configurations": configurations.ConfigurationRoutes,

@@ -4,6 +4,7 @@ import django.db.models.functions.datetime
 from django.conf import settings
 from django.db import migrations, models
 
+import devices.models.indexes
 import devices.models.ledger
 
 
@@ -349,6 +350,31 @@ class Migration(migrations.Migration):
                 ("body", models.TextField(help_text="JSON; `parsed` decodes it.")),
                 ("namespace", models.TextField()),
                 ("configuration", models.TextField()),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="DeviceLabel",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("source", models.TextField()),
+                ("key", models.TextField(help_text="The device's.")),
+                ("alias", models.TextField()),
+                ("note", models.TextField()),
+                ("search", models.TextField(help_text="Both, in lower case.")),
+                ("version", models.IntegerField(default=0)),
                 (
                     "cluster",
                     models.ForeignKey(
@@ -1466,6 +1492,74 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Binding",
+            fields=[
+                (
+                    "id",
+                    models.TextField(
+                        default=devices.models.ledger.new_id, primary_key=True, serialize=False
+                    ),
+                ),
+                ("namespace", models.TextField()),
+                ("name", models.TextField()),
+                ("workload_kind", models.TextField()),
+                ("workload_name", models.TextField()),
+                ("container", models.TextField()),
+                ("node_selector", models.TextField()),
+                ("choices", models.JSONField(help_text="Each role's Choice.")),
+                (
+                    "subjects",
+                    models.TextField(
+                        help_text="Its devices' ids and Configurations' names, by line."
+                    ),
+                ),
+                ("version", models.IntegerField(default=1)),
+                ("updated_by", models.TextField()),
+                ("updated_at", models.DateTimeField()),
+                (
+                    "written",
+                    models.BooleanField(
+                        default=False, help_text="The workload may have our fields."
+                    ),
+                ),
+                ("deleting", models.BooleanField(default=False)),
+                ("error", models.TextField(default="", help_text="Why the last write failed.")),
+                ("error_code", models.TextField(default="")),
+                ("state", models.TextField(default="pending")),
+                ("message", models.TextField(default="")),
+                (
+                    "reached",
+                    models.BooleanField(
+                        default=False, help_text="The template has had this revision."
+                    ),
+                ),
+                ("observed", models.JSONField(default=dict, help_text="An Observation.")),
+                (
+                    "check_at",
+                    models.DateTimeField(db_index=True, help_text="When to judge its state again."),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="bindings",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("namespace", "name", "cluster"), name="one_binding"
+                    ),
+                    models.UniqueConstraint(
+                        fields=("cluster", "namespace", "workload_kind", "workload_name"),
+                        name="one_binding_for_a_workload",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="AgentLease",
             fields=[
                 ("id", models.TextField(primary_key=True, serialize=False)),
@@ -1538,6 +1632,16 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="device",
+            index=models.Index(fields=["key"], name="devices_dev_key_1612a5_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="device",
+            index=devices.models.indexes.SubstringIndex(
+                fields=["search", "id"], name="device_search"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="device",
             index=models.Index(fields=["node", "cluster"], name="devices_dev_node_d2be14_idx"),
         ),
         migrations.AddIndex(
@@ -1547,6 +1651,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="deviceinstance",
             index=models.Index(fields=["name", "cluster"], name="devices_dev_name_adafc6_idx"),
+        ),
+        migrations.AddConstraint(
+            model_name="devicelabel",
+            constraint=models.UniqueConstraint(
+                fields=("key", "cluster", "source"), name="one_device_label"
+            ),
         ),
         migrations.AddIndex(
             model_name="finding",

@@ -4,6 +4,7 @@ Declared rows are edited by people, and ledger rows record what happened. Observ
 can be rebuilt from the cluster, so the first two kinds never have a foreign key to them.
 """
 
+from devices.models.bindings import Binding, DeviceLabel
 from devices.models.clusters import Cluster, Problem, Source, SyncLease
 from devices.models.derived import (
     Assignment,
@@ -47,6 +48,7 @@ __all__ = [
     "Assignment",
     "Attachment",
     "AuditEntry",
+    "Binding",
     "Change",
     "Charge",
     "ChargeState",
@@ -56,6 +58,7 @@ __all__ = [
     "Device",
     "DeviceConfiguration",
     "DeviceInstance",
+    "DeviceLabel",
     "Explanation",
     "FeedHead",
     "Finding",

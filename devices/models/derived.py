@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from devices.models.indexes import SubstringIndex
 from devices.models.observed import Mirrored, Node
 
 
@@ -70,6 +71,8 @@ class Device(Mirrored):
         indexes = [
             models.Index(fields=["order", "id"]),
             models.Index(fields=["name"]),
+            models.Index(fields=["key"]),
+            SubstringIndex(fields=["search", "id"], name="device_search"),
             models.Index(fields=["node", "cluster"]),
         ]
 

@@ -14,6 +14,7 @@ from devices.queries.listing import Listing, Row
 from devices.queries.reading import Reading, earliest
 from devices.queries.slots import visible_slots
 from devices.queries.totals import Total, akri_sums, total_of
+from devices.sources.akri_edits import version_of
 
 
 class Configuration(Row, frozen=True):
@@ -29,6 +30,7 @@ class Configuration(Row, frozen=True):
     discovery_properties: list[dict[str, Any]]
     capacity: int
     broker_properties: dict[str, str]
+    version: str
     devices: int
     slots: Total
     stale: bool
@@ -72,6 +74,7 @@ def _describe(reading: Reading, rows: list[models.DeviceConfiguration]) -> list[
             discovery_properties=list(spec.discovery_handler.discovery_properties or ()),
             capacity=row.capacity,
             broker_properties=spec.broker_properties or {},
+            version=version_of(row.parsed),
             devices=devices.get(key, 0),
             slots=total_of(RESOURCE_PREFIX + row.name, slots.get(key, Counter())),
             stale=bool(lapses),

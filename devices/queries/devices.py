@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from devices import models
 from devices.inventory.slots import DeviceSource, SlotState
 from devices.queries.filters import ClusterFilters, Flag, OneOf, Text
+from devices.queries.labels import labels_of
 from devices.queries.listing import Listing, Row, grouped
 from devices.queries.reading import RESTS_ON, Reading, earliest
 from devices.queries.slots import (
@@ -30,6 +31,7 @@ class Device(Row, frozen=True):
     name: str
     alias: str
     note: str
+    label_version: int
     cluster: str
     source: DeviceSource
     resource: str
@@ -80,19 +82,21 @@ def _describe(reading: Reading, devices: list[models.Device]) -> list[Device]:
     ids = {device.pk for device in devices}
     stored = list(visible_slots(reading).filter(device_id__in=ids))
     slots = grouped(describe_slots(reading, stored), attrgetter("device_id"))
+    labels = labels_of(devices)
     slotless = nodes_of(ids - slots.keys())
     utilisation = utilisation_of(reading, devices)
 
     def describe(device: models.Device) -> Device:
-        own = slots.get(device.pk, [])
+        own, label = slots.get(device.pk, []), labels.get(device.pk)
         lapses = reading.lapses(device.cluster_id, RESTS_ON[device.source])
         lapses += [slot.last_seen for slot in own if slot.stale]
         states = [slot.state for slot in own]
         return Device(
             id=device.pk,
             name=device.name,
-            alias="",
-            note="",
+            alias=label.alias if label else "",
+            note=label.note if label else "",
+            label_version=label.version if label else 0,
             cluster=reading.cluster_names[device.cluster_id],
             source=DeviceSource(device.source),
             resource=device.resource,

@@ -5,7 +5,7 @@ They run in the order of their locks: nodes, consumers, charges. Most batches ar
 
 from collections.abc import Callable
 
-from devices.services.observe import charges, holdings, rejections, reviews
+from devices.services.observe import bindings, charges, holdings, rejections, reviews
 from devices.services.observe.batch import Batch
 
 FOLLOWERS: list[Callable[[Batch], None]] = [
@@ -13,4 +13,5 @@ FOLLOWERS: list[Callable[[Batch], None]] = [
     reviews.follow,
     charges.follow,
     rejections.follow,
+    bindings.follow,
 ]

@@ -1,0 +1,106 @@
+"""Brings a workload to what its binding says, or takes the binding out of it."""
+
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
+
+from controlplane import kube
+from controlplane.writes.gateway import decode, read, workload_path
+from controlplane.writes.guard import writing_to
+from devices.bindings.controller import US, Controller
+from devices.bindings.fields import Fields, Json, nest
+from devices.bindings.patch import plan, worded
+from devices.errors import Conflict, Refusal, Unavailable
+from devices.models import Binding
+from devices.services.bindings import outcomes
+from devices.services.bindings.review import patch_for
+from devices.services.jobs import Run
+from devices.sources.redaction import redact_text
+
+ATTEMPTS = 8  # A controller rewrites its status several times a second during a rollout.
+
+
+def apply(run: Run) -> dict[str, Any]:
+    asked = run.job.parameters
+    binding = Binding.objects.filter(pk=asked["binding"]).first()
+    if binding is None or binding.deleting or binding.version != asked["version"]:
+        raise Conflict("The binding was changed before this could be applied.")
+    try:
+        with writing_to(binding.cluster_id) as client:
+            taken = _converge(client, binding, force=asked["force"])
+            # A deletion that ran since we read the binding would have found nothing to remove.
+            if not Binding.objects.filter(pk=binding.pk, deleting=False).exists():
+                _converge(client, binding, remove=True)
+    except (kube.KubeError, Refusal) as error:
+        raise outcomes.failed(run.viewer, binding, _as_refusal(error)) from None
+    outcomes.applied(run.viewer, binding, taken)
+    return {"binding": binding.pk, "taken_over": taken}
+
+
+def remove(run: Run) -> dict[str, Any]:
+    binding_id = run.job.parameters["binding"]
+    if binding := Binding.objects.filter(pk=binding_id, deleting=True).first():
+        try:
+            with writing_to(binding.cluster_id) as client:
+                _converge(client, binding, remove=True)
+        except (kube.KubeError, Refusal) as error:
+            raise outcomes.failed(run.viewer, binding, _as_refusal(error)) from None
+        outcomes.removed(run.viewer, binding)
+    return {"binding": binding_id}
+
+
+def _as_refusal(error: kube.KubeError | Refusal) -> Refusal:
+    return error if isinstance(error, Refusal) else Unavailable(redact_text(error.message))
+
+
+def _converge(
+    client: kube.Client, binding: Binding, *, force: bool = False, remove: bool = False
+) -> str:
+    """Returns the fields that it took over from other managers, in words."""
+    path = workload_path(binding.workload_kind, binding.namespace, binding.workload_name)
+    for _ in range(ATTEMPTS):
+        whole = read(client, path)
+        if remove and (whole is None or not _has_our_fields(Controller(whole))):
+            return ""
+        if whole is None:
+            raise Conflict(f"{binding.workload} does not exist.", code="workload_missing")
+        # Checked after the read: a newer version's write would then fail our precondition.
+        if not remove and Binding.objects.filter(pk=binding.pk, version__gt=binding.version):
+            raise Conflict("The binding was changed before this could be applied.")
+        controller = Controller(whole)
+        fields = {} if remove else patch_for(binding.cluster_id, binding.intent, controller)
+        try:
+            return _write(client, path, controller, fields, force)
+        except kube.Conflict as error:
+            refusal = error
+    raise refusal
+
+
+def _has_our_fields(controller: Controller) -> bool:
+    return any(US in owners for owners in controller.owners.values())
+
+
+def _write(
+    client: kube.Client, path: str, controller: Controller, fields: Fields, force: bool
+) -> str:
+    steps = plan(controller, fields)
+    if steps.conflicts and not force:
+        raise Conflict(
+            f"Another manager owns what this would change: {worded(steps.conflicts)}.",
+            code="field_conflict",
+        )
+    seen = controller.whole["metadata"]
+
+    def patch(body: Json, style: str, **params: str | bool) -> Json:
+        guard = {("metadata", key): seen[key] for key in ("uid", "resourceVersion")}
+        options: Json = {"content_type": f"application/{style}", "params": params}
+        return decode(client.request("PATCH", path, nest(guard, body), **options))
+
+    # Under their former managers' names, so that these can go on changing them.
+    by_manager = attrgetter("manager")
+    for manager, values in groupby(sorted(steps.given_back, key=by_manager), by_manager):
+        restored = nest({each.path: each.value for each in values})
+        seen = patch(restored, "strategic-merge-patch+json", fieldManager=manager)["metadata"]
+    taken = steps.borrowed + steps.conflicts
+    patch(steps.applied, "apply-patch+yaml", fieldManager=US.manager, force=bool(taken))
+    return worded(taken)

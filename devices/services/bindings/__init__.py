@@ -1,0 +1,1 @@
+"""Saving, previewing, applying and following bindings."""

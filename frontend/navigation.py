@@ -16,6 +16,7 @@ class Entry(NamedTuple):
 SECTIONS: dict[str, list[Entry]] = {
     "": [
         Entry("Overview", "/", "overview"),
+        Entry("Findings", "/findings/", "findings"),
     ],
     "Inventory": [
         Entry("Nodes", "/nodes/", "nodes"),
@@ -28,7 +29,10 @@ SECTIONS: dict[str, list[Entry]] = {
         Entry("Simulate", "/simulate/", "simulate"),
         Entry("Teams", "/teams/", "quotas"),
     ],
-    "Records": [],
+    "Records": [
+        Entry("History", "/history/", "history"),
+        Entry("Audit log", "/audit/", "audit"),
+    ],
     "System": [
         Entry("Clusters", "/clusters/", "clusters"),
         Entry("Users", "/users/", "users", Role.ADMINISTRATOR, everywhere=True),

@@ -5,5 +5,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("frontend.views.cluster_admin")),
     path("", include("frontend.views.utilisation")),
     path("", include("frontend.views.simulations")),
+    path("", include("frontend.views.records")),
+    path("findings/", include("frontend.views.findings")),
     path("teams/", include("frontend.views.team_urls")),
 ]

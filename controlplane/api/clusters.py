@@ -10,7 +10,7 @@ from devices.queries.clusters import CLUSTERS, PROBLEMS, Cluster
 from devices.services import cluster_admin
 
 
-class ClusterChange(serializers.Serializer):
+class ClusterFields(serializers.Serializer):
     kubeconfig = serializers.CharField(
         trim_whitespace=False, help_text="Its text. It may not run commands or name files."
     )
@@ -21,7 +21,11 @@ class ClusterChange(serializers.Serializer):
     allow_writes = serializers.BooleanField(required=False)
 
 
-class NewCluster(ClusterChange):
+class ClusterChange(ClusterFields):
+    auto_repair = serializers.BooleanField(required=False, help_text="Free leaked slots unasked.")
+
+
+class NewCluster(ClusterFields):
     name = serializers.CharField(
         required=False, allow_blank=True, help_text="If not the context's."
     )

@@ -9,6 +9,7 @@ from controlplane.demo.gpu_fleet import GpuFleet
 from controlplane.demo.people import People
 from controlplane.demo.refusals import Refusals
 from controlplane.demo.site import Scene, Site
+from controlplane.demo.slot_faults import SlotFaults
 from controlplane.demo.teams import EdgeTeams, GpuTeams
 from devices.models import Cluster
 from devices.services import clusters, leases
@@ -19,7 +20,7 @@ STEP = 1.5  # seconds
 # Each cluster's scenes start in this order, so a later one may use an earlier one's machines.
 SCENES: dict[str, list[type[Scene]]] = {
     "demo-gpu": [GpuFleet, Refusals, GpuTeams, People],
-    "demo-edge": [EdgeSite, EdgeTeams],
+    "demo-edge": [EdgeSite, SlotFaults, EdgeTeams],
 }
 
 

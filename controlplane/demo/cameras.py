@@ -1,6 +1,7 @@
 """A simulated Akri: Configurations, the Instances that they find, and their bookings."""
 
 import hashlib
+import uuid
 from collections.abc import Sequence
 
 from msgspec.structs import asdict, replace
@@ -35,6 +36,8 @@ class Camera:
         nodes = tuple(machine.name for machine in machines)
         suffix = hashlib.blake2b(repr((properties, nodes)).encode(), digest_size=3).hexdigest()
         metadata = self._site.metadata(f"{configuration}-{suffix}", NAMESPACE)
+        # The same at every start of the demo, or the Instance would show as recreated.
+        metadata = replace(metadata, uid=str(uuid.uuid5(uuid.NAMESPACE_DNS, metadata.name)))
         spec = akri.InstanceSpec(
             configuration_name=configuration,
             cdi_name=f"{akri.RESOURCE_PREFIX}{configuration}={suffix}",

@@ -37,6 +37,7 @@ class Cluster(Row, frozen=True):
     demo: bool
     paused: bool
     allow_writes: bool
+    auto_repair: bool
     server: str | None
     credential_expires_at: datetime | None
     sources: list[Source]
@@ -103,6 +104,7 @@ def _cluster(reading: Reading, row: models.Cluster, sources: list[Source]) -> Cl
         demo=row.demo,
         paused=row.paused,
         allow_writes=row.allow_writes,
+        auto_repair=row.auto_repair,
         server=row.server or None
         if reading.viewer.can(models.Role.ADMINISTRATOR, row.pk)
         else None,

@@ -4,10 +4,12 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.db import transaction
 from django.utils import timezone
 
 from devices.access import Viewer
 from devices.models import AuditEntry, Cluster
+from devices.services import feed
 
 
 def record(
@@ -22,6 +24,8 @@ def record(
     reason: str = "",
 ) -> AuditEntry:
     """Call it in the edit's own transaction. `before` and `after` must hold no secret."""
+    # Afterwards, as callers differ in which feed they lock, and when.
+    transaction.on_commit(lambda: feed.publish(None, ["audit"]), robust=True)
     return AuditEntry.objects.create(
         actor=viewer.name,
         action=action,

@@ -19,7 +19,7 @@ from devices.sources.kubeconfigs import Access, read_upload
 
 TEST = "cluster_test"  # a kind of Job
 WARN_BEFORE = timedelta(days=14)
-AUDITED = ("server", "paused", "allow_writes", "credential_expires_at")
+AUDITED = ("server", "paused", "allow_writes", "auto_repair", "credential_expires_at")
 
 
 def managed(viewer: Viewer, name: str, *, everywhere: bool = False) -> Cluster:
@@ -83,13 +83,18 @@ def update(
     *,
     paused: bool | None = None,
     allow_writes: bool | None = None,
+    auto_repair: bool | None = None,
     kubeconfig: str | bytes | None = None,
     context: str = "",
 ) -> Cluster:
     """Change what is given. A new kubeconfig must lead to the same cluster, or sync refuses it."""
     cluster = managed(viewer, name, everywhere=kubeconfig is not None)
     before = _audited(cluster)
-    given = {"paused": paused, "allow_writes": allow_writes}
+    if allow_writes is False and auto_repair is None:
+        auto_repair = False  # It is a further choice, to be made again when writes come back.
+    if auto_repair and not (cluster.allow_writes if allow_writes is None else allow_writes):
+        raise Invalid(fields={"auto_repair": "Automatic repairs need writes to be allowed."})
+    given = {"paused": paused, "allow_writes": allow_writes, "auto_repair": auto_repair}
     fields: dict[str, Any] = {k: v for k, v in given.items() if v not in (None, before[k])}
     if kubeconfig is not None:
         if not cluster.credential:

@@ -45,7 +45,7 @@ def _mark(cluster: Cluster, since: datetime | None = None, until: datetime | Non
         )
     else:
         Gap.objects.filter(cluster=cluster, node="", until=None).update(until=until)
-    feed.publish(cluster.pk, ["history"])
+    feed.publish(cluster.pk, ["gaps"])
 
 
 def prune() -> None:

@@ -9,7 +9,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from devices.access import SYSTEM, Viewer, require
-from devices.errors import Conflict, Invalid
+from devices.errors import Conflict
 from devices.models import Cluster, Finding, Repair, Role
 from devices.models.observed import stable_id
 from devices.queries.findings import FINDINGS
@@ -73,19 +73,6 @@ def _queue(viewer: Viewer, finding: Finding, reason: str, *, automatic: bool) ->
     )
     feed.publish(cluster.pk, ["repairs", f"finding:{finding.pk}"])
     return repair
-
-
-@transaction.atomic
-def set_automatic(viewer: Viewer, cluster: Cluster, on: bool) -> None:
-    require(viewer, Role.ADMINISTRATOR, cluster.pk)
-    if on and not cluster.allow_writes:
-        raise Invalid(fields={"auto_repair": f"Turn writes to {cluster.name} on first."})
-    if Cluster.objects.filter(pk=cluster.pk, auto_repair=not on).update(auto_repair=on):
-        before, after = {"auto_repair": not on}, {"auto_repair": on}
-        audit.record(
-            viewer, "cluster.update", cluster.name, cluster=cluster, before=before, after=after
-        )
-        feed.publish(cluster.pk, ["repairs", "sources"])
 
 
 def request_automatic() -> None:

@@ -31,6 +31,8 @@ SWITCHES: dict[str, dict[str, Any]] = {
     "resume": {"paused": False},
     "allow-writes": {"allow_writes": True},
     "forbid-writes": {"allow_writes": False},
+    "repair-automatically": {"auto_repair": True},
+    "repair-on-request": {"auto_repair": False},
 }
 
 

@@ -6,7 +6,9 @@ from devices.queries.browsing import DEVICE_COLUMNS
 from devices.queries.devices import DEVICES
 from frontend.cells import slot_grid
 from frontend.tables import page_of, paginate
+from frontend.timeline import timeline
 from frontend.views.base import InventoryPage
+from frontend.views.findings import headlines
 
 DEVICES_SHOWN = 96  # a multiple of the usual numbers of devices in a node
 SLOTS_SHOWN = 256
@@ -33,12 +35,19 @@ class DevicePage(InventoryPage):
     template_name = "devices/device.html"
     parts = {
         "heading": "devices/_heading.html",
+        "findings": "findings/_headlines.html",
         "slots": "devices/_slots.html",
+        "timeline": "history/_timeline.html",
         "identity": "devices/_identity.html",
     }
-    topics = ["utilisation", "device:{id}"]
+    topics = ["utilisation", "gaps", "device:{id}"]
 
     def get_context(self) -> dict[str, Any]:
         device = DEVICES.get(self.viewer, self.kwargs["id"])
         slots = paginate(self.request, device.slots, SLOTS_SHOWN)
-        return super().get_context() | {"device": device, "slots": slots}
+        return super().get_context() | {
+            "device": device,
+            "timeline": timeline(self.viewer, device, self.request.GET.get("period", "")),
+            **headlines(self.viewer, {"device": device.id}),
+            "slots": slots,
+        }

@@ -12,6 +12,7 @@ from devices.queries.workloads import PODS
 from frontend import numamap
 from frontend.tables import page_of
 from frontend.views.base import InventoryPage
+from frontend.views.findings import headlines
 from frontend.views.utilisation import by_slot
 
 NODES_SHOWN = 30
@@ -47,6 +48,7 @@ class NodePage(InventoryPage):
     template_name = "nodes/node.html"
     parts = {
         "heading": "nodes/_heading.html",
+        "findings": "findings/_headlines.html",
         "summary": "nodes/_summary.html",
         "map": "nodes/_map.html",
         "tab": "nodes/_tab.html",
@@ -63,6 +65,7 @@ class NodePage(InventoryPage):
             "map": numamap.draw(node, hardware, devices),
             "usages": by_slot(devices),
             "reported": hardware is not None,
+            **headlines(self.viewer, here),
         }
         tab = self.request.GET.get("tab", "")
         if tab == "settings":

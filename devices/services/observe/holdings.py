@@ -98,4 +98,4 @@ def _note_silences(batch: Batch) -> None:
     gaps = [Gap(cluster=batch.cluster, node=name, since=since) for name, since in last_words]
     Gap.objects.bulk_create(gaps, ignore_conflicts=True)
     if closed or gaps:
-        batch.topics.add("history")
+        batch.topics.add("gaps")

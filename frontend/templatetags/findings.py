@@ -1,0 +1,73 @@
+"""How findings, repairs and records are worded."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from frontend.templatetags.ui import badge
+
+register = template.Library()
+
+SEVERITIES = {
+    "critical": ("fault", "warning"),
+    "warning": ("warn", "warning"),
+    "info": ("info", "info"),
+}
+OUTCOMES = {"running": ("info", "clock"), "done": ("good", "check"), "failed": ("fault", "cross")}
+
+
+@register.simple_tag
+def severity(name: str, count: int | None = None) -> SafeString:
+    return badge(name if count is None else f"{count:,} {name}", *SEVERITIES[name])
+
+
+@register.simple_tag
+def outcome(state: str) -> SafeString:
+    return badge(state, *OUTCOMES.get(state, ("warn", "cross")))
+
+
+@register.filter
+def worded(name: str) -> str:
+    """`double_use` as `Double use`."""
+    return name.replace("_", " ").capitalize()
+
+
+@register.filter
+def as_json(value: Any) -> str:
+    """A list has one item to a line, which keeps a JSON Patch short."""
+    if isinstance(value, list) and value:
+        return (
+            "[\n  " + ",\n  ".join(json.dumps(item, ensure_ascii=False) for item in value) + "\n]"
+        )
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+@register.filter
+def changes(entry: Any) -> list[tuple[str, str, str]]:
+    """Each field of an audit entry that differs, with its old and new value."""
+    before, after = entry.before or {}, entry.after or {}
+    if not (isinstance(before, dict) and isinstance(after, dict)):
+        before, after = {"value": entry.before}, {"value": entry.after}
+    return [
+        (name, _shown(before.get(name)), _shown(after.get(name)))
+        for name in before | after
+        if before.get(name) != after.get(name)
+    ]
+
+
+def _shown(value: Any) -> str:
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+@register.simple_tag
+def moment(at: datetime) -> SafeString:
+    at = at.astimezone(UTC)
+    return format_html(
+        '<time class="nowrap" datetime="{}">{}</time>',
+        at.isoformat(timespec="seconds"),
+        f"{at:%Y-%m-%d %H:%M:%S}",
+    )

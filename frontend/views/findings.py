@@ -1,0 +1,116 @@
+"""Findings of every kind, and their repairs."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+
+from devices import models
+from devices.access import Viewer
+from devices.errors import Conflict, Forbidden, Invalid
+from devices.queries.findings import FINDINGS, severity_counts
+from devices.queries.listing import Params
+from devices.queries.reading import Reading
+from devices.queries.repairs import REPAIRS, preview
+from devices.services import findings, repairs
+from frontend.middleware import ViewerRequest
+from frontend.tables import page_of
+from frontend.views.base import InventoryPage
+
+COLUMNS = {"severity": "severity", "kind": "kind", "subject": "subject", "opened": "opened_at"}
+HEADLINES = 5
+REPAIRS_SHOWN = 10
+
+
+def headlines(viewer: Viewer, params: Params) -> dict[str, Any]:
+    """The context of `findings/_headlines.html`: the worst few, for another page to lead with."""
+    worst = FINDINGS.page(viewer, params, limit=HEADLINES)
+    counts = severity_counts(viewer, params) if worst.results else {}
+    return {"headlines": worst, "finding_counts": counts, "finding_filters": urlencode(params)}
+
+
+class Findings(InventoryPage):
+    template_name = "findings/list.html"
+    parts = {"table": "findings/_list.html"}
+    topics = ["findings"]
+
+    def get_context(self) -> dict[str, Any]:
+        return super().get_context() | {"page": page_of(self.request, FINDINGS, COLUMNS)}
+
+    def get_page_context(self) -> dict[str, Any]:
+        form = self.filter_bar(FINDINGS, "q", "severity", "kind", "acknowledged", "state")
+        form.fields["state"].widget.choices = [("", "open"), ("closed", "closed"), ("all", "all")]
+        return {"form": form}
+
+
+class FindingPage(InventoryPage):
+    template_name = "findings/finding.html"
+    parts = {name: f"findings/_{name}.html" for name in ("heading", "evidence", "repair", "facts")}
+
+    def get_topics(self) -> list[str]:
+        finding = self.context["finding"]
+        # Whether a repair would be refused depends on the pods and reports of the device's nodes.
+        around = (
+            [f"device:{finding.device_id}", f"node:{finding.node}"] if finding.repairable else []
+        )
+        return ["sources", "repairs", f"finding:{finding.id}", *around]
+
+    def get_context(self) -> dict[str, Any]:
+        reading = Reading(self.viewer)
+        record: models.Finding = FINDINGS.record(reading, self.kwargs["id"])
+        (finding,) = FINDINGS.describe(reading, [record])
+        tried = REPAIRS.page(self.viewer, {"finding": finding.id}, limit=REPAIRS_SHOWN).results
+        return super().get_context() | {
+            "finding": finding,
+            "evidence": finding.evidence,
+            "templates": [f"findings/kinds/{finding.kind}.html", "findings/_statements.html"],
+            "repairs": tried,
+            "running": any(repair.finished_at is None for repair in tried),
+            "may_acknowledge": self.viewer.can(
+                models.Role.OPERATOR, record.cluster_id, record.namespace
+            ),
+            **(self._repair_context(record) if finding.repairable else {}),
+        }
+
+    def _repair_context(self, record: models.Finding) -> dict[str, Any]:
+        context: dict[str, Any] = {}
+        try:
+            context["patches"] = preview(record).patches
+            repairs.check(self.viewer, record)
+        except (Conflict, Forbidden) as refusal:
+            context["refusal"] = refusal.detail
+        return context
+
+    def post(self, request: ViewerRequest, id: str) -> HttpResponse:
+        try:
+            match request.POST.get("action"):
+                case "repair":
+                    repairs.request(request.viewer, id, request.POST.get("reason", ""))
+                case "acknowledge":
+                    findings.acknowledge(request.viewer, id, request.POST.get("note", ""))
+                case "unacknowledge":
+                    findings.unacknowledge(request.viewer, id)
+                case _:
+                    raise Invalid("There is no such action.")
+        except Conflict as refusal:
+            messages.error(request, refusal.detail)
+        return redirect("finding", id)
+
+
+class Repairs(InventoryPage):
+    template_name = "findings/repairs.html"
+    parts = {"table": "findings/_repairs.html"}
+    topics = ["repairs"]
+
+    def get_context(self) -> dict[str, Any]:
+        return super().get_context() | {"page": page_of(self.request, REPAIRS)}
+
+
+urlpatterns = [
+    path("", Findings.as_view(), name="findings"),
+    path("repairs/", Repairs.as_view(), name="repairs"),
+    path("<id>/", FindingPage.as_view(), name="finding"),
+]

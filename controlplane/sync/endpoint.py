@@ -1,5 +1,7 @@
 """The requests for one resource on one server."""
 
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 
@@ -9,9 +11,32 @@ from controlplane.sync.resources import Resource
 from devices.inventory.events import SourceState
 
 
+class Discovery:
+    """A server's API groups. One request now and then stands for all its absent resources."""
+
+    def __init__(self, client: kube.Client, max_age: float) -> None:
+        self.client = client
+        self._max_age = max_age
+        self._lock = threading.Lock()
+        self._groups: set[str] | None = None
+        self._expires = 0.0
+
+    def lacks(self, group: str) -> bool:
+        """False too if the server does not say."""
+        with self._lock:
+            if time.monotonic() >= self._expires:
+                self._groups = None
+                with suppress(kube.KubeError):
+                    served = wire.decode(self.client.get("/apis"), wire.Groups).groups
+                    self._groups = {"", *(each.name for each in served)}
+                self._expires = time.monotonic() + self._max_age
+            return self._groups is not None and group not in self._groups
+
+
 class Endpoint:
-    def __init__(self, client: kube.Client, resource: Resource) -> None:
-        self._client = client
+    def __init__(self, discovery: Discovery, resource: Resource) -> None:
+        self._discovery = discovery
+        self._client = discovery.client
         self._resource = resource
         self._path = ""
 
@@ -43,7 +68,7 @@ class Endpoint:
     def diagnose(self, error: kube.KubeError) -> tuple[SourceState, str]:
         """What a failed request says of the source, and the same in words."""
         if self._is_absent(error):
-            return SourceState.ABSENT, f"The cluster does not serve {self._resource.name}."
+            return SourceState.ABSENT, self._resource.absence()
         if isinstance(error, kube.Forbidden):
             return SourceState.FORBIDDEN, f"{self._resource.missing_rule()} ({error.message})"
         return SourceState.FAILING, error.message
@@ -53,7 +78,5 @@ class Endpoint:
             return False
         if isinstance(error, kube.Forbidden):
             # RBAC is asked before routing, so a resource that does not exist is forbidden too.
-            with suppress(kube.KubeError):
-                served = wire.decode(self._client.get("/apis"), wire.Groups).groups
-                return all(group.name != self._resource.group for group in served)
+            return self._discovery.lacks(self._resource.group)
         return isinstance(error, kube.NotFound)

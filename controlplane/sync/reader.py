@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from controlplane import kube
 from controlplane.kube.errors import refusal
 from controlplane.sync import wire
-from controlplane.sync.endpoint import Endpoint
+from controlplane.sync.endpoint import Discovery, Endpoint
 from controlplane.sync.inbox import BATCH, Closed, Identified, Inbox
 from controlplane.sync.resources import RESOURCES, UNIDENTIFIED
 from devices.inventory.events import Changed, Heard, Kind, Listed, SourceState
@@ -24,7 +24,7 @@ class Pace:
     turn: float = 300
     watch: int = 10  # the server ends each watch after this, which shows that it was alive
     grace: float = 7  # how late an answer may be before the connection counts as dead
-    poll: float = 3  # between looks at an absent or forbidden resource
+    poll: float = 2  # between looks at an absent or forbidden resource
     retry: float = 0.25  # after a failure; it doubles
     longest_retry: float = 8
     longest_throttle: float = 120
@@ -34,13 +34,13 @@ class Reader:
     """Runs in a thread of its own until the inbox closes, and never touches the database."""
 
     def __init__(
-        self, client: kube.Client, kind: Kind, cursor: str, inbox: Inbox, pace: Pace
+        self, discovery: Discovery, kind: Kind, cursor: str, inbox: Inbox, pace: Pace
     ) -> None:
         self.kind = kind
         self.state = SourceState.PENDING
-        self._endpoint = Endpoint(client, RESOURCES[kind])
+        self._endpoint = Endpoint(discovery, RESOURCES[kind])
         self._cursor = cursor
-        self._client = client
+        self._discovery = discovery
         self._inbox = inbox
         self._pace = pace
         self._failures = 0  # since a watch last ended well
@@ -64,10 +64,14 @@ class Reader:
 
     def _follow(self) -> None:
         self._watching = False
+        resource = RESOURCES[self.kind]
+        while self.state == SourceState.ABSENT and self._discovery.lacks(resource.group):
+            self._say(SourceState.ABSENT, resource.absence())
+            self._inbox.sleep(self._pace.poll)
         newest = self._endpoint.locate(self._pace.watch + self._pace.grace)
         self._identify()
         # After a restore from backup our cursor lies in the future, where a watch is silent.
-        if self._cursor and RESOURCES[self.kind].resumable and not _is_before(newest, self._cursor):
+        if self._cursor and resource.resumable and not _is_before(newest, self._cursor):
             self._watch(1)  # Short, to learn soon that we have caught up.
         else:
             self._list()
@@ -77,7 +81,7 @@ class Reader:
     def _identify(self) -> None:
         """Asked after every break, since another cluster may have taken over the address."""
         try:
-            self._inbox.put(Identified(self._client.cluster_uid()), urgent=False)
+            self._inbox.put(Identified(self._discovery.client.cluster_uid()), urgent=False)
             self._caveat = ""
         except (kube.Forbidden, kube.NotFound):
             self._caveat = UNIDENTIFIED if self.kind == Kind.NODES else ""

@@ -30,6 +30,9 @@ class Resource(NamedTuple):
         scope = f"/namespaces/{self.namespace}" if self.namespace else ""
         return [f"{root}/{version}{scope}/{self.plural}" for version in self.versions]
 
+    def absence(self) -> str:
+        return f"The cluster does not serve {self.name}."
+
     def missing_rule(self) -> str:
         role = f"a Role in namespace {self.namespace}" if self.namespace else "a ClusterRole"
         rule = f'apiGroups: ["{self.group}"], resources: ["{self.plural}"], verbs: [list, watch]'

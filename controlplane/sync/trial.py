@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from controlplane import kube
 from controlplane.connections import client_for
-from controlplane.sync.endpoint import Endpoint
+from controlplane.sync.endpoint import Discovery, Endpoint
 from controlplane.sync.resources import RESOURCES, UNIDENTIFIED
 from devices.inventory.events import SourceState
 from devices.models import Cluster
@@ -23,8 +23,9 @@ def try_cluster(cluster: Cluster) -> Iterator[Check]:
     try:
         with client_for(cluster) as client:
             yield _identity(cluster, client)
+            discovery = Discovery(client, TIMEOUT)
             for kind, resource in RESOURCES.items():
-                yield _source(kind, Endpoint(client, resource))
+                yield _source(kind, Endpoint(discovery, resource))
     except kube.KubeError as error:
         yield Check("connection", "failed", error.message)
 

@@ -1,12 +1,14 @@
 """One turn at syncing a cluster. Readers wait on the network; this thread only writes."""
 
 import logging
+import random
 import threading
 import time
 from contextlib import closing, suppress
 
 from controlplane import kube
 from controlplane.connections import client_for
+from controlplane.sync.endpoint import Discovery
 from controlplane.sync.inbox import Identified, Inbox
 from controlplane.sync.reader import Pace, Reader
 from devices.inventory.events import Event, Heard, Kind, SourceState
@@ -17,9 +19,10 @@ from devices.services.clusters import WrongCluster, confirm_identity
 logger = logging.getLogger(__name__)
 
 TICK = 0.5  # seconds within which a stop is noticed
-HEARTBEAT = 1.5  # the Observer renews the lease and ages its rows only when called
 GATHER = 0.03  # lets a burst share a transaction, and other writers have the database
 PACE = Pace()
+
+_running: set[int] = set()  # the clusters that this process is syncing
 
 
 def run_turn(cluster_id: int, stop: threading.Event, pace: Pace = PACE) -> bool:
@@ -27,12 +30,22 @@ def run_turn(cluster_id: int, stop: threading.Event, pace: Pace = PACE) -> bool:
     lease = leases.take(cluster_id)
     if lease is None:
         return False
+    _running.add(cluster_id)
     try:
         with suppress(leases.LeaseLost, Cluster.DoesNotExist):
             _Turn(Cluster.objects.get(pk=cluster_id), observe.Observer(lease), stop, pace).run()
     finally:
+        _running.discard(cluster_id)
         leases.release(lease)
     return True
+
+
+def _heartbeat() -> float:
+    """Seconds between empty batches, in which the Observer renews the lease and ages its rows.
+
+    Hundreds of quiet clusters would keep the database busy with these alone, so they slow down.
+    """
+    return min(max(len(_running) / 20, 1.5), 10) * random.uniform(0.75, 1)
 
 
 class _Turn:
@@ -60,8 +73,9 @@ class _Turn:
 
     def _start_readers(self, client: kube.Client) -> None:
         cursors = self._observer.cursors()
+        discovery = Discovery(client, self._pace.poll)
         for kind in Kind:
-            reader = Reader(client, kind, cursors.get(kind, ""), self._inbox, self._pace)
+            reader = Reader(discovery, kind, cursors.get(kind, ""), self._inbox, self._pace)
             self._readers.append(reader)
             # Never joined: nothing can wake one that is still connecting, but it will time out.
             name = f"sync {self._cluster.name} {kind}"
@@ -78,7 +92,7 @@ class _Turn:
         return age > self._pace.turn and SourceState.LISTING not in states
 
     def _await_batch(self) -> None:
-        due = time.monotonic() + HEARTBEAT
+        due = time.monotonic() + _heartbeat()
         while not (self._observer.busy or self._stop.is_set() or time.monotonic() >= due):
             if self._inbox.wait(TICK):
                 self._stop.wait(0 if self._inbox.full else GATHER)

@@ -147,7 +147,7 @@ def test_wrong_settings_are_named(api, fleet, real, change, problem):
     [
         (lambda request: request.answer(b"<html>\xff"), "not that of a Prometheus"),
         (lambda request: request.answer({"data": {"result": [{"value": 1}]}}), "not that of"),
-        (lambda request: request.answer(b"x", Content_Encoding="gzip"), "Cannot reach"),
+        (lambda request: request.answer(b"not zipped", Content_Encoding="gzip"), "Cannot reach"),
         (status(503), "503 Service Unavailable"),
         (status(302, Location="/elsewhere"), "302"),
         (None, "Connection refused"),

@@ -29,24 +29,23 @@ def series(name, labels, value_at, hours=6):
 
 @contextmanager
 def run_prometheus(folder, lines):
-    """Gives the settings with which Slotboard can read it."""
+    """Gives the settings with which Slotboard can read it. The oldest sample must come first."""
     certificate, port = Certificate("localhost"), free_port()
     url, authority = f"https://localhost:{port}", certificate.pem.decode()
     web = {
         "basic_auth_users": {"reader": _HASHED},
-        "tls_server_config": {"cert": authority, "key": certificate.key.decode()},
+        "tls_server_config": {"cert_file": "tls", "key_file": "tls"},
     }
     with StandIn() as exporter:
         body, kind = "".join(lines).encode(), "text/plain; version=0.0.4"
         exporter.script("/metrics", lambda request: request.answer(body, Content_Type=kind))
         target = {"targets": [f"127.0.0.1:{exporter.server_port}"]}
         job = {"job_name": "dcgm", "scrape_interval": "5s", "static_configs": [target]}
-        storage = {"tsdb": {"out_of_order_time_window": "2d"}}
-        (folder / "config").write_text(json.dumps({"scrape_configs": [job], "storage": storage}))
+        (folder / "config").write_text(json.dumps({"scrape_configs": [job]}))
+        (folder / "tls").write_bytes(certificate.pem + certificate.key)
         (folder / "web").write_text(json.dumps(web))
         command = [program("prometheus"), "--config.file=config", "--web.config.file=web"]
         command += [f"--web.listen-address=127.0.0.1:{port}"]
-        command += ["--scrape.discovery-reload-interval=100ms"]
         process = Process("prometheus", command, folder / "log", cwd=folder)
         trust = ssl.create_default_context(cadata=authority)
         try:

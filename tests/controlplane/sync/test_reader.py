@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from controlplane import kube
+from controlplane.sync.endpoint import Discovery
 from controlplane.sync.inbox import BATCH, Identified, Inbox
 from controlplane.sync.reader import Pace, Reader
 from controlplane.sync.resources import RESOURCES, Resource
@@ -67,7 +68,7 @@ def read(remote, tmp_path):
         def start(kind=Kind.NODES, cursor="", pace=QUICK):
             client = stack.enter_context(kube.connect(remote.kubeconfig(tmp_path)))
             inbox = stack.enter_context(closing(Inbox()))
-            reader = Reader(client, kind, cursor, inbox, pace)
+            reader = Reader(Discovery(client, pace.poll), kind, cursor, inbox, pace)
             threading.Thread(target=reader.run, daemon=True).start()
             return Mirror(inbox)
 
@@ -200,6 +201,15 @@ def test_forbidden_means_absent_only_where_the_group_is_not_served(remote, read)
     assert rule in mirror.until_state(SourceState.FORBIDDEN).detail
 
     remote.forget_scripts()
+    mirror.until(lambda: mirror.names == {"cam"})
+
+
+def test_an_absent_group_is_awaited_by_discovery_alone(remote, read):
+    mirror = read(Kind.INSTANCES)
+    mirror.until(lambda: len(remote.asked("/apis")) > 2)
+    assert len(remote.asked(INSTANCES)) == 1
+
+    remote.put(INSTANCES, named("cam"))
     mirror.until(lambda: mirror.names == {"cam"})
 
 

@@ -1,0 +1,70 @@
+"""Whether clusters that hang delay the others."""
+
+import json
+import statistics
+import time
+from contextlib import ExitStack
+
+from tests.support import fleet
+from tests.support.polling import eventually
+from tests.support.slotboard import Server
+from tests.support.stand_in import NODES, StandIn, kubeconfig
+
+from .fleet import scaled
+
+SAMPLES = 40
+
+
+def update_delay(server, name, remote, marker):
+    """From a change in the API server until the API shows it."""
+    began = time.monotonic()
+    remote.put(NODES, fleet.node("gpu-a", resources={fleet.GPU: marker}))
+    while server.results("nodes/", cluster=name)[0]["resources"][fleet.GPU]["total"] != marker:
+        time.sleep(0.01)
+    return time.monotonic() - began
+
+
+def simulation_wait(server):
+    """Of a fit simulation over all clusters."""
+    began = time.monotonic()
+    started = server.api.post("simulations/", json={"kind": "fit", "pod": fleet.pod("p", gpus=1)})
+    assert started.status_code == 202, started.text
+    while not (job := server.api.get(f"jobs/{started.json()['id']}/").json())["finished_at"]:
+        time.sleep(0.01)
+    assert job["state"] == "done", job
+    return time.monotonic() - began
+
+
+def medians(server, healthy, first_marker):
+    updates, simulations = [], []
+    for sample in range(SAMPLES):
+        updates.append(update_delay(server, *healthy[sample % len(healthy)], first_marker + sample))
+        simulations.append(simulation_wait(server))
+    return statistics.median(updates), statistics.median(simulations)
+
+
+def test_hanging_clusters_delay_no_other(figures):
+    with ExitStack() as stack:
+        remotes = [(f"site-{n}", stack.enter_context(StandIn())) for n in range(scaled(200))]
+        server = stack.enter_context(Server("--no-demo"))
+        for name, remote in remotes:
+            remote.put(NODES, fleet.node("gpu-a", resources={fleet.GPU: 1}))
+            upload = {"name": name, "kubeconfig": json.dumps(kubeconfig(remote.url))}
+            server.api.post("clusters/", json=upload).raise_for_status()
+        server.wait_synced(timeout=600)
+        hanging, healthy = remotes[: len(remotes) // 3], remotes[len(remotes) // 3 :]
+        calm = medians(server, healthy, 100)
+
+        for _, remote in hanging:
+            remote.hanging = True
+        names = {name for name, _ in hanging}
+
+        def noticed():
+            time.sleep(1)
+            return {each["name"] for each in server.results("clusters/") if each["stale"]} == names
+
+        eventually(noticed, timeout=180)
+        troubled = medians(server, healthy, 200)
+
+    for what, ours, baseline in zip(("update delay", "simulation"), troubled, calm, strict=True):
+        figures.ratio(f"{what}, a third of the clusters hanging", ours, baseline, at_most=1.5)

@@ -14,6 +14,7 @@ MAX_VALUES = 250_000  # with every alias written out
 
 TEMPLATE_HINT = "looks like an unrendered template; render it first, as with `helm template`"
 
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _SPACE = re.compile(r"\s*")
 _TAG = "tag:yaml.org,2002:"
 
@@ -68,7 +69,7 @@ def check_extent(value: Any) -> None:
             raise Invalid(f"The document has more than the limit of {MAX_VALUES:,} values.")
         if not level:
             return
-    raise Invalid(f"The document is nested deeper than the limit of {MAX_DEPTH} levels.")
+    raise Invalid(f"The document is {_TOO_DEEP}.")
 
 
 def _json_stream(text: str) -> list[Any]:
@@ -112,6 +113,8 @@ def _syntax_error(text: str, line: int, problem: str) -> Invalid:
             return Invalid(f"Line {number + 1} {TEMPLATE_HINT}.")
     if line < len(lines) and "\t" in lines[line][: -len(lines[line].lstrip()) or None]:
         problem = "YAML is indented with spaces, not tabs"
+    if "nesting depth" in problem:  # The scanner reads ahead, and has a limit of its own.
+        problem = _TOO_DEEP
     return Invalid(f"Line {line + 1}: {problem}.")
 
 
@@ -155,6 +158,6 @@ def _inspect(text: str) -> None:
         if values > MAX_VALUES:
             problem = f"more than the limit of {MAX_VALUES:,} values, with aliases written out"
         if len(stack) > MAX_DEPTH:
-            problem = f"nested deeper than the limit of {MAX_DEPTH} levels"
+            problem = _TOO_DEEP
         if problem:
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]

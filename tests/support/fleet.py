@@ -147,11 +147,11 @@ class Fleet:
 
     def put(self, *objects):
         """Add or replace objects in one batch, and return the first."""
-        self.apply(*(_event(each, deleted=False) for each in objects))
+        self.apply(*(event(each, deleted=False) for each in objects))
         return objects[0]
 
     def delete(self, *objects):
-        self.apply(*(_event(each, deleted=True) for each in objects))
+        self.apply(*(event(each, deleted=True) for each in objects))
 
     def relist(self, kind, objects):
         self.apply(Listed(kind, [raw(each) for each in objects], True, True, cursor="0"))
@@ -221,7 +221,7 @@ def raw(manifest):
     return msgspec.Raw(msgspec.json.encode(manifest))
 
 
-def _event(manifest, deleted):
+def event(manifest, deleted):
     return Changed(KINDS[manifest["kind"]], raw(manifest), deleted, cursor=str(next(_ticks)))
 
 

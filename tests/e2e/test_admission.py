@@ -1,0 +1,168 @@
+"""Predictions on live state against real kubelets, and a runaway Deployment in the browser."""
+
+import json
+import random
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from devices.inventory.quantity import amounts, parse_cpu_list
+from tests.lab import scenario
+from tests.lab.machine import Shape
+from tests.support.browser import screenshot
+from tests.support.lab import Lab
+from tests.support.manifests import agent_kubeconfig
+from tests.support.polling import eventually
+from tests.support.slotboard import Agent, Server
+
+RUNAWAY = Path(__file__).parents[1] / "data" / "scenarios" / "runaway"
+PODS = "/api/v1/namespaces/default/pods"
+PODS_EACH = 25
+MACHINES = {
+    "single-numa-node": Shape(hugepages={"1Gi": 4}),
+    "restricted": Shape(numa_per_socket=2, cores_per_numa=4),
+    "best-effort": Shape(cores_per_cache=4, numbering="interleaved"),
+    "none": Shape(cpuless_nodes=1),
+}
+
+
+@contextmanager
+def watched(lab):
+    """A server on the lab, once every node's agent has been heard."""
+    with ExitStack() as stack:
+        for node in lab.nodes:
+            stack.enter_context(Agent(node, agent_kubeconfig(lab, node.name), interval=0.25))
+        server = stack.enter_context(Server(kubeconfig=lab.kubeconfig))
+        eventually(
+            lambda: len(server.results("nodes/", agent="fresh")) == len(lab.nodes), timeout=120
+        )
+        yield server
+
+
+class Trial:
+    """Sends one node random pods: first to Slotboard, then to the kubelet."""
+
+    def __init__(self, lab, server, machine):
+        self.lab, self.server, self.name = lab, server, machine.name
+        self.rng = random.Random(machine.name)
+        self.workload = scenario.Workload(self.rng, machine)
+        self.held = {}
+        (self.node,) = server.results("nodes/", name=self.name)
+
+    def run(self):
+        status = self.lab.get(f"/api/v1/nodes/{self.name}")["status"]
+        totals, outcomes = Counter(amounts(status["allocatable"])), []
+        for number in range(PODS_EACH):
+            while len(self.held) > 3:
+                self.lab.delete(f"{PODS}/{(leaving := self.rng.choice(sorted(self.held)))}")
+                del self.held[leaving]
+            eventually(self.caught_up)
+            free = totals - sum((asked for _, asked in self.held.values()), Counter())
+            outcomes.append(self.compare(*self.workload.draw(f"{self.name}-{number}", free, 0.6)))
+        return outcomes
+
+    def compare(self, manifest, asked):
+        question = {"cluster": "lab", "node": self.name, "pod": manifest}
+        verdict = self.server.api.post("admissions/", json=question).raise_for_status().json()
+        pod = self.lab.create(manifest)
+        uid = pod["metadata"]["uid"]
+        status = eventually(lambda: (s := self.lab.get(pod)["status"])["phase"] != "Pending" and s)
+        if status["phase"] == "Running":
+            self.held[pod["metadata"]["name"]] = uid, asked
+        if verdict["verdict"] != "uncertain":
+            expected = "admitted" if status["phase"] == "Running" else "refused"
+            assert (verdict["verdict"], verdict["reason"]) == (expected, status.get("reason", ""))
+        if verdict["verdict"] == "admitted":
+            pinned = self.checkpoint("cpu_manager_state").get(uid, {})
+            predicted = {
+                c["name"]: tuple(c["cpu_ids"]) for c in verdict["containers"] if c["cpu_ids"]
+            }
+            assert predicted == {name: parse_cpu_list(cpus) for name, cpus in pinned.items()}
+        return verdict["verdict"]
+
+    def checkpoint(self, name):
+        file = self.lab.node(self.name).kubelet_dir / name
+        return json.loads(file.read_text()).get("entries", {})
+
+    def caught_up(self):
+        """Whether Slotboard has the pods, and the memory, that the kubelet has now."""
+        known = self.server.results("pods/", node=self.name, phase="Running")
+        assert {each["name"] for each in known} == self.held.keys()
+        report = self.lab.get(f"/apis/slotboard.dev/v1/nodereports/{self.name}")["report"]
+        assert {each["name"] for each in report.get("listed", ())} == self.held.keys()
+        detail = self.server.api.get(f"nodes/{self.node['id']}/").json()
+        shown = {
+            (tenant["pod"], grant["container"]): sum(block["size"] for block in grant["memory"])
+            for tenant in detail["tenants"]
+            for grant in tenant["containers"]
+            if grant["memory"]
+        }
+        booked = self.checkpoint("memory_manager_state")
+        assert shown == {
+            (name, container): sum(block["size"] for block in blocks)
+            for name, (uid, _) in self.held.items()
+            for container, blocks in booked.get(uid, {}).items()
+        }
+        granted = {each["name"] for each in report.get("listed", ()) if each.get("grants")}
+        assert granted <= {tenant["pod"] for tenant in detail["tenants"]} <= self.held.keys()
+        return detail["agent"] == "fresh"
+
+
+@pytest.mark.timeout(600)
+def test_a_hundred_random_pods_fare_as_the_live_api_predicts():
+    rng = random.Random(3)
+    machines = [scenario.draw_machine(rng, name, shape, name) for name, shape in MACHINES.items()]
+    with Lab(*map(asdict, machines)) as lab, watched(lab) as server:
+        with ThreadPoolExecutor(len(machines)) as pool:
+            trials = pool.map(lambda machine: Trial(lab, server, machine).run(), machines)
+            verdicts = Counter(verdict for trial in trials for verdict in trial)
+        eventually(lambda: len(server.results("rejections/")) >= verdicts["refused"])
+        assert server.results("rejections/", agrees="false") == []
+
+    print(verdicts)
+    assert verdicts.total() == 100
+    assert min(verdicts["admitted"], verdicts["refused"]) >= 10
+    assert verdicts["uncertain"] <= 5
+
+
+@pytest.mark.timeout(600)
+def test_a_runaway_deployment_is_one_finding_and_its_remedy_works(page):
+    nodes = RUNAWAY.glob("*.json")
+    with Lab(*nodes, scheduler=True, controller_manager=True) as lab, watched(lab) as server:
+        for pod in lab.apply((RUNAWAY / "setup.yaml").read_text()):
+            lab.wait_for_phase(pod)
+        page.goto(server.sign_in_link)
+        page.goto(f"{server.url}/findings/")
+        expect(page.locator("#live-status")).to_have_attribute("data-state", "live")
+        deployment = (RUNAWAY / "deployment.yaml").read_text()
+
+        lab.apply(deployment)
+
+        shown = page.locator("main").get_by_text("pods of Deployment trainer")
+        expect(shown).to_have_count(1)
+        expect(shown).to_contain_text(
+            "the pod needs 2 example.com/gpu on one NUMA node; node 0 has 1 free, node 1 has 1. "
+            "Not now. To have it admitted, move default/holder-1."
+        )
+        (finding,) = server.results("findings/", kind="admission_failures")
+        assert (finding["node"], finding["evidence"]["disagreements"]) == ("gpu-a", 0)
+        page.goto(f"{server.url}/findings/{finding['id']}/")
+        expect(page.get_by_role("link", name="default/holder-1")).to_be_visible()
+        screenshot(page, "admission-finding")
+
+        lab.delete(f"{PODS}/holder-1")
+
+        running = {"labelSelector": "app=trainer", "fieldSelector": "status.phase=Running"}
+        (replica,) = eventually(lambda: lab.get(PODS, **running)["items"])
+        assert replica["spec"]["nodeName"] == "gpu-a"
+
+        page.goto(f"{server.url}/simulate/")
+        page.get_by_label("Manifest").fill(deployment)
+        page.get_by_role("button", name="Simulate").click()
+        expect(page.locator("main")).to_contain_text("would admit Deployment/trainer")
+        expect(page.locator('[data-key="lab/gpu-b"]')).to_contain_text("admitted")

@@ -13,7 +13,7 @@ from devices.services import users
 class _Signatures(PasswordResetTokenGenerator):
     key_salt = "slotboard.sign-in"
 
-    def _make_hash_value(self, user: User, timestamp: int) -> str:  # type: ignore[override]
+    def _make_hash_value(self, user: User, timestamp: int) -> str:
         # Django's own value drops the microseconds, so a link could be used twice in a second.
         return f"{user.pk} {user.password} {user.last_login} {timestamp}"
 

@@ -1,5 +1,6 @@
 """Who opened a socket, in a form that can be checked again for as long as it stays open."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -47,6 +48,7 @@ class Credentials:
         return cls(token, session_key)
 
     def check(self) -> Access | None:
+        ends: Iterable[tuple[datetime | None]]
         if self.token is not None:
             viewer = viewer_for_token(self.token)
             ends = Token.objects.filter(digest=digest_of(self.token)).values_list("expires_at")

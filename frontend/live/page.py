@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
@@ -56,14 +56,14 @@ class LivePage(View):
         if "\0" in path or "%00" in query:
             raise Invalid("The address contains a NUL character.")
         match = resolve(path)
-        view_class = getattr(match.func, "view_class", object)
+        view_class: type[Any] = getattr(match.func, "view_class", object)
         if not issubclass(view_class, LivePage):
             raise Http404
         request = ViewerRequest()
         request.method, request.path, request.path_info = "GET", path, path
         request.META["QUERY_STRING"], request.GET = query, QueryDict(query)
         request.resolver_match, request.viewer = match, viewer.nameless()
-        page: Self = view_class(**match.func.view_initkwargs)  # type: ignore[attr-defined]
+        page: LivePage = view_class(**match.func.view_initkwargs)  # type: ignore[attr-defined]
         page.setup(request, *match.args, **match.kwargs)
         return page
 

@@ -3,6 +3,15 @@ from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
 from devices.services import feed
+from tests.support.fleet import GPU, pod
+from tests.support.polling import eventually
+
+# Without ages, which differ between any two moments.
+SHAPE = """() => [...document.querySelectorAll("[data-live] *:not(time)")].map((element) => [
+    element.tagName,
+    [...element.classList].sort(),
+    [...element.childNodes].map((node) => node.data ?? "|").join(""),
+])"""
 
 
 @pytest.fixture
@@ -88,3 +97,23 @@ def test_it_leaves_for_the_sign_in_page_when_the_session_ends(tab, site):
     Session.objects.all().delete()
     feed.publish(None, ["access"])
     expect(tab).to_have_url(f"{site.url}/sign-in/?next=/board/")
+
+
+@pytest.mark.parametrize("path", ["/", "/nodes/lab/gpu-a/", "/devices/", "/workloads/"])
+def test_an_updated_page_equals_a_fresh_one(site, fleet, page, ada, path):
+    fleet.add_node("gpu-a")
+    first = fleet.run(pod("first", gpus=1), "gpu-a", devices={GPU: ["gpu-1"]}, cpus=[2, 3])
+    site.sign_in(page, ada)
+    page.goto(site.url + path)
+    expect(page.locator("#live-status")).to_have_text("Live")
+    before = page.evaluate(SHAPE)
+
+    fleet.add_node("gpu-0")
+    fleet.run(pod("second", gpus=2), "gpu-a", devices={GPU: ["gpu-2", "gpu-3"]}, cpus=[8, 9])
+    fleet.end(first)
+
+    fresh = page.context.new_page()
+    fresh.route_web_socket("**/live/**", lambda _: None)
+    fresh.goto(site.url + path)
+    assert fresh.evaluate(SHAPE) != before
+    eventually(lambda: page.evaluate(SHAPE) == fresh.evaluate(SHAPE), timeout=30)

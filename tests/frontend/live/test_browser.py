@@ -25,14 +25,14 @@ def tab(site, board, page, ada):
 
 def test_an_update_leaves_the_users_work_alone(tab, board):
     tab.locator("#b summary").press("Enter")
-    tab.locator("#b").evaluate("row => row.classList.add('lit')")
+    tab.locator("#b").evaluate("row => row.classList.add('marked')")
     tab.locator("#b .text").evaluate("cell => cell.textContent = 'a script wrote this'")
     tab.locator("#b input").press_sequentially("half a thou")
 
     board.show({"new": "<b>zero</b>", "b": "second", "a": "first"})
 
     expect(tab.locator(".text")).to_have_text(["<b>zero</b>", "second", "first"])
-    expect(tab.locator("#b")).to_have_class("lit is-6")
+    expect(tab.locator("#b")).to_have_class("marked is-6")
     expect(tab.get_by_text("about second")).to_be_visible()
     tab.keyboard.type("ght\n")  # The shared form has no CSRF token until the script adds one.
     expect(tab.locator("body")).to_have_text("saved half a thought")

@@ -15,6 +15,13 @@ MAX_VALUES = 250_000  # with every alias written out
 TEMPLATE_HINT = "looks like an unrendered template; render it first, as with `helm template`"
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+# The usual causes of a syntax error, which the parser's own words would not name.
+_SLIPS = {
+    r"\{\{": TEMPLATE_HINT,
+    r"^ *\t": "is indented with a tab, and YAML takes only spaces",
+    "^```": "is a Markdown fence; remove it",
+    "\xa0": "has a no-break space, as text copied from a web page may",
+}
 _SPACE = re.compile(r"\s*")
 _TAG = "tag:yaml.org,2002:"
 
@@ -109,10 +116,9 @@ def _yaml_stream(text: str) -> list[Any]:
 def _syntax_error(text: str, line: int, problem: str) -> Invalid:
     lines = text.split("\n")
     for number in range(max(0, line - 1), min(line + 1, len(lines))):
-        if "{{" in lines[number]:
-            return Invalid(f"Line {number + 1} {TEMPLATE_HINT}.")
-    if line < len(lines) and "\t" in lines[line][: -len(lines[line].lstrip()) or None]:
-        problem = "YAML is indented with spaces, not tabs"
+        for slip, cause in _SLIPS.items():
+            if re.search(slip, lines[number]):
+                return Invalid(f"Line {number + 1} {cause}.")
     if "nesting depth" in problem:  # The scanner reads ahead, and has a limit of its own.
         problem = _TOO_DEEP
     return Invalid(f"Line {line + 1}: {problem}.")

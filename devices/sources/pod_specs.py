@@ -59,12 +59,12 @@ def _tidy(value: Any, as_text: bool = False) -> Any:
         return {
             key: _tidy(child, as_text or key in _TEXT_MAPS or key in _TEXT_FIELDS)
             for key, child in value.items()
-            if child is not None and (key != "annotations" or _is_mirror(child))
+            if (as_text or child is not None) and (key != "annotations" or _is_mirror(child))
         }
     if isinstance(value, list):
         return [_tidy(child, as_text) for child in value]
-    if as_text and isinstance(value, int | float):
-        return str(value).lower()
+    if as_text and isinstance(value, int | float | None):
+        return "" if value is None else str(value).lower()
     if isinstance(value, str):
         value.encode()  # JSON can spell half a surrogate pair, which nothing can store.
         return value.replace("\0", "\ufffd")

@@ -91,10 +91,11 @@ class Trial:
 
     def caught_up(self):
         """Whether Slotboard has the pods, and the memory, that the kubelet has now."""
-        known = self.server.results("pods/", node=self.name, phase="Running")
+        known = self.server.results("pods/", node=self.name, namespace="default", phase="Running")
         assert {each["name"] for each in known} == self.held.keys()
         report = self.lab.get(f"/apis/slotboard.dev/v1/nodereports/{self.name}")["report"]
-        assert {each["name"] for each in report.get("listed", ())} == self.held.keys()
+        listed = [each for each in report.get("listed", ()) if each["namespace"] == "default"]
+        assert {each["name"] for each in listed} == self.held.keys()
         detail = self.server.api.get(f"nodes/{self.node['id']}/").json()
         shown = {
             (tenant["pod"], grant["container"]): sum(block["size"] for block in grant["memory"])
@@ -108,7 +109,7 @@ class Trial:
             for name, (uid, _) in self.held.items()
             for container, blocks in booked.get(uid, {}).items()
         }
-        granted = {each["name"] for each in report.get("listed", ()) if each.get("grants")}
+        granted = {each["name"] for each in listed if each.get("grants")}
         assert granted <= {tenant["pod"] for tenant in detail["tenants"]} <= self.held.keys()
         return detail["agent"] == "fresh"
 

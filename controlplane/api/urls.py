@@ -4,6 +4,7 @@ from rest_framework.routers import SimpleRouter
 from controlplane.api import (
     admissions,
     bindings,
+    claims,
     clusters,
     configurations,
     findings,
@@ -23,6 +24,7 @@ ROUTES = {
     "audit": records.AuditRoutes,
     "bindings": bindings.BindingRoutes,
     "charges": teams.ChargeRoutes,
+    "claims": claims.ClaimRoutes,
     "clusters": clusters.ClusterRoutes,
     "configurations": configurations.ConfigurationRoutes,
     "device-hours": teams.DeviceHourRoutes,

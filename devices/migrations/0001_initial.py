@@ -672,6 +672,13 @@ class Migration(migrations.Migration):
                     models.BigIntegerField(db_default=0, help_text="Rises with each change on it."),
                 ),
                 (
+                    "promises_changed",
+                    models.BooleanField(
+                        db_default=False,
+                        help_text="Set by the ledger, for the Observer to rebuild the node.",
+                    ),
+                ),
+                (
                     "cluster",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
@@ -1453,6 +1460,41 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Wait",
+            fields=[
+                (
+                    "id",
+                    models.TextField(
+                        help_text="The same as its pod's Workload has.",
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("since", models.DateTimeField()),
+                ("refused_at", models.DateTimeField()),
+                (
+                    "offered",
+                    models.TextField(help_text="A digest of the nodes that the scheduler offered."),
+                ),
+                (
+                    "prompted_at",
+                    models.DateTimeField(help_text="When we last asked for a retry.", null=True),
+                ),
+                (
+                    "prompted_for",
+                    models.TextField(default="", help_text="A digest of the room there was then."),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Workload",
             fields=[
                 ("id", models.TextField(primary_key=True, serialize=False)),
@@ -1490,6 +1532,101 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Claim",
+            fields=[
+                (
+                    "id",
+                    models.TextField(
+                        help_text="The same as its pod's Workload has.",
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("uid", models.TextField()),
+                ("namespace", models.TextField()),
+                ("pod", models.TextField()),
+                ("node", models.TextField()),
+                ("resources", models.JSONField(help_text="Devices and pinned CPUs, by resource.")),
+                (
+                    "numa_nodes",
+                    models.JSONField(help_text="Predicted while assumed, then as reported."),
+                ),
+                ("by_extender", models.BooleanField(default=False)),
+                (
+                    "promise",
+                    models.TextField(
+                        default="",
+                        help_text="The pod as it will be bound, until sync sees the binding.",
+                    ),
+                ),
+                (
+                    "state",
+                    models.TextField(
+                        choices=[
+                            ("assumed", "Assumed"),
+                            ("confirmed", "Confirmed"),
+                            ("released", "Released"),
+                        ]
+                    ),
+                ),
+                (
+                    "termination_type",
+                    models.TextField(
+                        choices=[
+                            ("stopped", "stopped"),
+                            ("timed_out", "timed out"),
+                            ("preempted", "preempted"),
+                            ("replaced", "replaced"),
+                            ("failed_to_bind", "failed to bind"),
+                            ("refused_by_kubelet", "refused by the kubelet"),
+                            ("node_removed", "node removed"),
+                        ],
+                        default="",
+                    ),
+                ),
+                (
+                    "life",
+                    models.JSONField(default=list, help_text="Its latest steps, oldest first."),
+                ),
+                ("assumed_at", models.DateTimeField()),
+                (
+                    "deadline",
+                    models.DateTimeField(help_text="Only while it is assumed.", null=True),
+                ),
+                (
+                    "bound_at",
+                    models.DateTimeField(help_text="When sync saw the binding.", null=True),
+                ),
+                ("confirmed_at", models.DateTimeField(null=True)),
+                ("released_at", models.DateTimeField(null=True)),
+                (
+                    "revived_at",
+                    models.DateTimeField(help_text="When its pod turned up after all.", null=True),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        fields=["-assumed_at", "id"], name="devices_cla_assumed_161f3d_idx"
+                    ),
+                    models.Index(fields=["pod"], name="devices_cla_pod_e23b28_idx"),
+                    models.Index(fields=["node", "state"], name="devices_cla_node_18a06d_idx"),
+                    models.Index(
+                        fields=["state", "termination_type", "released_at"],
+                        name="devices_cla_state_785160_idx",
+                    ),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Binding",
@@ -1732,6 +1869,21 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="node",
             index=models.Index(fields=["name", "cluster"], name="devices_nod_name_31edaa_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="node",
+            index=models.Index(
+                fields=["cluster", "name", "generation", "digest"],
+                name="devices_nod_cluster_c53eb3_idx",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="node",
+            index=models.Index(
+                condition=models.Q(("promises_changed", True)),
+                fields=["cluster"],
+                name="promised_nodes",
+            ),
         ),
         migrations.AddIndex(
             model_name="nodereport",

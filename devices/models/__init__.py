@@ -5,6 +5,7 @@ can be rebuilt from the cluster, so the first two kinds never have a foreign key
 """
 
 from devices.models.bindings import Binding, DeviceLabel
+from devices.models.claims import Claim, ClaimState, Termination, Wait
 from devices.models.clusters import Cluster, Problem, Source, SyncLease
 from devices.models.derived import (
     Assignment,
@@ -52,6 +53,8 @@ __all__ = [
     "Change",
     "Charge",
     "ChargeState",
+    "Claim",
+    "ClaimState",
     "Cluster",
     "Coverage",
     "Denial",
@@ -93,7 +96,9 @@ __all__ = [
     "Source",
     "SyncLease",
     "Team",
+    "Termination",
     "Token",
     "UsageSample",
+    "Wait",
     "Workload",
 ]

@@ -59,9 +59,18 @@ class Node(Observed):
     topology_policy = models.TextField(db_default="")
     topology_scope = models.TextField(db_default="")
     generation = models.BigIntegerField(db_default=0, help_text="Rises with each change on it.")
+    promises_changed = models.BooleanField(
+        db_default=False, help_text="Set by the ledger, for the Observer to rebuild the node."
+    )
 
     class Meta:
-        indexes = [models.Index(fields=["name", "cluster"])]
+        indexes = [
+            models.Index(fields=["name", "cluster"]),
+            models.Index(fields=["cluster", "name", "generation", "digest"]),
+            models.Index(
+                fields=["cluster"], condition=models.Q(promises_changed=True), name="promised_nodes"
+            ),
+        ]
 
     @cached_property
     def parsed(self) -> objects.Node:

@@ -1,10 +1,10 @@
 """How much of each resource a node, and each of its NUMA nodes, has free."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
-from devices.inventory.nodes import NodeFacts
+from devices.inventory.nodes import DeviceKey, NodeFacts
 from devices.inventory.quantity import amounts, is_extended
 from devices.inventory.slots import PINNED_CPUS, Counts
 from devices.sources.plugin import known_ids
@@ -16,15 +16,16 @@ class Unit(NamedTuple):
     numa_nodes: tuple[int, ...]
     healthy: bool
     held: bool
+    reserved: bool  # the engine expects it to go to a pod that is not reported yet
 
 
-def units_of(facts: NodeFacts) -> dict[str, list[Unit]]:
+def units_of(facts: NodeFacts, reserved: Container[DeviceKey] = ()) -> dict[str, list[Unit]]:
     units: defaultdict[str, list[Unit]] = defaultdict(list)
     held = facts.sightings()
     for each in known_ids(facts, held):
-        is_held = (each.resource, each.id) in held
-        units[each.resource].append(Unit(each.numa_nodes or (), each.healthy, is_held))
-    if cpus := list(_pinnable(facts)):
+        key, homes = (each.resource, each.id), each.numa_nodes or ()
+        units[each.resource].append(Unit(homes, each.healthy, key in held, key in reserved))
+    if cpus := list(_pinnable(facts, reserved)):
         units[PINNED_CPUS] = cpus
     return units
 
@@ -54,7 +55,7 @@ def numa_counts(units: dict[str, list[Unit]], numa_node: int, fresh: bool) -> di
 
 def _count(units: Sequence[Unit], fresh: bool, capacity: int = 0, reserved: int = 0) -> Counts:
     idle = sum(unit.healthy and not unit.held for unit in units)
-    reserved = min(reserved, idle)
+    reserved = min(max(reserved, sum(unit.reserved for unit in units)), idle)
     return Counts(
         total=max(capacity, len(units)),  # The kubelet counts unhealthy devices, but hides them.
         healthy=sum(unit.healthy for unit in units),
@@ -64,10 +65,10 @@ def _count(units: Sequence[Unit], fresh: bool, capacity: int = 0, reserved: int 
     )
 
 
-def _pinnable(facts: NodeFacts) -> Iterator[Unit]:
+def _pinnable(facts: NodeFacts, reserved: Container[DeviceKey]) -> Iterator[Unit]:
     if facts.report is None:
         return
     homes = {cpu.id: (cpu.numa_node,) for cpu in facts.report.cpus}
     held = {cpu for pod in facts.occupancy.admitted for g in pod.grants for cpu in g.cpu_ids}
     for cpu in facts.report.allocatable_cpus:
-        yield Unit(homes.get(cpu, ()), healthy=True, held=cpu in held)
+        yield Unit(homes.get(cpu, ()), True, cpu in held, (PINNED_CPUS, str(cpu)) in reserved)

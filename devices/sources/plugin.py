@@ -1,6 +1,7 @@
 """A node's device-plugin devices in the one slot shape."""
 
 from collections import defaultdict
+from collections.abc import Container
 
 from msgspec.structs import asdict
 
@@ -23,7 +24,7 @@ def known_ids(facts: NodeFacts, held: dict[DeviceKey, list[Sighting]]) -> list[r
     return [*offered.values(), *vanished]
 
 
-def devices_of(facts: NodeFacts) -> list[Device]:
+def devices_of(facts: NodeFacts, reserved: Container[DeviceKey] = ()) -> list[Device]:
     held = facts.sightings()
     physical: defaultdict[DeviceKey, list[report.Device]] = defaultdict(list)
     for unit in known_ids(facts, held):
@@ -36,7 +37,10 @@ def devices_of(facts: NodeFacts) -> list[Device]:
             name=name,
             resource=resource,
             nodes=(facts.name,),
-            slots=tuple(_slot(u, held.get((resource, u.id), []), facts.fresh) for u in units),
+            slots=tuple(
+                _slot(u, held.get((resource, u.id), []), facts.fresh, (resource, u.id) in reserved)
+                for u in units
+            ),
             numa_nodes=units[0].numa_nodes or (),
             properties=_properties(units[0]),
         )
@@ -44,13 +48,15 @@ def devices_of(facts: NodeFacts) -> list[Device]:
     ]
 
 
-def _slot(unit: report.Device, sightings: list[Sighting], fresh: bool) -> Slot:
+def _slot(unit: report.Device, sightings: list[Sighting], fresh: bool, reserved: bool) -> Slot:
     if len(sightings) > 1:
         state = SlotState.CONFLICT
     elif not unit.healthy:
         state = SlotState.UNHEALTHY
     elif sightings:
         state = SlotState.HELD
+    elif reserved:
+        state = SlotState.RESERVED
     else:
         state = SlotState.FREE if fresh else SlotState.UNKNOWN
     return Slot(unit.id, state, tuple(sightings), unit.healthy, stale=not fresh)

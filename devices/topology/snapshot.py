@@ -7,6 +7,7 @@ from devices.inventory.base import Value
 from devices.inventory.objects import Node, Pod
 from devices.inventory.quantity import amounts, is_extended
 from devices.inventory.report import Grant, Report
+from devices.inventory.slots import PINNED_CPUS
 from devices.topology.books import TooWide, open_books
 from devices.topology.demand import Amounts, Demand, demand_of, frozen
 from devices.topology.manager import Kubelet
@@ -79,6 +80,17 @@ class Snapshot(Value, frozen=True):
     @property
     def kubelet(self) -> Kubelet | None:
         return self.worlds[0].kubelet
+
+    @property
+    def reserved(self) -> set[tuple[str, str]]:
+        """By resource and id, the devices and CPUs that its assumed pods are predicted to get."""
+        grants = (grant for tenant in self.tenants if tenant.assumed for grant in tenant.grants)
+        return {
+            (resource, str(unit))
+            for grant in grants
+            for resource, units in ((PINNED_CPUS, grant.cpu_ids), *grant.devices.items())
+            for unit in units
+        }
 
     def aligns(self, pod: Pod) -> bool:
         """Whether the pod asks for anything that one of the resource managers hands out."""

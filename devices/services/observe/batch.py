@@ -10,6 +10,7 @@ from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
 from devices.inventory.slots import Device
 from devices.models import Cluster
+from devices.topology import Snapshot
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Batch:
     # than their objects.
     nodes: dict[str, NodeFacts | None] = field(default_factory=dict)
     devices: dict[str, Device | None] = field(default_factory=dict)
+    snapshots: dict[str, Snapshot] = field(default_factory=dict)  # of those with a fresh report
     topics: set[str] = field(default_factory=set)  # published as the transaction ends
 
     @property

@@ -1,14 +1,15 @@
 """The ledgers that follow the inventory. Each runs inside every batch's transaction.
 
-They run in the order of their locks: nodes, consumers, charges. Most batches are empty.
+They run in the order of their locks: nodes, claims, consumers, charges. Most batches are empty.
 """
 
 from collections.abc import Callable
 
-from devices.services.observe import bindings, charges, holdings, rejections, reviews
+from devices.services.observe import bindings, charges, claims, holdings, rejections, reviews
 from devices.services.observe.batch import Batch
 
 FOLLOWERS: list[Callable[[Batch], None]] = [
+    claims.follow,
     holdings.follow,
     reviews.follow,
     charges.follow,

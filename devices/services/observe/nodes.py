@@ -36,10 +36,15 @@ def project(batch: Batch, names: dict[str, str]) -> list[Dependent]:
     batch.topics |= {"nodes", *(f"node:{name}" for name in names.values())}
 
     rows: defaultdict[type, list[Row]] = defaultdict(list)
+    reserved = {}
     for node_id, facts in present.items():
-        units = counts.units_of(facts)
+        if facts.fresh:
+            batch.snapshots[facts.name] = topology.observed(facts)
+        snapshot = batch.snapshots.get(facts.name)
+        reserved[facts.name] = snapshot.reserved if snapshot else set()
+        units = counts.units_of(facts, reserved[facts.name])
         for model, own in (
-            (NodeResource, _resources(facts, units)),
+            (NodeResource, _resources(facts, units, snapshot)),
             (NumaNode, _zones(facts.zones) if facts.zones else _numa_nodes(facts, units)),
             (Assignment, _assignments(cluster.name, facts)),
         ):
@@ -57,7 +62,7 @@ def project(batch: Batch, names: dict[str, str]) -> list[Dependent]:
     devices = {
         stable_id(cluster.name, device.source, device.key): device
         for facts in present.values()
-        for device in plugin.devices_of(facts)
+        for device in plugin.devices_of(facts, reserved[facts.name])
     }
     slots.store(batch, {*stored.values_list("id", flat=True), *devices}, devices)
     held = {
@@ -85,8 +90,9 @@ def _update_nodes(present: dict[str, NodeFacts]) -> None:
         )
 
 
-def _resources(facts: NodeFacts, units: dict[str, list[counts.Unit]]) -> Iterator[Row]:
-    snapshot = topology.observed(facts) if facts.fresh else None
+def _resources(
+    facts: NodeFacts, units: dict[str, list[counts.Unit]], snapshot: topology.Snapshot | None
+) -> Iterator[Row]:
     for resource, count in counts.node_counts(facts, units).items():
         asked = "cpu" if resource == PINNED_CPUS else resource
         largest = topology.largest_request(snapshot, asked) if snapshot else None

@@ -23,7 +23,7 @@ def _number(name: str, default: float | None) -> float | None:
 
 
 DATA_DIR = datadir.location()
-SECRET_KEY = _text("SECRET_KEY") or datadir.secret_key(DATA_DIR)
+SECRET_KEY = datadir.secret_key(DATA_DIR)
 BOOTSTRAP_TOKEN = _text("BOOTSTRAP_TOKEN")
 if 0 < len(BOOTSTRAP_TOKEN) < 32:
     raise ImproperlyConfigured("SLOTBOARD_BOOTSTRAP_TOKEN must have 32 characters or more.")
@@ -154,12 +154,18 @@ SPECTACULAR_SETTINGS = {
 
 DATABASES: dict[str, Any]
 if database_url := _text("DATABASE_URL"):
-    DATABASES = {"default": dj_database_url.parse(database_url, conn_health_checks=True)}
+    try:
+        DATABASES = {"default": dj_database_url.parse(database_url, conn_health_checks=True)}
+    except ValueError:
+        raise ImproperlyConfigured(
+            "SLOTBOARD_DATABASE_URL must be like postgresql://USER:PASSWORD@HOST/NAME, "
+            "with any special characters percent-encoded."
+        ) from None
 else:
     DATABASES = {
         "default": {
             "ENGINE": "django.db.backends.sqlite3",
-            "NAME": DATA_DIR / "slotboard.sqlite3",
+            "NAME": DATA_DIR / datadir.DATABASE_FILE,
             "OPTIONS": {
                 # A deferred transaction that turns to writing fails instead of waiting.
                 "transaction_mode": "IMMEDIATE",
@@ -171,6 +177,10 @@ else:
 DATABASES["default"]["CONN_MAX_AGE"] = 600
 
 REDIS_URL = _text("REDIS_URL")
+if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
+    raise ImproperlyConfigured("SLOTBOARD_REDIS_URL must start with redis:// or rediss://.")
+if REDIS_URL.startswith("rediss://"):  # Celery would otherwise accept any certificate.
+    CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": "required"}
 CHANNEL_LAYERS = {
     "default": {
         "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",

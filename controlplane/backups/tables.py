@@ -51,7 +51,7 @@ def refuse_newer(alias: str) -> None:
 
 def copy_tables(source: str, target: str) -> None:
     """Replace all of the target's rows with the source's of one instant, or change nothing."""
-    models = apps.get_models(include_auto_created=True)
+    models = [each for each in apps.get_models(include_auto_created=True) if not each._meta.proxy]
     writer = connections[target]
     with transaction.atomic(source), transaction.atomic(target), writer.cursor() as cursor:
         if connections[source].vendor == "postgresql":
@@ -68,7 +68,7 @@ def copy_tables(source: str, target: str) -> None:
 
 def _copy_rows(model: type[Model], source: str, target: str) -> None:
     # Not bulk_create, which would set every `auto_now` column to the present.
-    writer, fields = connections[target], model._meta.concrete_fields
+    writer, fields = connections[target], model._meta.local_concrete_fields
     table = writer.ops.quote_name(model._meta.db_table)
     columns = ", ".join(writer.ops.quote_name(str(field.column)) for field in fields)
     insert = f"INSERT INTO {table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"

@@ -84,3 +84,10 @@ def test_unreachable_database(refusal):
         line = refusal(SLOTBOARD_DATABASE_URL=url)
     assert "Cannot use the database" in line
     assert "hunter2" not in line
+
+
+@pytest.mark.parametrize("name", ["SLOTBOARD_DATABASE_URL", "SLOTBOARD_REDIS_URL"])
+def test_malformed_url(refusal, name):
+    line = refusal(**{name: "slotboard:hunter2@nowhere"})
+    assert name in line
+    assert "hunter2" not in line

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from django.forms import BaseForm
 
-from devices.errors import Ambiguous, Conflict, Invalid, PreconditionFailed
+from devices.errors import Ambiguous, Conflict, Invalid, PreconditionFailed, Unavailable
 
 
 @contextmanager
@@ -19,8 +19,14 @@ def refusals_on(form: BaseForm) -> Iterator[None]:
                 _add_error(form, name, message)
     except Ambiguous as refusal:
         _add_error(form, refusal.field, refusal.detail)
-    except (Conflict, PreconditionFailed) as refusal:
+    except (Conflict, PreconditionFailed, Unavailable) as refusal:
         form.add_error(None, refusal.detail)
+
+
+def overtaken(form: BaseForm, refusal: PreconditionFailed) -> dict[str, PreconditionFailed]:
+    """The context for `ui/overtaken.html`. Once that is seen, the form may be sent again."""
+    form.data = dict(form.data.items()) | {"version": str(refusal.extra["version"])}
+    return {"overtaken": refusal}
 
 
 def _add_error(form: BaseForm, name: str, message: str) -> None:

@@ -27,6 +27,7 @@ SECTIONS: dict[str, list[Entry]] = {
     ],
     "Allocation": [
         Entry("Simulate", "/simulate/", "simulate"),
+        Entry("Bindings", "/bindings/", "bindings"),
         Entry("Teams", "/teams/", "quotas"),
     ],
     "Records": [

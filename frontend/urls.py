@@ -7,5 +7,8 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("frontend.views.simulations")),
     path("", include("frontend.views.records")),
     path("findings/", include("frontend.views.findings")),
+    path("", include("frontend.views.bindings")),
+    path("", include("frontend.views.configuration_editor")),
+    path("", include("frontend.views.device_labels")),
     path("teams/", include("frontend.views.team_urls")),
 ]

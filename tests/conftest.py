@@ -8,6 +8,7 @@ pytest_plugins = [
     "tests.support.control_plane",
     "tests.support.databases",
     "tests.support.fleet",
+    "tests.support.bindings",  # after the fleet, which it imports
     "tests.support.site",
     "tests.support.slotboard",
     "tests.support.stand_in",

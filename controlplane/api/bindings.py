@@ -103,7 +103,7 @@ class BindingRoutes(ReadRoutes):
     )
     def create(self, request: Request) -> Response:
         """Save a binding. The workload does not change until it is applied."""
-        body = self.body(NewBindingSerializer)
+        body = self.exact_body(NewBindingSerializer)
         draft = Draft(**_stated(body))
         if self.flag("dry_run"):
             return Response(preview(self.viewer, draft))
@@ -113,12 +113,14 @@ class BindingRoutes(ReadRoutes):
     @extend_schema(request=BindingEditSerializer, parameters=[DRY_RUN, IF_MATCH], responses=EDITED)
     def partial_update(self, request: Request, id: str) -> Response:
         """Change the fields given. `roles` replaces all roles."""
-        return self._edit(id, self.body(BindingEditSerializer))
+        return self._edit(id, self.exact_body(BindingEditSerializer))
 
     @extend_schema(request=NewBindingSerializer, parameters=[DRY_RUN, IF_MATCH], responses=EDITED)
     def update(self, request: Request, id: str) -> Response:
         """Replace its container, selector and roles. The other fields cannot change."""
-        return self._edit(id, {"node_selector": "", "roles": {}} | self.body(NewBindingSerializer))
+        return self._edit(
+            id, {"node_selector": "", "roles": {}} | self.exact_body(NewBindingSerializer)
+        )
 
     def _edit(self, binding_id: str, body: dict[str, Any]) -> Response:
         binding, version = edits.editable(self.viewer, binding_id), self.expected_version()

@@ -57,7 +57,7 @@ class ConfigurationRoutes(ReadRoutes):
     )
     def create(self, request: Request) -> Response:
         """Create one in the cluster."""
-        body = self.body(NewConfigurationSerializer)
+        body = self.exact_body(NewConfigurationSerializer)
         asked, place = self._asked(body), (body["cluster"], body["namespace"], body["name"])
         change = configurations.create(asked, *place, _edit(body))
         return Response(change) if asked.dry_run else Response(change.configuration, 201)
@@ -67,7 +67,7 @@ class ConfigurationRoutes(ReadRoutes):
     )
     def partial_update(self, request: Request, id: str) -> Response:
         """Change the fields given. All others stay, also those that Slotboard does not know."""
-        body = self.body(ConfigurationEditSerializer)
+        body = self.exact_body(ConfigurationEditSerializer)
         asked = self._asked(body)
         change = configurations.change(asked, id, _edit(body))
         return Response(change if asked.dry_run else change.configuration)

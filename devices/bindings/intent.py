@@ -132,6 +132,10 @@ class Intent(Value, frozen=True):
                 return choice.nodes[0]
         return ""
 
+    def stated(self, cluster: str, namespace: str) -> Draft:
+        roles = {choice.role: choice.reference for choice in self.choices}
+        return Draft(self.name, cluster, namespace, self.workload, self.node_selector, roles)
+
     @property
     def mark(self) -> Mark:
         roles = {choice.role: choice.name for choice in self.choices}

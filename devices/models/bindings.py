@@ -62,10 +62,7 @@ class Binding(models.Model):
 
     @property
     def draft(self) -> Draft:
-        roles = {choice.role: choice.reference for choice in self.intent.choices}
-        return Draft(
-            self.name, self.cluster.name, self.namespace, self.workload, self.node_selector, roles
-        )
+        return self.intent.stated(self.cluster.name, self.namespace)
 
 
 class DeviceLabel(models.Model):

@@ -10,7 +10,7 @@ from django.utils import timezone
 from devices.access import Viewer
 from devices.inventory.events import Kind
 from devices.inventory.slots import DeviceSource
-from devices.models import Cluster, NodeReport, Source
+from devices.models import Cluster, NodeReport, Role, Source
 
 # The sources that must be current before anything is called free.
 CORE = (Kind.NODES, Kind.PODS)
@@ -31,6 +31,10 @@ class Reading:
     def cluster_names(self) -> dict[int, str]:
         """The clusters in which the viewer has a role, by id."""
         return dict(Cluster.objects.filter(self.viewer.in_clusters("pk")).values_list("pk", "name"))
+
+    def clusters_with(self, role: Role) -> list[str]:
+        """The names of the clusters in all of which the viewer has this role."""
+        return [name for pk, name in self.cluster_names.items() if self.viewer.can(role, pk)]
 
     @cached_property
     def _lapsed(self) -> dict[int, dict[str, datetime | None]]:

@@ -120,7 +120,7 @@ def _broker_properties(typed: dict[str, str], live: dict[str, str] | None) -> di
 
 
 def _discovery_properties(typed: list[Json], live: list[Json] | None) -> list[Json]:
-    _check_names([str(entry.get("name", "")) for entry in typed])
+    _check_names([entry.get("name", "") for entry in typed])
     before = {entry.get("name"): entry for entry in live or ()}
     merged = []
     for entry in typed:
@@ -137,12 +137,12 @@ def _discovery_properties(typed: list[Json], live: list[Json] | None) -> list[Js
     return merged
 
 
-def _check_names(names: list[str]) -> None:
+def _check_names(names: list[Any]) -> None:
     if len(names) > MAX_PROPERTIES:
         raise ValueError(f"Give at most {MAX_PROPERTIES} properties.")
     for name in names:
-        if not PROPERTY.fullmatch(name):
-            raise ValueError(f"{name[:60]!r} is not a name: use letters, digits and `_-.`.")
+        if not isinstance(name, str) or not PROPERTY.fullmatch(name):
+            raise ValueError(f"{str(name)[:60]!r} is not a name: use letters, digits and `_-.`.")
         if names.count(name) > 1:
             raise ValueError(f"{name} is given twice.")
 

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+from devices.models import Role
+from devices.queries.bindings import BINDINGS
 from devices.queries.browsing import DEVICE_COLUMNS
 from devices.queries.devices import DEVICES
+from devices.queries.reading import Reading
 from frontend.cells import slot_grid
 from frontend.tables import page_of, paginate
 from frontend.timeline import timeline
@@ -39,8 +42,9 @@ class DevicePage(InventoryPage):
         "slots": "devices/_slots.html",
         "timeline": "history/_timeline.html",
         "identity": "devices/_identity.html",
+        "bindings": "bindings/_of_device.html",
     }
-    topics = ["utilisation", "gaps", "device:{id}"]
+    topics = ["utilisation", "gaps", "bindings", "device:{id}"]
 
     def get_context(self) -> dict[str, Any]:
         device = DEVICES.get(self.viewer, self.kwargs["id"])
@@ -50,4 +54,9 @@ class DevicePage(InventoryPage):
             "timeline": timeline(self.viewer, device, self.request.GET.get("period", "")),
             **headlines(self.viewer, {"device": device.id}),
             "slots": slots,
+            "bindings": BINDINGS.page(self.viewer, {"uses": device.id}).results,
         }
+
+    def get_page_context(self) -> dict[str, Any]:
+        operated = Reading(self.viewer).clusters_with(Role.OPERATOR)
+        return {"may_label": self.context["device"].cluster in operated}

@@ -71,6 +71,14 @@ class ListRoutes(Routes):
         following = page.next and replace_query_param(here, "cursor", page.next)
         return Response({"next": following, "results": page.results})
 
+    def exact_body(self, shape: type[serializers.Serializer]) -> dict[str, Any]:
+        """Refuses a misspelt field. Those of a row are allowed, so that one can be sent back."""
+        body = self.body(shape)
+        known = {*shape().fields, *self.listing.row.__struct_fields__}
+        if unknown := self.request.data.keys() - known:
+            raise Invalid(fields=dict.fromkeys(sorted(unknown), "There is no such field."))
+        return body
+
 
 class ReadRoutes(ListRoutes):
     """Adds `GET prefix/ID/` as well."""

@@ -38,8 +38,9 @@ def update(
     viewer: Viewer, binding: Binding, draft: Draft, *, version: str | None, reason: str = ""
 ) -> Binding:
     """`binding` is from `editable`. The workload does not change until this is applied."""
-    expect(binding, version, draft)
-    return _save(viewer, review(viewer, draft, binding), reason)
+    reviewed = review(viewer, draft, binding)
+    expect(binding, version, reviewed.draft)
+    return _save(viewer, reviewed, reason)
 
 
 def expect(binding: Binding, version: str | None, draft: Draft | None = None) -> None:
@@ -86,7 +87,7 @@ def store(viewer: Viewer, reviewed: Reviewed, reason: str) -> tuple[Binding, set
         binding.pk, binding.version = current.pk, current.version + 1
         binding.written = current.written
     try:
-        binding.save(force_insert=not existing)
+        binding.save(force_update=existing is not None)
     except IntegrityError:
         raise Conflict(f"Someone has just bound {intent.workload}, or taken that name.") from None
     before = existing and existing.draft

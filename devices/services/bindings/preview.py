@@ -66,7 +66,7 @@ def preview(viewer: Viewer, draft: Draft, existing: Binding | None = None) -> Bi
     replicas = controller.replicas or pods.count() or 1
     return BindingPreview(
         patch=as_yaml(document(controller, fields)),
-        changes=difference(existing.draft, draft) if existing else "",
+        changes=difference(existing.draft, reviewed.draft) if existing else "",
         nodes=nodes,
         admissions=list(_outlooks(viewer, reviewed, pod, nodes[:NODES_JUDGED])),
         restarts=list(restarting.values_list("name", flat=True)[:MOST_PODS]),

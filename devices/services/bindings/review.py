@@ -31,6 +31,10 @@ class Reviewed:
     def namespace(self) -> str:
         return self.controller.namespace
 
+    @property
+    def draft(self) -> Draft:
+        return self.intent.stated(self.cluster.name, self.namespace)
+
 
 def open_workload(viewer: Viewer, draft: Draft) -> tuple[Cluster, Controller]:
     """The draft's workload, if the viewer may bind it."""

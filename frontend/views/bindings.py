@@ -1,0 +1,144 @@
+"""Bindings: the list, one binding, and what can be done with it."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_POST
+
+from devices.errors import Conflict, PreconditionFailed, Unavailable
+from devices.models import Role
+from devices.queries.bindings import BINDINGS
+from devices.queries.reading import Reading
+from devices.services.bindings import edits, transfer
+from devices.services.bindings.preview import exported_patch, why_not_apply
+from devices.sources.documents import MAX_BYTES
+from frontend.forms import refusals_on
+from frontend.middleware import ViewerRequest
+from frontend.tables import page_of
+from frontend.views.base import InventoryPage
+from frontend.views.binding_editor import BindingEditor, pick_workload
+
+
+class Bindings(InventoryPage):
+    template_name = "bindings/list.html"
+    parts = {"bindings": "bindings/_list.html"}
+    topics = ["bindings"]
+
+    def get_context(self) -> dict[str, Any]:
+        may_bind = any(scope.role >= Role.OPERATOR for scope in self.viewer.scopes)
+        return super().get_context() | {
+            "page": page_of(self.request, BINDINGS),
+            "may_bind": may_bind,
+        }
+
+    def get_page_context(self) -> dict[str, Any]:
+        return {"form": self.filter_bar(BINDINGS, "q", "namespace", "state")}
+
+
+class BindingPage(InventoryPage):
+    template_name = "bindings/binding.html"
+    parts = {"binding": "bindings/_binding.html"}
+    topics = ["binding:{id}"]
+
+    def get_context(self) -> dict[str, Any]:
+        reading = Reading(self.viewer)
+        row = BINDINGS.record(reading, self.kwargs["id"])
+        return super().get_context() | {
+            "binding": BINDINGS.describe(reading, [row])[0],
+            "may_edit": self.viewer.can(Role.OPERATOR, row.cluster_id, row.namespace),
+            "no_apply": why_not_apply(row.cluster),
+        }
+
+
+@require_POST
+def apply(request: ViewerRequest, id: str) -> HttpResponse:
+    binding = edits.editable(request.viewer, id)
+    try:
+        edits.expect(binding, request.POST.get("version"))
+        edits.apply(request.viewer, binding, force="force" in request.POST)
+    except (Conflict, PreconditionFailed) as refusal:
+        messages.error(request, refusal.detail)
+    return redirect("binding", id)
+
+
+@require_POST
+def delete(request: ViewerRequest, id: str) -> HttpResponse:
+    binding = edits.editable(request.viewer, id)
+    try:
+        edits.delete(request.viewer, binding, orphan="orphan" in request.POST)
+    except Conflict as refusal:
+        messages.error(request, refusal.detail)
+        return redirect("binding", id)
+    if binding.written and "orphan" not in request.POST:
+        messages.success(request, f"Taking {binding} out of {binding.workload}, then deleting it.")
+    else:
+        messages.success(request, f"Deleted {binding}. {binding.workload} was left as it is.")
+    return redirect("bindings")
+
+
+def patch(request: ViewerRequest, id: str) -> HttpResponse:
+    binding = BINDINGS.record(Reading(request.viewer), id)
+    if "download" in request.GET:
+        return _download(f"{binding.name}-patch", exported_patch(binding))
+    context: dict[str, Any] = {"binding": binding}
+    try:
+        context["patch"] = exported_patch(binding)
+    except (Conflict, Unavailable) as refusal:
+        context["refusal"] = refusal.detail
+    return render(request, "bindings/patch.html", context)
+
+
+def export(request: ViewerRequest) -> HttpResponse:
+    return _download("bindings", transfer.export(request.viewer, request.GET))
+
+
+def _download(name: str, text: str) -> HttpResponse:
+    headers = {"Content-Disposition": content_disposition_header(True, f"{name}.yaml")}
+    return HttpResponse(text, content_type="application/yaml", headers=headers)
+
+
+class ImportForm(forms.Form):
+    file = forms.FileField(required=False)
+    text = forms.CharField(label="Or paste it", required=False, strip=False, widget=forms.Textarea)
+
+    def clean(self) -> None:
+        if bool(self.cleaned_data.get("file")) == bool(self.cleaned_data.get("text", "").strip()):
+            raise forms.ValidationError("Choose a file, or paste its text.")
+
+
+def import_documents(request: ViewerRequest) -> HttpResponse:
+    form, outcome = ImportForm(request.POST or None, request.FILES or None), None
+    if form.is_valid():
+        file, dry_run = form.cleaned_data["file"], "check" in request.POST
+        source = file.read(MAX_BYTES + 1) if file else form.cleaned_data["text"]
+        with refusals_on(form):
+            outcome = transfer.import_documents(request.viewer, source, dry_run=dry_run)
+        if outcome and not dry_run:
+            counts = f"{len(outcome.changed)} changed, {len(outcome.unchanged)} unchanged"
+            messages.success(request, f"Imported: {counts}.")
+            return redirect("bindings")
+    context = {"form": form, "outcome": outcome}
+    return render(request, "bindings/import.html", context, status=400 if form.errors else 200)
+
+
+urlpatterns = [
+    path("bindings/", Bindings.as_view(), name="bindings"),
+    path("bindings.yaml", export, name="bindings-export"),
+    path("bindings/import/", import_documents, name="bindings-import"),
+    path("bindings/new/", pick_workload, name="binding-pick"),
+    path(
+        "bindings/new/<cluster>/<namespace>/<kind>/<name>/",
+        BindingEditor.as_view(),
+        name="binding-new",
+    ),
+    path("bindings/<id>/", BindingPage.as_view(), name="binding"),
+    path("bindings/<id>/edit/", BindingEditor.as_view(), name="binding-edit"),
+    path("bindings/<id>/apply/", apply, name="binding-apply"),
+    path("bindings/<id>/delete/", delete, name="binding-delete"),
+    path("bindings/<id>/patch/", patch, name="binding-patch"),
+]

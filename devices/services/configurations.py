@@ -169,8 +169,8 @@ def _edit_warnings(before: Json, after: Json, impact: Impact, its: str) -> Itera
     changed = {key for key in before | after if before.get(key) != after.get(key)}
     if "discoveryHandler" in changed:
         yield (
-            f"Akri 0.13 takes up a new discovery rule only when its agents restart. Those of {its} "
-            "that no longer match then vanish, also from under their holders."
+            f"Akri 0.13 may keep the old discovery rule until its agents restart. Any of {its} "
+            "that the new one does not match then vanishes, also from under its holders."
         )
     if changed & {"capacity", "brokerProperties"}:
         yield f"Akri copies this into {its}, but running plugins and pods keep the old values."

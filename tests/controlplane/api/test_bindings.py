@@ -1,5 +1,8 @@
 """Saving bindings. With no API server here, a workload is known by its pods."""
 
+import re
+from pathlib import Path
+
 import pytest
 import yaml
 
@@ -204,3 +207,10 @@ def test_an_import_needs_the_rights_that_the_form_does(robot, api_as):
 
     assert load(api_as(Role.OPERATOR, robot.cluster, "default"), text).status_code == 403
     assert not Binding.objects.exists()
+
+
+def test_the_manuals_example_imports(robot, api):
+    manual = (Path(__file__).parents[3] / "docs" / "bindings.md").read_text()
+    example = re.search(r"```yaml\n(kind: DeviceBinding.*?)```", manual, re.S)[1]
+
+    assert len(load(api, example).json()["changed"]) == 2

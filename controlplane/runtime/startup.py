@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import django
+from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.db import DatabaseError, connection
@@ -53,7 +54,23 @@ def database() -> Iterator[None]:
 
 def migrate() -> None:
     with database(), _alone():
-        call_command("migrate", verbosity=0, skip_checks=True)
+        if not connection.introspection.table_names():
+            _create_tables()
+        elif unapplied_migrations():
+            call_command("migrate", verbosity=0, skip_checks=True)
+
+
+def _create_tables() -> None:
+    """Migrations only shape tables, and replaying them takes many times as long as this."""
+    executor = MigrationExecutor(connection)
+    with connection.schema_editor() as editor:
+        for model in (executor.recorder.Migration, *apps.get_models()):
+            editor.create_model(model)
+        applied = (
+            executor.recorder.Migration(app=app, name=name)
+            for app, name in executor.loader.graph.nodes
+        )
+        executor.recorder.migration_qs.bulk_create(applied)
 
 
 def unapplied_migrations() -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
 
-from django.db.models import Max, Q
+from django.db.models import Max
 from msgspec.structs import replace
 
 from devices.inventory.akri import RESOURCE_PREFIX, Instance
@@ -15,6 +15,7 @@ from devices.models import (
     DeviceConfiguration,
     DeviceInstance,
     Gap,
+    Holding,
     Node,
     NodeReport,
     NodeResource,
@@ -122,11 +123,10 @@ def _witnesses(cluster_id: int, instances: Collection[Instance]) -> list[set[str
     resources.update(each.configuration_resource for each in crowded)
     rows = NodeResource.objects.filter(cluster=cluster_id, resource__in=resources).order_by()
     offering, asking = defaultdict(set), defaultdict(set)
-    wanted = Q(held__gt=0) | Q(reserved__gt=0)
-    for resource, node in rows.filter(wanted).values_list("resource", "node__name"):
-        asking[resource].add(node)
-    for resource, node in rows.values_list("resource", "node__name"):
+    for resource, node, *counts in rows.values_list("resource", "node__name", "held", "reserved"):
         offering[resource].add(node)
+        if any(counts):
+            asking[resource].add(node)
 
     def of(instance: Instance) -> set[str]:
         peers = offering[instance.resource].union(instance.spec.nodes)
@@ -136,6 +136,16 @@ def _witnesses(cluster_id: int, instances: Collection[Instance]) -> list[set[str
         return peers.union(booked, node_finalizers(instance.metadata))
 
     return [of(instance) for instance in instances]
+
+
+def idle_since(device_ids: list[str]) -> dict[str, dict[str, datetime]]:
+    """By device and slot, since when history has had a booking that no pod explains."""
+    found: dict[str, dict[str, datetime]] = {}
+    standing = Holding.objects.filter(place__in=device_ids, until=None)
+    for device_id, slot, pod, since in standing.values_list("place", "slot", "pod", "since"):
+        if not pod:
+            found.setdefault(device_id, {})[slot] = since
+    return found
 
 
 def akri_resources(cluster_id: int, resources: Iterable[str]) -> tuple[set[str], set[str]]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 
-from devices.inventory.akri import Booking, Instance, parse_booking
+from devices.inventory.akri import RESOURCE_PREFIX, Booking, Instance, parse_booking
 from devices.inventory.base import Value
 from devices.inventory.grants import PodGrants, occupancy
 from devices.inventory.objects import Node, Pod
@@ -95,6 +95,8 @@ def node_evidence(
 ) -> NodeEvidence:
     """`pods` are those bound to the node that ask for devices, finished ones too."""
     known = report or Report()
+    if any(each.source == "size" and RESOURCE_PREFIX in each.message for each in known.problems):
+        vouched_at = None  # The agent left one of Akri's resources out.
     # A kubelet may run a pod that was deleted by force, but only a fresh report can show that.
     admitted = [each for each in occupancy(known, pods).admitted if each.pod or vouched_at]
     granted = {each.pod.metadata.uid: _granted(each) for each in admitted if each.pod}
@@ -179,6 +181,7 @@ class InstanceEvidence(Value, frozen=True):
     instance: Instance
     nodes: dict[str, NodeEvidence]  # all that reach, book or use it, or have a finalizer on it
     configured_capacity: int | None = None  # None if its Configuration is missing
+    idle_since: dict[str, datetime] = {}  # by slot; a pod may come and go between judgements
 
     @property
     def resources(self) -> tuple[str, str]:

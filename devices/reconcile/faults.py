@@ -95,10 +95,12 @@ class Clocks:
         self.running: dict[str, datetime] = {}
         self.due: datetime | None = None
 
-    def lasted(self, symptom: str, wait: timedelta, *witnesses: NodeEvidence) -> bool:
+    def lasted(
+        self, symptom: str, wait: timedelta, *witnesses: NodeEvidence, after: datetime | None = None
+    ) -> bool:
         """Time counts only while the witnesses are heard: a silent node looks like an idle one."""
         started = self.running.setdefault(symptom, self._started.get(symptom, self.now))
-        since = max([started, *(each.heard_since for each in witnesses if each.heard_since)])
+        since = max(filter(None, [started, after, *(each.heard_since for each in witnesses)]))
         until = min((each.vouched_at or since for each in witnesses), default=self.now)
         if until - since >= wait:
             return True

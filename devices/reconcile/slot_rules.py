@@ -61,7 +61,8 @@ class SlotCase:
             return self._no_evidence(node)
         if any(holder.pod.node == node.name for holder in self.holders):
             return None
-        if self._lasted("unused", self.clocks.grace, node):
+        idle_since = self.evidence.idle_since.get(self.slot)
+        if self.clocks.lasted(self._key("unused"), self.clocks.grace, node, after=idle_since):
             return self._leak(booking)
         return self._settling()
 
@@ -219,8 +220,10 @@ class SlotCase:
         )
 
     def _lasted(self, symptom: str, wait: timedelta, *witnesses: NodeEvidence) -> bool:
-        key = f"{self.slot} {self.instance.metadata.uid} {self._shown()} {symptom}"
-        return self.clocks.lasted(key, wait, *witnesses)
+        return self.clocks.lasted(self._key(symptom), wait, *witnesses)
+
+    def _key(self, symptom: str) -> str:
+        return f"{self.slot} {self.instance.metadata.uid} {self._shown()} {symptom}"
 
     def _using_nodes(self) -> list[NodeEvidence]:
         return [self.evidence.node(user.pod.node) for user in self.users]

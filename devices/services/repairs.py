@@ -22,6 +22,7 @@ from devices.services.findings import check_note
 from devices.services.writes import require_writes
 
 HOUR = timedelta(hours=1)
+SPARED_FOR = timedelta(days=7)
 MAX_TRIED = 50  # leaks in one cluster, in one round of automatic repairs
 
 
@@ -80,7 +81,11 @@ def request_automatic() -> None:
     for cluster in Cluster.objects.filter(auto_repair=True, allow_writes=True, paused=False):
         recent = cluster.repairs.filter(created_at__gt=timezone.now() - HOUR)
         tried = recent.filter(Q(automatic=True) | ~Q(outcome=Outcome.REFUSED)).values("finding")
-        leaks = cluster.findings.filter(kind=FaultKind.LEAK, closed_at=None, acknowledged_at=None)
+        leaks = cluster.findings.filter(kind=FaultKind.LEAK)
+        # A restart or a silent agent closes a leak, which then opens again unacknowledged.
+        lately = Q(closed_at=None) | Q(closed_at__gt=timezone.now() - SPARED_FOR)
+        spared = leaks.filter(lately).exclude(acknowledged_at=None).values("slot_id")
+        leaks = leaks.filter(closed_at=None).exclude(slot_id__in=spared)
         # In no fixed order, or leaks that are always refused would stand in the others' way.
         for finding in leaks.exclude(pk__in=tried).order_by("?")[:MAX_TRIED]:
             with suppress(Conflict), transaction.atomic():

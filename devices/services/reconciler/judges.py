@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import msgspec
+from msgspec.structs import replace
 
 from devices.inventory.events import Kind
 from devices.models import Cluster, DeviceConfiguration, DeviceInstance, Node, Review, Workload
@@ -40,7 +41,11 @@ def _instances(at: Round, reviews: list[Review]) -> Judged:
     rows = DeviceInstance.objects.filter(pk__in=[review.pk for review in reviews])
     stored = {row.pk: row.parsed for row in rows}
     gathered = evidence.of_instances(at.cluster.pk, stored.values(), at.now)
-    cases = dict(zip(stored, gathered, strict=True))
+    idle = evidence.idle_since(list(stored))
+    cases = {
+        key: replace(case, idle_since=idle.get(key, {}))
+        for key, case in zip(stored, gathered, strict=True)
+    }
     for review in reviews:
         if case := cases.get(review.pk):
             yield review, judge_instance(case, _memory(review), now=at.now, grace=at.grace)

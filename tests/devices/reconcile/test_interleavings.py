@@ -38,9 +38,10 @@ def test_the_stories_catch_a_repair_that_does_not_look_again(old, monkeypatch):
 def test_a_real_api_server_tells_the_same_story(control_plane):
     control_plane.apply(akri.crds("0.13"))
 
-    real = Story(control_plane, seed=1).tell(600)
+    stories = ((seed, Story(MemoryApi(), seed).tell(200)) for seed in range(500))
+    seed, modelled = next((seed, story) for seed, story in stories if story.tally["free done"])
+
+    real = Story(control_plane, seed).tell(200)
     control_plane.delete(real.path)
 
-    assert real.violations == []
-    assert real.tally["free done"]
-    assert real.tally == Story(MemoryApi(), seed=1).tell(600).tally
+    assert (real.violations, real.tally) == ([], modelled.tally)

@@ -1,0 +1,71 @@
+"""Judging one changed device, and a full pass, among 5,000 slots and among ten times as many."""
+
+import time
+
+import msgspec
+from django.utils import timezone
+
+from devices.inventory.report import Report
+from devices.models import Cluster, Finding, Review, Slot
+from devices.services import reconciler
+from tests.support import fleet as objects
+
+from .fleet import scaled
+from .measure import cost
+
+CAMERAS_PER_NODE, CAPACITY, NODES_AT_ONCE = 5, 4, 50
+
+
+def site(number):
+    """A node whose cameras each have a slot in use. One also has a blocked slot, so a finding."""
+    node, report = f"edge-{number}", objects.report({}, numa_nodes=1, cpus=4)
+    yield objects.node(node)
+    for index in range(CAMERAS_PER_NODE):
+        name = f"cam-{number:04x}{index:02x}"
+        usage = {f"{name}-0": node} | ({} if index else {f"{name}-1": ""})
+        yield objects.instance(name, [node], usage, capacity=CAPACITY)
+        yield objects.pod(name, limits={f"akri.sh/{name}": 1}, node=node)
+        grant = {"container": "app", "devices": {f"akri.sh/{name}": [f"{name}-0"]}}
+        report["listed"].append({"namespace": "default", "name": name, "grants": [grant]})
+    digest = msgspec.convert(report, Report).digest()
+    yield {"kind": "NodeReport", "metadata": {"name": node}, "digest": digest, "report": report}
+    yield objects.lease(node, digest)
+
+
+def measure(slots):
+    """The CPU time of one changed device, and of a full pass."""
+    fleet, nodes = objects.Fleet(), range(slots // CAMERAS_PER_NODE // CAPACITY)
+    for start in nodes[::NODES_AT_ONCE]:
+        fleet.put(
+            *(each for number in nodes[start : start + NODES_AT_ONCE] for each in site(number))
+        )
+    assert Slot.objects.count() == len(nodes) * CAMERAS_PER_NODE * CAPACITY
+
+    def full_pass():
+        Review.objects.update(due_at=timezone.now())
+        judged = sum(iter(lambda: reconciler.review_due(fleet.cluster.pk), 0))
+        assert judged == len(nodes) * (CAMERAS_PER_NODE + 1)
+
+    whole = cost(full_pass, runs=2)
+    assert Finding.objects.count() == len(nodes)
+
+    _, camera, *_ = site(len(nodes) // 2)
+    changes = []
+    for turn in range(40):
+        camera["spec"]["deviceUsage"][f"{camera['metadata']['name']}-2"] = "" if turn % 2 else "C:x"
+        fleet.put(camera)
+        began = time.process_time()
+        assert reconciler.review_due(fleet.cluster.pk) == 2  # the device, and its node
+        changes.append(time.process_time() - began)
+    Cluster.objects.all().delete()
+    return min(changes), whole
+
+
+def test_reconciling_grows_with_the_change_and_not_with_the_cluster(db, figures, monkeypatch):
+    now = timezone.now()
+    monkeypatch.setattr(timezone, "now", lambda: now)  # No Lease runs out while the fleet is built.
+
+    (one, whole), (one_of_many, whole_of_many) = (measure(scaled(n)) for n in (5_000, 50_000))
+
+    figures.ratio("reconcile one device, 10 times the slots", one_of_many, one, at_most=1.5)
+    figures.ratio("reconcile everything, 10 times the slots", whole_of_many, whole, at_most=12)

@@ -107,21 +107,24 @@ class PodSpec(KubeValue, frozen=True):
 
     def effective(self, needs: Callable[[Container], Mapping[str, int]]) -> dict[str, int]:
         """Kubernetes' rule: the most that the containers which run at one time need."""
-        running: Counter[str] = Counter()
-        peak: Counter[str] = Counter()
+        running: dict[str, int] = {}
+        peak: dict[str, int] = {}
         for container, exits in self.admission_order():
-            if exits:
-                peak |= running + Counter(needs(container))
-            else:
-                running.update(needs(container))
-        return dict(peak | running)
+            for resource, amount in needs(container).items():
+                together = running.get(resource, 0) + amount
+                if together > peak.get(resource, 0):
+                    peak[resource] = together
+                if not exits:
+                    running[resource] = together
+        return peak
 
     def requests(self) -> dict[str, int]:
         """What the pod takes from a node's allocatable: pod-level requests and overhead count."""
-        total = Counter(self.effective(lambda container: container.requests))
-        if self.resources:
-            total = Counter(dict(total) | amounts(self.resources.requests))
-        return dict(total + Counter(amounts(self.overhead)))
+        total = self.effective(lambda container: container.requests)
+        if not (self.resources or self.overhead):
+            return total
+        total |= amounts(self.resources.requests) if self.resources else {}
+        return dict(Counter(total) + Counter(amounts(self.overhead)))
 
 
 class PodStatus(KubeValue, frozen=True):

@@ -1,7 +1,7 @@
 """How much of each resource a node, and each of its NUMA nodes, has free."""
 
-from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 from devices.inventory.nodes import DeviceKey, NodeFacts
@@ -19,22 +19,25 @@ class Unit(NamedTuple):
     reserved: bool  # the engine expects it to go to a pod that is not reported yet
 
 
-def units_of(facts: NodeFacts, reserved: Container[DeviceKey] = ()) -> dict[str, list[Unit]]:
-    units: defaultdict[str, list[Unit]] = defaultdict(list)
+Units = Mapping[str, Mapping[Unit, int]]  # by resource, how many are alike
+
+
+def units_of(facts: NodeFacts, reserved: Container[DeviceKey] = ()) -> Units:
+    units: defaultdict[str, dict[Unit, int]] = defaultdict(Counter)
     held = facts.sightings()
     for each in known_ids(facts, held):
         key, homes = (each.resource, each.id), each.numa_nodes or ()
-        units[each.resource].append(Unit(homes, each.healthy, key in held, key in reserved))
-    if cpus := list(_pinnable(facts, reserved)):
+        units[each.resource][Unit(homes, each.healthy, key in held, key in reserved)] += 1
+    if cpus := _pinnable(facts, reserved):
         units[PINNED_CPUS] = cpus
     return units
 
 
-def node_counts(facts: NodeFacts, units: dict[str, list[Unit]]) -> dict[str, Counts]:
+def node_counts(facts: NodeFacts, units: Units) -> dict[str, Counts]:
     """By resource. Those that no agent reports are counted from the Node's status and its pods."""
     capacity = amounts(facts.node.status.capacity)
     allocatable = amounts(facts.node.status.allocatable)
-    waiting = facts.unreported_requests()
+    waiting = facts.unreported_requests() if units else Counter[str]()
     counts = {
         resource: _count(own, facts.fresh, capacity.get(resource, 0), waiting[resource])
         for resource, own in units.items()
@@ -48,27 +51,34 @@ def node_counts(facts: NodeFacts, units: dict[str, list[Unit]]) -> dict[str, Cou
     return counts
 
 
-def numa_counts(units: dict[str, list[Unit]], numa_node: int, fresh: bool) -> dict[str, Counts]:
-    local = {name: [u for u in own if numa_node in u.numa_nodes] for name, own in units.items()}
+def numa_counts(units: Units, numa_node: int, fresh: bool) -> dict[str, Counts]:
+    local = {
+        name: {u: n for u, n in own.items() if numa_node in u.numa_nodes}
+        for name, own in units.items()
+    }
     return {resource: _count(own, fresh) for resource, own in local.items() if own}
 
 
-def _count(units: Sequence[Unit], fresh: bool, capacity: int = 0, reserved: int = 0) -> Counts:
-    idle = sum(unit.healthy and not unit.held for unit in units)
-    reserved = min(max(reserved, sum(unit.reserved for unit in units)), idle)
+def _count(units: Mapping[Unit, int], fresh: bool, capacity: int = 0, reserved: int = 0) -> Counts:
+    idle = sum(n for unit, n in units.items() if unit.healthy and not unit.held)
+    reserved = min(max(reserved, sum(n for unit, n in units.items() if unit.reserved)), idle)
     return Counts(
-        total=max(capacity, len(units)),  # The kubelet counts unhealthy devices, but hides them.
-        healthy=sum(unit.healthy for unit in units),
-        held=sum(unit.held for unit in units),
+        # The kubelet counts unhealthy devices, but hides them.
+        total=max(capacity, sum(units.values())),
+        healthy=sum(n for unit, n in units.items() if unit.healthy),
+        held=sum(n for unit, n in units.items() if unit.held),
         free=idle - reserved if fresh else None,
         reserved=reserved,
     )
 
 
-def _pinnable(facts: NodeFacts, reserved: Container[DeviceKey]) -> Iterator[Unit]:
+def _pinnable(facts: NodeFacts, reserved: Container[DeviceKey]) -> dict[Unit, int]:
     if facts.report is None:
-        return
+        return {}
     homes = {cpu.id: (cpu.numa_node,) for cpu in facts.report.cpus}
     held = {cpu for pod in facts.occupancy.admitted for g in pod.grants for cpu in g.cpu_ids}
-    for cpu in facts.report.allocatable_cpus:
-        yield Unit(homes.get(cpu, ()), True, cpu in held, (PINNED_CPUS, str(cpu)) in reserved)
+    alike = Counter(
+        (homes.get(cpu, ()), True, cpu in held, (PINNED_CPUS, str(cpu)) in reserved)
+        for cpu in facts.report.allocatable_cpus
+    )
+    return {Unit(*fields): count for fields, count in alike.items()}

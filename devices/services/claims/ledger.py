@@ -12,6 +12,7 @@ from devices.inventory.events import Kind
 from devices.inventory.objects import Pod
 from devices.models import Claim, ClaimState, Cluster, Node, Termination
 from devices.models.observed import stable_id
+from devices.services.bulk import upsert
 
 BINDING_DEADLINE = timedelta(seconds=20)  # for sync to see the extender's binding
 REPORT_DEADLINE = timedelta(minutes=2)  # for the node to take a pod that is bound
@@ -20,7 +21,7 @@ MAX_STEPS = 20
 MAX_DETAIL = 500
 AT_ONCE = 500
 
-_CHANGING = [field.name for field in Claim._meta.concrete_fields if not field.primary_key]
+_COLUMNS = [field.attname for field in Claim._meta.concrete_fields]
 
 
 class Ledger:
@@ -109,12 +110,8 @@ class Ledger:
         if self._promises_ended:
             self.lock(*self._promises_ended)
         changed, self._changed, self._promises_ended = self._changed, {}, set()
-        Claim.objects.bulk_create(
-            changed.values(),
-            AT_ONCE,
-            update_conflicts=True,
-            unique_fields=["id"],
-            update_fields=_CHANGING,
+        upsert(
+            Claim, [{name: vars(claim)[name] for name in _COLUMNS} for claim in changed.values()]
         )
         return {"claims"} if changed else set()
 

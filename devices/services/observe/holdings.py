@@ -10,11 +10,12 @@ from devices.inventory.slots import PINNED_CPUS, AgentState, Device, Witness
 from devices.models import Gap, Holding, NodeReport
 from devices.models.observed import stable_id
 from devices.services.observe.batch import Batch
-from devices.services.observe.mirror import Row, chunks
+from devices.services.observe.mirror import Row, chunks, upsert
 
 MAX_NAME = 500  # PostgreSQL limits the size of an index entry
 IDENTITY = ("place", "slot", "node", "namespace", "pod", "container")
 NOBODY = dict.fromkeys(("namespace", "pod", "pod_uid", "container"), "")
+BLANK = dict.fromkeys((*IDENTITY, "pod_uid", "slot_id", "device", "resource", "cpus"), "")
 
 
 def follow(batch: Batch) -> None:
@@ -79,10 +80,8 @@ def _settle(batch: Batch, places: list[str], held: list[Row]) -> None:
             ended.append(pk)
     for ids in chunks(ended):
         Holding.objects.filter(pk__in=ids).update(until=batch.now)
-    begun = (
-        Holding(cluster_id=batch.cluster.pk, since=batch.now, **row) for row in wanted.values()
-    )
-    Holding.objects.bulk_create(begun, batch_size=500)
+    begun = [BLANK | row for row in wanted.values()]
+    upsert(Holding, begun, cluster_id=batch.cluster.pk, since=batch.now)
     if ended or wanted:
         batch.topics.add("history")
 

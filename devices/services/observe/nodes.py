@@ -91,7 +91,7 @@ def _update_nodes(present: dict[str, NodeFacts]) -> None:
 
 
 def _resources(
-    facts: NodeFacts, units: dict[str, list[counts.Unit]], snapshot: topology.Snapshot | None
+    facts: NodeFacts, units: counts.Units, snapshot: topology.Snapshot | None
 ) -> Iterator[Row]:
     for resource, count in counts.node_counts(facts, units).items():
         asked = "cpu" if resource == PINNED_CPUS else resource
@@ -105,7 +105,7 @@ def _resources(
         }
 
 
-def _numa_nodes(facts: NodeFacts, units: dict[str, list[counts.Unit]]) -> Iterator[Row]:
+def _numa_nodes(facts: NodeFacts, units: counts.Units) -> Iterator[Row]:
     report = facts.report or Report()
     cpus = Counter(cpu.numa_node for cpu in report.cpus)
     for numa in report.numa_nodes:

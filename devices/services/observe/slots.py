@@ -41,6 +41,8 @@ def _store(batch: Batch, scope: list[str], devices: dict[str, shapes.Device]) ->
                 for each in slot.sightings
             ]
 
+    # Long lists of ids are dear to Django, and in a first sync none of them is stored yet.
+    scope = list(Device.objects.filter(pk__in=scope).values_list("pk", flat=True))
     # A slot's digest covers its sightings and its device, so a changed slot stands for them too.
     before = dict(Slot.objects.filter(device__in=scope).values_list("id", "device"))
     left = set(Attachment.objects.filter(device__in=scope).values_list("device", "node"))

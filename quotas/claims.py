@@ -6,17 +6,27 @@ check still holds. Only the consumer's own generation is swapped, unless it shar
 its siblings could exhaust: a shared cap cannot be both exact and free of contention.
 """
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from typing import Any
+from weakref import WeakValueDictionary
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F, QuerySet
 
 from quotas.family import Amounts, Covers, Family, Member, Standing, Usage, matches
 from quotas.models import Consumer
+from quotas.prepared import prepared
 
-Count = Callable[[Collection[int]], Usage]
+Count = Callable[[list[int]], Usage]
+
+SWAP = "UPDATE quotas_consumer SET generation = generation + 1 WHERE id = %s AND generation = %s"
+
+_turns: "WeakValueDictionary[int, threading.Lock]" = WeakValueDictionary()
+_turns_guard = threading.Lock()
 
 
 class OverLimit(Exception):
@@ -68,23 +78,8 @@ def claim(
         overruns = force and checked.exceeded
         return replace(checked, guards=set(checked.family.members)) if overruns else checked
 
-    checked, retries = check(), 0
-    while True:
-        with transaction.atomic():
-            foreseen = checked.guards
-            if retries:
-                # A busy consumer queues on its row, where swapping again and again would starve.
-                _lock(Consumer.objects.filter(pk__in=foreseen))
-                checked = check()
-            if checked.exceeded and not force:
-                if _unchanged(checked.family, consumer.pk):
-                    raise OverLimit(checked.exceeded, retries)
-            # Taking further rows now would break the order of locks.
-            elif checked.guards <= foreseen and _swap(checked.family, checked.guards):
-                consume()
-                return Granted(retries, checked.exceeded)
-            transaction.set_rollback(True)
-        retries += 1
+    with _turn(consumer.pk):
+        return _attempt(consumer.pk, check, consume, force)
 
 
 def preview(
@@ -124,6 +119,36 @@ def read(consumers: QuerySet[Consumer], covers: Covers = matches) -> Family:
     return Family(map(Member._make, consumers.values_list(*Member._fields)), covers)
 
 
+def _turn(consumer_id: int) -> AbstractContextManager[object]:
+    """Spares this process's threads racing each other. Only the swap makes a claim safe."""
+    if connection.in_atomic_block:  # The caller may hold the row that the turn's holder waits for.
+        return nullcontext()
+    with _turns_guard:
+        return _turns.setdefault(consumer_id, threading.Lock())
+
+
+def _attempt(
+    consumer_id: int, check: Callable[[], _Check], consume: Callable[[], object], force: bool
+) -> Granted:
+    checked, retries = check(), 0
+    while True:
+        with transaction.atomic():
+            foreseen = checked.guards
+            if retries:
+                # A busy consumer queues on its row, where swapping again and again would starve.
+                _lock(Consumer.objects.filter(pk__in=foreseen))
+                checked = check()
+            if checked.exceeded and not force:
+                if _unchanged(checked.family, consumer_id):
+                    raise OverLimit(checked.exceeded, retries)
+            # Taking further rows now would break the order of locks.
+            elif checked.guards <= foreseen and _swap(checked.family, checked.guards):
+                consume()
+                return Granted(retries, checked.exceeded)
+            transaction.set_rollback(True)
+        retries += 1
+
+
 def _check(
     consumer: Consumer,
     request: Amounts,
@@ -131,7 +156,7 @@ def _check(
     credit: Callable[[], Amounts],
     covers: Covers,
 ) -> _Check:
-    family = read(Consumer.objects.filter(family=consumer.family), covers)
+    family = Family(map(Member._make, _members(consumer.family)), covers)
     if consumer.pk not in family.members:  # It has moved to another parent, or is gone.
         return _check(Consumer.objects.get(pk=consumer.pk), request, count, credit, covers)
     net = Counter(request)
@@ -146,12 +171,17 @@ def _check(
     return _Check(family, [family.standing(*limit, usage, net) for limit in limits], guards)
 
 
+@prepared
+def _members(family: int) -> QuerySet[Consumer, Any]:
+    return Consumer.objects.filter(family=family).values_list(*Member._fields)
+
+
 def _swap(family: Family, consumer_ids: Iterable[int]) -> bool:
-    for consumer_id in sorted(consumer_ids):
-        generation = family.members[consumer_id].generation
-        row = Consumer.objects.filter(pk=consumer_id, generation=generation)
-        if not row.update(generation=generation + 1):
-            return False
+    with connection.cursor() as cursor:
+        for consumer_id in sorted(consumer_ids):
+            cursor.execute(SWAP, [consumer_id, family.members[consumer_id].generation])
+            if not cursor.rowcount:
+                return False
     return True
 
 

@@ -1,6 +1,6 @@
 """From a user to a Viewer, and the check that services start with."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
@@ -11,18 +11,24 @@ from devices.access.viewer import Scope, Viewer
 from devices.errors import Forbidden
 from devices.models import Membership, NamespaceOwner, Role, RoleGrant
 from quotas import claims
+from quotas.prepared import prepared
 
 # Someone who has left never signs in again, so the provider never says that their groups are gone.
 MEMBERSHIP_LASTS = timedelta(days=30)
 
 
-def grants_of(user_id: int) -> QuerySet[RoleGrant]:
-    return RoleGrant.objects.filter(Q(user=user_id) | Q(group__in=_groups_of(user_id)))
+def grants_of(user_id: int, since: datetime | None = None) -> QuerySet[RoleGrant]:
+    return RoleGrant.objects.filter(Q(user=user_id) | Q(group__in=_groups_of(user_id, since)))
 
 
-def _groups_of(user_id: int) -> QuerySet:
-    confirmed = Membership.objects.filter(confirmed_at__gt=timezone.now() - MEMBERSHIP_LASTS)
-    return confirmed.filter(user=user_id).values("group")
+def _groups_of(user_id: int, since: datetime | None = None) -> QuerySet:
+    since = since or timezone.now() - MEMBERSHIP_LASTS
+    return Membership.objects.filter(user=user_id, confirmed_at__gt=since).values("group")
+
+
+@prepared
+def _granted(user_id: int, since: datetime) -> QuerySet:
+    return grants_of(user_id, since).values_list("role", "cluster", "namespace", "team")
 
 
 def viewer_for(user: AbstractBaseUser | AnonymousUser) -> Viewer:
@@ -32,10 +38,7 @@ def viewer_for(user: AbstractBaseUser | AnonymousUser) -> Viewer:
     scopes, granted = set(), set()
     if (admins := settings.OIDC_ADMIN_GROUP) and _groups_of(user.pk).filter(group=admins).exists():
         scopes.add(Scope(Role.ADMINISTRATOR))
-    grants = grants_of(user.pk)
-    for role, cluster, namespace, team in grants.values_list(
-        "role", "cluster", "namespace", "team"
-    ):
+    for role, cluster, namespace, team in _granted(user.pk, timezone.now() - MEMBERSHIP_LASTS):
         if team is None:
             scopes.add(Scope(Role(role), cluster, namespace))
         else:

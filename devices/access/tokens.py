@@ -7,11 +7,14 @@ from dataclasses import replace
 from datetime import timedelta
 
 from django.conf import settings
+from django.contrib.auth.models import User
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from devices.access.roles import viewer_for
 from devices.access.viewer import Scope, Viewer
 from devices.models import Role, Token
+from quotas.prepared import prepared
 
 PREFIX = "slotboard_"  # lets secret scanners, and people, recognise a leaked token
 USE_RECORDED_EVERY = timedelta(minutes=1)
@@ -39,12 +42,19 @@ def viewer_for_token(secret: str) -> Viewer | None:
     if bootstrap and hmac.compare_digest(digest, digest_of(bootstrap)):
         return BOOTSTRAP
     now = timezone.now()
-    token = Token.objects.select_related("user").filter(digest=digest, user__is_active=True).first()
+    token = next(iter(_usable(digest)), None)
     if token is None or (token.expires_at is not None and token.expires_at <= now):
         return None
     if token.used_at is None or now - token.used_at >= USE_RECORDED_EVERY:
         Token.objects.filter(pk=token.pk).update(used_at=now)
-    return _within(token, replace(viewer_for(token.user), by_token=True))
+    user = User(pk=token.user_id, username=token.username)
+    return _within(token, replace(viewer_for(user), by_token=True))
+
+
+@prepared
+def _usable(digest: str) -> QuerySet[Token]:
+    tokens = Token.objects.filter(digest=digest, user__is_active=True)
+    return tokens.annotate(username=F("user__username"))
 
 
 def _within(token: Token, viewer: Viewer) -> Viewer:

@@ -2,23 +2,32 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
 
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
 from devices.models import Charge, DeviceConfiguration, DeviceInstance, NamespaceOwner
 from quotas.family import Amounts, Usage, matches
+from quotas.prepared import prepared
 
 AKRI = "akri.sh/"
 _INSTANCE = re.compile(r"(.+)-[0-9a-f]{6}")
 
 
-def counted() -> QuerySet[Charge]:
+def counted(now: datetime | None = None) -> QuerySet[Charge]:
     """The charges that count. A reservation's lapse on the second, not at the next sweep."""
     return Charge.objects.filter(
-        Q(expires_at=None) | Q(expires_at__gt=timezone.now()), closed_at=None
+        Q(expires_at=None) | Q(expires_at__gt=now or timezone.now()), closed_at=None
     )
+
+
+@prepared
+def _sums(team_ids: list[int], now: datetime) -> QuerySet[Charge, Any]:
+    own = counted(now).filter(team__in=team_ids)
+    return own.values_list("team", "resource").annotate(Sum("amount"))
 
 
 def owner_of(cluster_id: int, namespace: str) -> NamespaceOwner | None:
@@ -32,10 +41,9 @@ class Meter:
     def __init__(self) -> None:
         self._pools: dict[str, str] = {}
 
-    def count(self, team_ids: Collection[int]) -> Usage:
+    def count(self, team_ids: list[int]) -> Usage:
         usage: defaultdict[int, dict[str, int]] = defaultdict(dict)
-        sums = counted().filter(team__in=team_ids).values_list("team", "resource")
-        for team_id, resource, amount in sums.annotate(Sum("amount")):
+        for team_id, resource, amount in _sums(team_ids, timezone.now()):
             usage[team_id][resource] = int(amount)
         self.learn(resource for amounts in usage.values() for resource in amounts)
         return dict(usage)

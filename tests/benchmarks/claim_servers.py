@@ -124,6 +124,7 @@ def slotboard(database_url, folder):
     environment = clean_environment(
         folder,
         DJANGO_SETTINGS_MODULE="controlplane.settings",
+        SLOTBOARD_DATA_DIR=folder,
         SLOTBOARD_DATABASE_URL=database_url,
         SLOTBOARD_BOOTSTRAP_TOKEN=token,
     )

@@ -5,6 +5,7 @@ from datetime import timedelta
 from functools import partial
 
 from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from devices.access import Viewer
@@ -19,6 +20,7 @@ from devices.services.quota.names import NAME, check_amounts
 from quotas import claims
 from quotas.family import Amounts
 from quotas.models import Consumer
+from quotas.prepared import prepared
 
 DEFAULT_TTL = 3600
 MAX_TTL = 30 * 86400
@@ -89,14 +91,16 @@ def _validate(key: str, resources: Amounts, ttl_seconds: int) -> None:
 
 
 def _team_for(viewer: Viewer, name: str) -> Team:
-    try:
-        team = Team.objects.get(name=name) if NAME.fullmatch(name) else None
-    except Team.DoesNotExist:
-        team = None
+    team = next(iter(_named(name)), None) if NAME.fullmatch(name) else None
     if team is None or not viewer.can_in_team(Role.VIEWER, team.pk):
         raise _unknown(name)
     _require_operator(viewer, team)
     return team
+
+
+@prepared
+def _named(name: str) -> QuerySet[Team]:
+    return Team.objects.filter(name=name)
 
 
 def _unknown(name: str) -> Invalid:

@@ -87,7 +87,7 @@ def _label(holding: Holding) -> str:
     holder = holding.holder
     if holder.pod:
         return f"{holder.namespace}/{holder.pod} on {holder.node}"
-    return f"{'Another team' if holder.hidden else 'Booked, with no pod seen,'} on {holder.node}"
+    return f"{'Another team' if holder.hidden else 'No pod; booked'} on {holder.node}"
 
 
 def _looks(holding: Holding) -> str:

@@ -55,7 +55,8 @@ class Camera:
         """Set a key of `deviceUsage`, or with None remove it."""
         usage = {k: v for k, v in self.instance.spec.device_usage.items() if k != slot}
         usage |= {} if value is None else {slot: value}
-        self.instance = replace(self.instance, spec=replace(self.instance.spec, device_usage=usage))
+        metadata = replace(self.instance.metadata, resource_version=str(self._site.steps + 1))
+        self.instance = akri.Instance(metadata, replace(self.instance.spec, device_usage=usage))
         self._site.put(Kind.INSTANCES, self.instance)
 
     @property

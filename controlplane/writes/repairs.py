@@ -36,9 +36,10 @@ T = TypeVar("T")
 POLL = 0.5  # seconds
 TIMEOUT = 8  # for one request, within the hold on the repair
 RETRY_AFTER = timedelta(seconds=3)
-# These two end a repair only before its first write. After it, stopping would leave it half done.
-MAX_RACES = 5
-GIVE_UP_AFTER = timedelta(minutes=2)
+MAX_RETRY_AFTER = timedelta(minutes=5)
+BEGIN_WITHIN = timedelta(minutes=2)
+# An admission policy's refusal is a 422 too, and would never end. A half-done repair tries longer.
+MAX_RACES = {Phase.WRITING: 5, Phase.VERIFYING: 30}
 
 
 class _Pods(msgspec.Struct):
@@ -60,7 +61,7 @@ def carry_on(repair_id: str, stop: threading.Event) -> None:
             turn.end(End(Outcome.FAILED, str(error)))
         except kube.KubeError as error:
             turn.wait(turn.repair.progress, f"Will try again. {error}")
-            turn.release(RETRY_AFTER)
+            turn.release(min(RETRY_AFTER * turn.repair.turn, MAX_RETRY_AFTER))
 
 
 def _work(turn: Turn, client: kube.Client, stop: threading.Event) -> None:
@@ -104,7 +105,7 @@ def _send(turn: Turn, client: kube.Client, step: Send) -> bool:
 
 def _decide(repair: Repair, client: kube.Client) -> Step:
     plan, progress = repair.parsed, repair.progress
-    if progress.phase == Phase.CHECKING and timezone.now() - repair.created_at > GIVE_UP_AFTER:
+    if progress.phase == Phase.CHECKING and timezone.now() - repair.created_at > BEGIN_WITHIN:
         return End(Outcome.FAILED, f"It could not begin in time. {repair.message}")
     if plan.action == Action.UNFINALIZE:
         whole = _get(client, plan.path, Configuration)  # Only the metadata matters.
@@ -113,12 +114,8 @@ def _decide(repair: Repair, client: kube.Client) -> Step:
     else:
         case = _evidence(repair.cluster_id, plan, client)
         step = next_step(plan, progress, case, timezone.now())
-    if (
-        isinstance(step, Send)
-        and step.progress.phase == Phase.WRITING
-        and repair.races >= MAX_RACES
-    ):
-        return End(Outcome.FAILED, f"The API server turned the patch down {MAX_RACES} times.")
+    if isinstance(step, Send) and repair.races >= MAX_RACES[step.progress.phase]:
+        return End(Outcome.FAILED, f"The API server turned a patch down {repair.races} times.")
     return step
 
 

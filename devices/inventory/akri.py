@@ -9,6 +9,7 @@ from devices.inventory.objects import Metadata
 
 RESOURCE_PREFIX = "akri.sh/"
 MAX_CAPACITY = 4096
+MAX_BOOKING = 600  # characters: two names and a number
 
 Capacity = Annotated[int, msgspec.Meta(ge=0, le=MAX_CAPACITY)]
 
@@ -96,7 +97,7 @@ class Booking(Value, frozen=True):
 
 def parse_booking(value: str) -> Booking | None:
     """None for the empty value. Raises ValueError for one that no release writes."""
-    match value.split(":"):
+    match value.split(":") if len(value) <= MAX_BOOKING else None:
         case [""]:
             return None
         case [node]:

@@ -52,7 +52,11 @@ class Finding(models.Model):
                 name="one_open_finding",
             )
         ]
-        indexes = [models.Index(fields=["closed_at", "-severity", "-opened_at"])]
+        indexes = [
+            models.Index(fields=["closed_at", "-severity", "-opened_at"]),
+            models.Index(fields=["device_id", "closed_at"]),
+            models.Index(fields=["node", "closed_at"]),
+        ]
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.subject}"

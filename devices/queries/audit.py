@@ -40,11 +40,13 @@ class AuditFilters(Filters):
 
 
 def _visible(reading: Reading) -> QuerySet[models.AuditEntry]:
-    """Entries of no cluster are of users, tokens and teams, which only administrators may read."""
+    """Only administrators read of roles, and of what is in no cluster: users, tokens and teams."""
     viewer, rows = reading.viewer, models.AuditEntry.objects.all()
     if viewer.can(models.Role.ADMINISTRATOR):
         return rows
-    return rows.filter(~Q(cluster_name=""), viewer.in_namespaces())
+    return rows.filter(viewer.in_namespaces()).exclude(
+        Q(cluster_name="") | Q(action__startswith="grant.")
+    )
 
 
 def _describe(_: Reading, entries: list[models.AuditEntry]) -> list[AuditEntry]:

@@ -51,7 +51,7 @@ class Moment(django_filters.Filter):
     field_class = MomentField
 
     def __init__(self, help_text: str, **options: Any) -> None:
-        widget = forms.DateTimeInput({"placeholder": "2026-01-31 14:00"})
+        widget = forms.DateTimeInput({"placeholder": "YYYY-MM-DD hh:mm"})
         super().__init__(help_text=help_text, widget=widget, **options)
 
 

@@ -81,6 +81,8 @@ class FindingPage(InventoryPage):
             context["patches"] = preview(record).patches
             repairs.check(self.viewer, record)
         except (Conflict, Forbidden) as refusal:
+            # Evidence can come back without a change that would render this page again.
+            context["barred"] = refusal.code in ("forbidden", "writes_disabled")
             context["refusal"] = refusal.detail
         return context
 

@@ -123,6 +123,7 @@ def test_the_timeline_marks_gaps_and_hides_other_teams(busy, admin, client_as):
 
 
 def test_the_audit_log_shows_each_their_own_part(fleet, api_as):
+    audit.record(SYSTEM, "grant.create", "ada", cluster=fleet.cluster)
     audit.record(SYSTEM, "token.create", "ci")
     audit.record(SYSTEM, "slot.blank", SLOT, cluster=fleet.cluster)
     audit.record(SYSTEM, "binding.apply", "drive", cluster=fleet.cluster, namespace="robots")

@@ -142,6 +142,15 @@ def test_a_lost_race_is_a_finding_until_the_repair_has_decided_again(leaky, arou
     assert leaky.wait(1) == []
 
 
+def test_a_repair_that_loses_every_race_gives_up(leaky, around_patches):
+    around_patches(before=lambda n: leaky.api.patch(PATH, {"metadata": {"labels": {"n": str(n)}}}))
+
+    repair = leaky.carry_on(leaky.request("leak"))
+
+    assert (repair.outcome, repair.races, leaky.usage) == ("failed", 5, {SLOT_0: "a"})
+    assert leaky.wait(1) == [("leak", SLOT_0)]
+
+
 def test_a_slot_claimed_afresh_with_the_same_value_is_left_alone(leaky, around_patches):
     def reclaim(_):
         leaky.a.release(SLOT_0)

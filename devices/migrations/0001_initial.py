@@ -1802,6 +1802,16 @@ class Migration(migrations.Migration):
                 name="devices_fin_closed__2fb33b_idx",
             ),
         ),
+        migrations.AddIndex(
+            model_name="finding",
+            index=models.Index(
+                fields=["device_id", "closed_at"], name="devices_fin_device__0ccd22_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="finding",
+            index=models.Index(fields=["node", "closed_at"], name="devices_fin_node_6a7e82_idx"),
+        ),
         migrations.AddConstraint(
             model_name="finding",
             constraint=models.UniqueConstraint(

@@ -11,6 +11,7 @@ SETS = {
     "agent": "the node agent, with its CRD, namespace, rights and policy",
     "access": "a least-privilege account with which a Slotboard server can connect",
     "webhook": "the configuration of the webhook that enforces quotas",
+    "scheduler": "kube-scheduler's configuration for the extender, or a second scheduler",
 }
 
 

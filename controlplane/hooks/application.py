@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from django.db import close_old_connections
 
-from controlplane.hooks import webhook
+from controlplane.hooks import extender, webhook
 from devices.errors import Forbidden, Invalid, NotFound, Refusal
 from devices.models import Cluster
 
@@ -22,6 +22,10 @@ PATH = re.compile(r"/hooks/([A-Za-z0-9_-]{1,100})/(.+?)/?")
 Message = Mapping[str, Any]
 
 
+def _plainly(refusal: Refusal) -> tuple[int, Any]:
+    return refusal.status, {"code": refusal.code, "detail": refusal.detail}
+
+
 @dataclass(frozen=True)
 class Route:
     answer: Callable[[Cluster, bytes], Any]  # runs in a thread, and may raise a Refusal
@@ -29,10 +33,16 @@ class Route:
     # Only for callers on loopback or with a client certificate. The webhook cannot ask for that:
     # managed API servers send none.
     trusted_only: bool = False
+    refuse: Callable[[Refusal], tuple[int, Any]] = _plainly  # gives a status and an answer
 
 
 ROUTES = {
     "validate": Route(webhook.validate, webhook.MAX_BYTES),
+    "scheduler/filter": Route(
+        extender.filter_nodes, extender.MAX_BYTES, True, extender.in_protocol
+    ),
+    "scheduler/prioritize": Route(extender.prioritize, extender.MAX_BYTES, True),
+    "scheduler/bind": Route(extender.bind, extender.MAX_BIND_BYTES, True, extender.in_protocol),
 }
 
 
@@ -50,7 +60,8 @@ class Hooks:
     def __init__(self, *, certified: bool) -> None:
         """`certified` says that TLS lets in only callers with a client certificate."""
         self._certified = certified
-        self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="hook")
+        # Each its own: binds wait for the API server, and must hold up no admission.
+        self._threads = {route: ThreadPoolExecutor(THREADS, "hook") for route in ROUTES.values()}
 
     async def __call__(
         self,
@@ -58,13 +69,15 @@ class Hooks:
         receive: Callable[[], Awaitable[Message]],
         send: Callable[[Message], Awaitable[None]],
     ) -> None:
+        refuse: Callable[[Refusal], tuple[int, Any]] = _plainly
         try:
             cluster, route = self._route(scope)
+            refuse = route.refuse
             body = await _body(receive, route.max_bytes)
-            work = self._threads.submit(_answer, route, cluster, body)
+            work = self._threads[route].submit(_answer, route, cluster, body)
             status, answer = 200, await asyncio.wrap_future(work)
         except Refusal as refusal:
-            status, answer = refusal.status, {"code": refusal.code, "detail": refusal.detail}
+            status, answer = refuse(refusal)
         content = msgspec.json.encode(answer)
         headers = [
             (b"content-type", b"application/json"),

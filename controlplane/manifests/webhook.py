@@ -1,14 +1,8 @@
 """The configuration that sends a cluster's new pods to the quota webhook."""
 
 import argparse
-import base64
-import re
-from pathlib import Path
-from urllib.parse import urlsplit
 
-from cryptography import x509
-from cryptography.hazmat.primitives.serialization import Encoding
-
+from controlplane.manifests import arguments
 from controlplane.manifests.objects import ADMISSION, NAMESPACE, Manifest, grant, manifest
 from controlplane.manifests.rights import DRY_RUN, PODS, dry_runs_only
 
@@ -21,18 +15,23 @@ GATED = "has({0}.spec.schedulingGates) && size({0}.spec.schedulingGates) > 0"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--cluster", required=True, type=_name, help="this cluster's name in Slotboard"
+        "--cluster", required=True, type=arguments.name, help="this cluster's name in Slotboard"
     )
     address = parser.add_mutually_exclusive_group(required=True)
     address.add_argument(
-        "--url", type=_url, help="where the API server reaches the hooks: https://HOST:PORT"
+        "--url",
+        type=arguments.url,
+        help="where the API server reaches the hooks: https://HOST:PORT",
     )
     address.add_argument(
-        "--service", type=_service, metavar="NAMESPACE/NAME[:PORT]", help="or their Service"
+        "--service",
+        type=arguments.service,
+        metavar="NAMESPACE/NAME[:PORT]",
+        help="or their Service",
     )
     parser.add_argument(
         "--ca-file",
-        type=_authority,
+        type=arguments.authority,
         metavar="F",
         help="the authority of --hooks-cert, or that certificate if it is self-signed",
     )
@@ -40,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--exempt",
         action="append",
         default=[],
-        type=_name,
+        type=arguments.name,
         metavar="NAMESPACE",
         help=f"leave this namespace alone, besides {', '.join(EXEMPT)}; may be repeated",
     )
@@ -51,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--probe-as",
-        type=_name,
+        type=arguments.name,
         metavar="ACCOUNT",
         help=f"let this service account of namespace {NAMESPACE} create pods, as dry runs only",
     )
@@ -97,35 +96,3 @@ def probe_right(account: str) -> list[Manifest]:
         *dry_runs_only(name, COMPONENT, account),
         *grant(name, COMPONENT, account, DRY_RUN),
     ]
-
-
-def _name(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_.-]{1,253}", text := text.strip()):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a name")
-    return text
-
-
-def _url(text: str) -> str:
-    url = urlsplit(text.strip())
-    if url.scheme != "https" or not url.hostname or url.username or url.query or url.fragment:
-        raise argparse.ArgumentTypeError(f"{text!r} is not https://HOST:PORT")
-    return url.geturl().partition("/hooks/")[0].rstrip("/")
-
-
-def _service(text: str) -> Manifest:
-    match = re.fullmatch(r"([a-z0-9-]+)/([a-z0-9-]+)(?::([0-9]{1,5}))?", text.strip())
-    if match is None:
-        raise argparse.ArgumentTypeError(f"{text!r} is not NAMESPACE/NAME[:PORT]")
-    return {"namespace": match[1], "name": match[2], "port": int(match[3] or 443)}
-
-
-def _authority(file: str) -> str:
-    """Only its certificates: the file may hold a private key too."""
-    try:
-        certificates = x509.load_pem_x509_certificates(Path(file).read_bytes())
-    except OSError as error:
-        raise argparse.ArgumentTypeError(f"cannot read {file}: {error.strerror}") from None
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{file} holds no PEM certificate") from None
-    bundle = b"".join(certificate.public_bytes(Encoding.PEM) for certificate in certificates)
-    return base64.b64encode(bundle).decode()

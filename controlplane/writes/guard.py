@@ -7,7 +7,7 @@ from devices.models import Cluster
 from devices.services.writes import require_writes
 
 
-def writing_to(cluster_id: int) -> kube.Client:
+def writing_to(cluster_id: int, *, timeout: float = 30) -> kube.Client:
     """A client to use in a `with` block. Raises Conflict or KubeError.
 
     The switch is read afresh, as work may have been queued for a while. And the kubeconfig may have
@@ -17,7 +17,7 @@ def writing_to(cluster_id: int) -> kube.Client:
     require_writes(cluster)
     client = client_for(cluster)
     try:
-        if client.cluster_uid() != cluster.uid:
+        if client.cluster_uid(timeout=timeout) != cluster.uid:
             why = f"The name {cluster.name} does not lead to the cluster whose data is stored."
             raise Conflict(why, code="wrong_cluster")
     except BaseException:

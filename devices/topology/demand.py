@@ -7,7 +7,7 @@ import msgspec
 
 from devices.inventory.base import Value
 from devices.inventory.objects import Container, PodSpec
-from devices.inventory.quantity import is_extended
+from devices.inventory.quantity import amount, is_extended
 
 Amounts = tuple[tuple[str, int], ...]  # sorted by resource
 
@@ -70,13 +70,14 @@ def _demand(encoded: bytes) -> Demand:
 
     def ask(container: Container, exits: bool = False) -> Ask:
         pinned = container.requests if guaranteed else {}
+        limits = container.resources.limits.items()
         whole_cpus, fraction = divmod(pinned.get("cpu", 0), 1000)
         return Ask(
             container.name,
             exits,
             0 if fraction else whole_cpus,
             frozen({name: size for name, size in pinned.items() if is_memory(name)}),
-            frozen({name: n for name, n in container.limits.items() if is_extended(name)}),
+            frozen({name: amount(name, n) for name, n in limits if is_extended(name)}),
         )
 
     asks = tuple(ask(container, exits) for container, exits in order)
@@ -96,5 +97,8 @@ def _demand(encoded: bytes) -> Demand:
 
 
 def _is_guaranteed(container: Container) -> bool:
-    requests, limits = container.requests, container.limits
+    try:
+        requests, limits = container.requests, container.limits
+    except ValueError:  # Kubernetes takes limits too vast for us to read. No request equals one.
+        return False
     return all(0 < limits.get(name, 0) == requests[name] for name in ("cpu", "memory"))

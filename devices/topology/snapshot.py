@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 
+from msgspec.structs import replace
+
 from devices.inventory.base import Value
 from devices.inventory.objects import Node, Pod
 from devices.inventory.quantity import amounts, is_extended
@@ -91,6 +93,11 @@ class Snapshot(Value, frozen=True):
             for resource, units in ((PINNED_CPUS, grant.cpu_ids), *grant.devices.items())
             for unit in units
         }
+
+    def slim(self) -> "Snapshot":
+        """Small, and as good for verdicts. It can name no ids, and no tenant can leave it."""
+        report = self.report and Report(problems=self.report.problems)
+        return replace(self, report=report, tenants=())
 
     def aligns(self, pod: Pod) -> bool:
         """Whether the pod asks for anything that one of the resource managers hands out."""

@@ -1,0 +1,117 @@
+"""The scheduler extender's protocol: filter, prioritize and bind."""
+
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from controlplane import kube
+from controlplane.writes import placements
+from devices.errors import Invalid, Refusal, Unavailable
+from devices.inventory.names import DNS_LABEL, DNS_NAME
+from devices.inventory.objects import Pod
+from devices.models import Cluster
+from devices.queries.rooms import rooms
+from devices.services.claims import waits
+from devices.simulations.placing import Judgement, scores
+from devices.topology.demand import demand_of
+
+MAX_BYTES = 96 << 20  # without nodeCacheCapable, a request holds whole Nodes
+MAX_BIND_BYTES = 1 << 20
+MAX_NODES = 20_000
+MAX_CONTAINERS = 200
+
+T = TypeVar("T")
+
+
+class _NodeList(Struct):
+    items: Annotated[list[Raw], Meta(max_length=MAX_NODES)] | None = None
+
+
+class _Name(Struct):
+    name: str
+
+
+class _Node(Struct):
+    metadata: _Name
+
+
+class _Candidates(Struct, rename="pascal"):
+    pod: Pod
+    nodes: _NodeList | None = None
+    node_names: Annotated[list[str], Meta(max_length=MAX_NODES)] | None = None
+
+
+class _Binding(Struct, rename="pascal"):
+    pod_name: str
+    pod_namespace: str
+    node: str
+    pod_uid: str = msgspec.field(default="", name="PodUID")
+
+
+def filter_nodes(cluster: Cluster, body: bytes) -> dict[str, Any]:
+    asked, names, judged = _judge(cluster, body)
+    failed = {name: each.objection for name, each in judged.items() if each.objection}
+    if failed and len(failed) == len(judged) and asked.pod.metadata.uid:
+        waits.note(cluster, asked.pod.metadata.uid, judged)
+    answer: dict[str, Any] = {"Nodes": None, "NodeNames": None, "FailedNodes": failed, "Error": ""}
+    if asked.node_names is None and asked.nodes:
+        whole = zip(names, asked.nodes.items or (), strict=True)
+        return answer | {"Nodes": {"items": [node for name, node in whole if name not in failed]}}
+    return answer | {"NodeNames": [name for name in names if name not in failed]}
+
+
+def prioritize(cluster: Cluster, body: bytes) -> list[dict[str, Any]]:
+    _, _, judged = _judge(cluster, body)
+    return [{"Host": name, "Score": score} for name, score in scores(judged).items()]
+
+
+def bind(cluster: Cluster, body: bytes) -> dict[str, Any]:
+    asked = _decode(body, _Binding)
+    named = DNS_NAME.fullmatch(asked.pod_name) and DNS_NAME.fullmatch(asked.node)
+    if not (named and DNS_LABEL.fullmatch(asked.pod_namespace)):
+        raise Invalid("PodName, PodNamespace and Node must be names that Kubernetes allows.")
+    try:
+        placements.bind(cluster, asked.pod_namespace, asked.pod_name, asked.pod_uid, asked.node)
+    except kube.KubeError as error:
+        raise Unavailable(f"The pod was not bound: {error}") from None
+    return {"Error": ""}
+
+
+def in_protocol(refusal: Refusal) -> tuple[int, Any]:
+    """Of any status but 200 the scheduler shows only the number. Prioritize has no `Error`."""
+    return 200, {"Error": refusal.detail}
+
+
+def _judge(cluster: Cluster, body: bytes) -> tuple[_Candidates, list[str], dict[str, Judgement]]:
+    """A node that we do not know passes."""
+    asked = _decode(body, _Candidates)
+    _check(asked.pod)
+    if asked.node_names is not None:
+        names = asked.node_names
+    elif asked.nodes:
+        names = [_decode(node, _Node).metadata.name for node in asked.nodes.items or ()]
+    else:
+        raise Invalid("The request has neither Nodes nor NodeNames.")
+    judged = rooms(cluster.pk, names).judge(asked.pod)
+    return asked, names, dict.fromkeys(names, Judgement()) | judged
+
+
+def _check(pod: Pod) -> None:
+    spec = pod.spec
+    if not spec.containers or len(spec.containers) + len(spec.init_containers) > MAX_CONTAINERS:
+        raise Invalid(f"The pod needs from 1 to {MAX_CONTAINERS} containers.")
+    try:
+        demand_of(spec)
+        requests = [each.requests for each, _ in spec.admission_order()]
+    except (ValueError, OverflowError) as error:
+        raise Invalid(f"The pod's resources cannot be read: {error}") from None
+    if any(amount < 0 for each in requests for amount in each.values()):
+        raise Invalid("The pod asks for a negative amount.")
+
+
+def _decode(body: bytes | Raw, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"This is not a scheduler's request: {error}") from None

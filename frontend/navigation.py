@@ -29,6 +29,7 @@ SECTIONS: dict[str, list[Entry]] = {
         Entry("Simulate", "/simulate/", "simulate"),
         Entry("Bindings", "/bindings/", "bindings"),
         Entry("Teams", "/teams/", "quotas"),
+        Entry("Claims", "/claims/", "claims"),
     ],
     "Records": [
         Entry("History", "/history/", "history"),

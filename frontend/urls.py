@@ -10,5 +10,6 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("frontend.views.bindings")),
     path("", include("frontend.views.configuration_editor")),
     path("", include("frontend.views.device_labels")),
+    path("", include("frontend.views.claims")),
     path("teams/", include("frontend.views.team_urls")),
 ]

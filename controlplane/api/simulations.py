@@ -23,8 +23,9 @@ class SimulationQuestion(serializers.Serializer):
     cluster = _text("By default, every cluster that you see.")
     node = _text("The node to drain; for the other kinds, the only node to look at.")
     node_selector = _text("A label selector for the nodes to look at, or to drain to.")
-    pod = serializers.JSONField(required=False, help_text=f"For fit. {POD_HELP}")
+    pod = serializers.JSONField(required=False, help_text=f"For fit and defragment. {POD_HELP}")
     workload = _text(WORKLOAD_HELP)
+    waiting = _text("For defragment, in place of `pod`: an unscheduled pod's NAMESPACE/NAME.")
     replicas = serializers.IntegerField(
         required=False, min_value=1, max_value=simulations.MAX_REPLICAS, help_text="For fit."
     )
@@ -38,7 +39,7 @@ class SimulationQuestion(serializers.Serializer):
 class SimulationRoutes(Routes):
     @extend_schema(request=SimulationQuestion, responses={202: Simulation})
     def create(self, request: Request) -> Response:
-        """Start a fit, drain or policy simulation. Poll `url` until `finished_at` is set."""
+        """Start a simulation of any kind. Poll `url` until `finished_at` is set."""
         job = simulations.start(self.viewer, **self.body(SimulationQuestion))
         started, _ = simulation(self.viewer, job.pk)
         return Response(started, 202, headers={"Location": started.url})

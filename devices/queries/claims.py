@@ -7,10 +7,14 @@ import msgspec
 from django.db.models import Q, QuerySet
 
 from devices import models
+from devices.access import Viewer
 from devices.models import ClaimState, Termination
 from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
 from devices.queries.listing import Listing, Row
+from devices.queries.nodes import Node
 from devices.queries.reading import Reading
+from devices.queries.snapshots import snapshots
+from devices.simulations.results import Placed, given
 
 
 class ClaimStep(Row, frozen=True):
@@ -65,6 +69,20 @@ class ClaimFilters(ClusterFilters):
 
     def is_open(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
         return whether(rows, not wanted, Q(state=ClaimState.RELEASED))
+
+
+def reserved_on(viewer: Viewer, node: Node) -> list[tuple[str | None, Placed]]:
+    """What the node's assumed pods are predicted to get, with the names that the viewer may see."""
+    if not any(counts.reserved for counts in node.resources.values()):
+        return []
+    reading = Reading(viewer)
+    cluster_id = next(pk for pk, name in reading.cluster_names.items() if name == node.cluster)
+    return [
+        (tenant.name if viewer.sees(cluster_id, tenant.namespace) else None, given(tenant.grants))
+        for snapshot in snapshots(reading, cluster_id, [node.name])
+        for tenant in snapshot.tenants
+        if tenant.assumed and not snapshot.estimate
+    ]
 
 
 def _describe(reading: Reading, claims: list[models.Claim]) -> list[Claim]:

@@ -15,7 +15,7 @@ from devices.queries.listing import Row
 from devices.queries.reading import Reading
 from devices.queries.snapshots import snapshots
 from devices.simulations import fit, policy
-from devices.simulations.results import DRAIN, Placed, Result, placed
+from devices.simulations.results import DEFRAGMENT, DRAIN, Placed, Result, placed
 from devices.sources.manifests import Manifest
 from devices.topology import Verdict
 
@@ -37,7 +37,8 @@ class Question(Value, frozen=True):
     @property
     def title(self) -> str:
         if self.manifest:
-            return f"Fit {self.manifest.title}"
+            verb = "Make room for" if self.kind == DEFRAGMENT else "Fit"
+            return f"{verb} {self.manifest.title}"
         if self.kind == DRAIN:
             return f"Drain {self.node}"
         changes = (v if isinstance(v, str) and v else k for k, v in self.settings.items())
@@ -45,7 +46,7 @@ class Question(Value, frozen=True):
 
 
 class Simulation(Job, frozen=True):
-    """`kind` is fit, drain or policy. `result` is null until `state` is done."""
+    """`kind` is fit, drain, policy or defragment. `result` is null until `state` is done."""
 
     title: str
     url: str
@@ -92,10 +93,11 @@ def recent_simulations(viewer: Viewer) -> list[Simulation]:
 
 
 def drawing(viewer: Viewer, question: Question, result: Result, cluster: str, node: str) -> Drawing:
-    """A drain's placements are the stored ones; a fit's and a policy's are worked out afresh."""
-    if question.kind == DRAIN:
-        here = (each for each in result.pods if each.node == node)
-        return Drawing([(each.pod.name or "a pod", each.placed) for each in here if each.placed])
+    """Moves are drawn as they were stored; a fit's and a policy's are worked out afresh."""
+    if question.kind in (DRAIN, DEFRAGMENT):
+        stored = [("this pod", each.node, each.placed) for each in result.nodes]
+        stored += [(each.pod.name or "a pod", each.node, each.placed) for each in result.pods]
+        return Drawing([(label, given) for label, on, given in stored if given and on == node])
     reading = Reading(viewer)
     cluster_id = next(pk for pk, name in reading.cluster_names.items() if name == cluster)
     snapshot = next(snapshots(reading, cluster_id, [node]), None)

@@ -1,6 +1,7 @@
 """Starting and running simulations. They read the stored inventory, and change nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -10,16 +11,18 @@ from msgspec.structs import replace
 
 from devices.access import Viewer
 from devices.errors import Invalid
+from devices.inventory.objects import Metadata, Pod
 from devices.inventory.selectors import matches, parse_selector
-from devices.models import Cluster, Job, Node
+from devices.models import Cluster, Job, Node, Workload
 from devices.queries import quota
 from devices.queries.reading import Reading
 from devices.queries.simulations import JOB_KIND, Question, simulation
 from devices.queries.snapshots import manifest_in, named_node, snapshots
 from devices.services import jobs
-from devices.simulations import drain, fit, policy
+from devices.simulations import defragment, drain, fit, policy
+from devices.simulations.budgets import Budget
 from devices.simulations.policy import read_changes
-from devices.simulations.results import DRAIN, FIT, POLICY, Result
+from devices.simulations.results import DEFRAGMENT, DRAIN, FIT, POLICY, Result
 from devices.sources.manifests import Manifest
 from devices.topology import Snapshot
 
@@ -35,6 +38,7 @@ def start(
     node_selector: str = "",
     pod: Any = None,
     workload: str = "",
+    waiting: str = "",
     replicas: int | None = None,
     policy: str = "",
     scope: str = "",
@@ -42,6 +46,10 @@ def start(
 ) -> Job:
     """Any role may simulate on the clusters that it sees. Raises Invalid or Ambiguous."""
     reading = Reading(viewer)
+    if kind == DEFRAGMENT and bool(pod) == bool(waiting):
+        raise Invalid(fields={"pod": "Give either a manifest, or a waiting pod's name."})
+    if kind == DEFRAGMENT and not (cluster or node) and len(reading.cluster_names) != 1:
+        raise Invalid(fields={"cluster": "Name the cluster in which to make room."})
     if kind == FIT and pod is None:
         raise Invalid(fields={"pod": "Give the manifest to fit."})
     if kind == DRAIN and not node:
@@ -54,7 +62,11 @@ def start(
         parse_selector(node_selector)
     except ValueError as error:
         raise Invalid(fields={"node_selector": f"{error}."}) from None
-    manifest = manifest_in("pod", pod, workload) if kind == FIT else None
+    manifest = None
+    if kind == DEFRAGMENT and waiting:
+        manifest = _waiting_pod(viewer, cluster, waiting)
+    elif kind in (FIT, DEFRAGMENT):
+        manifest = manifest_in("pod", pod, workload)
     question = Question(
         kind,
         (cluster,) if cluster else tuple(sorted(reading.cluster_names.values())),
@@ -67,16 +79,33 @@ def start(
     return jobs.submit(viewer, JOB_KIND, msgspec.to_builtins(question), only)
 
 
+def _waiting_pod(viewer: Viewer, cluster: str, reference: str) -> Manifest:
+    namespace, _, name = reference.strip().rpartition("/")
+    pods = Workload.objects.filter(viewer.in_namespaces(), node="", finished=False)
+    within = {"cluster__name": cluster} if cluster else {}
+    row = pods.filter(namespace=namespace or "default", name=name, **within).first()
+    if row is None:
+        raise Invalid(fields={"waiting": f"No pod {reference[:320]} is waiting for a node."})
+    metadata = Metadata(row.name, row.namespace)
+    return Manifest("Pod", row.name, Pod(metadata, row.parsed.spec))
+
+
 def cancel(viewer: Viewer, job_id: str) -> None:
     """Raises NotFound or Forbidden."""
     simulation(viewer, job_id)
     jobs.cancel(viewer, Job.objects.get(pk=job_id))
 
 
-def run(attempt: jobs.Run) -> Any:
+def run(attempt: jobs.Run, read_budgets: Callable[[Cluster], list[Budget]] | None = None) -> Any:
+    """Only a defragmentation plan needs `read_budgets`."""
     question = msgspec.convert(attempt.job.parameters, Question)
     nodes = _Nodes(attempt, question)
-    if question.manifest:
+    if question.kind == DEFRAGMENT and question.manifest and read_budgets:
+        (name,) = question.clusters
+        names, load = [node for _, node in nodes.places], partial(nodes.load, name)
+        budgets = read_budgets(Cluster.objects.get(name=name))
+        result = defragment.simulate(name, question.manifest, names, load, budgets)
+    elif question.manifest:
         result = fit.simulate(question.manifest, nodes.chosen())
         result = replace(result, quota=_quota(nodes, question.manifest))
     elif question.kind == DRAIN:

@@ -8,10 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from devices.inventory.objects import Pod
+from devices.inventory.report import Grant
 from devices.topology import ADMITTED, REFUSED, UNCERTAIN, UNKNOWN, Admission
 from devices.topology.verdict import PodName
 
-FIT, DRAIN, POLICY = KINDS = ("fit", "drain", "policy")
+FIT, DRAIN, POLICY, DEFRAGMENT = KINDS = ("fit", "drain", "policy", "defragment")
 VERDICTS = (ADMITTED, UNCERTAIN, UNKNOWN, REFUSED)
 
 
@@ -34,6 +35,7 @@ class NodeOutcome(Struct, frozen=True):
     reason: str = ""
     outlook: str = ""
     replicas: int | None = None
+    placed: Placed | None = None  # in a defragmentation plan
 
 
 class PodOutcome(Struct, frozen=True):
@@ -46,6 +48,7 @@ class PodOutcome(Struct, frozen=True):
     reason: str = ""
     notes: tuple[str, ...] = ()
     placed: Placed | None = None
+    source: str = ""  # in a defragmentation plan, the node that it leaves
 
 
 class Result(Struct, frozen=True):
@@ -69,13 +72,17 @@ class Result(Struct, frozen=True):
 
 
 def placed(admission: Admission) -> Placed:
+    return given(admission.grants, admission.numa_nodes)
+
+
+def given(grants: tuple[Grant, ...], numa_nodes: tuple[int, ...] = ()) -> Placed:
     devices: dict[str, set[str]] = {}
-    for grant in admission.grants:
+    for grant in grants:
         for resource, ids in grant.devices.items():
             devices.setdefault(resource, set()).update(ids)
     return Placed(
-        admission.numa_nodes,
-        tuple(sorted({cpu for grant in admission.grants for cpu in grant.cpu_ids})),
+        numa_nodes,
+        tuple(sorted({cpu for grant in grants for cpu in grant.cpu_ids})),
         {resource: tuple(sorted(ids)) for resource, ids in devices.items()},
     )
 

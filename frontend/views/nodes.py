@@ -4,12 +4,15 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from devices.access import Viewer
 from devices.queries.browsing import NODE_COLUMNS, POD_COLUMNS
+from devices.queries.claims import reserved_on
 from devices.queries.devices import DEVICES
 from devices.queries.node_detail import NodeDetail, node_with_hardware
 from devices.queries.nodes import NODES, Counts, Node, Resource
 from devices.queries.workloads import PODS
 from frontend import numamap
+from frontend.cells import HIDDEN_HOLDER
 from frontend.tables import page_of
 from frontend.views.base import InventoryPage
 from frontend.views.findings import headlines
@@ -62,7 +65,7 @@ class NodePage(InventoryPage):
         devices = list(DEVICES.each(self.viewer, here))
         context = super().get_context() | {
             "node": node,
-            "map": numamap.draw(node, hardware, devices),
+            "map": numamap.draw(node, hardware, devices, _reserved(self.viewer, node)),
             "usages": by_slot(devices),
             "reported": hardware is not None,
             **headlines(self.viewer, here),
@@ -75,6 +78,13 @@ class NodePage(InventoryPage):
             pods = page_of(self.request, PODS, POD_COLUMNS, params=params)
             return context | {"tab": "pods", "page": pods}
         return context
+
+
+def _reserved(viewer: Viewer, node: NodeDetail) -> list[numamap.Placement]:
+    return [
+        numamap.Placement(pod or HIDDEN_HOLDER, "reserved", given.cpu_ids, given.devices)
+        for pod, given in reserved_on(viewer, node)
+    ]
 
 
 def _lines(node: Node, wanted: str) -> list[ResourceLine]:

@@ -17,7 +17,7 @@ from devices.queries.nodes import NODES
 from devices.queries.reading import Reading
 from devices.queries.simulations import Drawing, Question, drawing, recent_simulations, simulation
 from devices.services import simulations
-from devices.simulations.results import DRAIN, FIT, POLICY, Result
+from devices.simulations.results import DEFRAGMENT, DRAIN, FIT, POLICY, Result
 from devices.topology.rules import POLICIES, SCOPES
 from devices.topology.wording import portion, size
 from frontend import numamap
@@ -90,7 +90,21 @@ class PolicyForm(_Form):
     node = forms.CharField(label="Only this node", required=False)
 
 
-FORMS: dict[str, type[_Form]] = {FIT: FitForm, DRAIN: DrainForm, POLICY: PolicyForm}
+class DefragmentForm(FitForm):
+    lede = "This pod fits nowhere. Which others would have to move?"
+    field_order = ["waiting", "pod", "workload"]
+    waiting = forms.CharField(label="A waiting pod", required=False, help_text="As NAMESPACE/NAME.")
+    pod = forms.CharField(
+        label="Or a manifest", required=False, strip=False, widget=_yaml(10, EXAMPLE)
+    )
+
+
+FORMS: dict[str, type[_Form]] = {
+    FIT: FitForm,
+    DRAIN: DrainForm,
+    POLICY: PolicyForm,
+    DEFRAGMENT: DefragmentForm,
+}
 
 
 def simulate(request: ViewerRequest) -> HttpResponse:
@@ -131,8 +145,9 @@ class SimulationPage(LivePage):
 
     def _map(self, question: Question, result: Result, rows: tuple[Any, ...]) -> dict[str, Any]:
         """Of the node that `?on=CLUSTER/NODE` names, or else of the first that is listed."""
+        first = result.nodes if question.kind == DEFRAGMENT else rows
         places = [
-            (row.cluster, row.node) for row in (*rows, *result.nodes, *result.pods) if row.node
+            (row.cluster, row.node) for row in (*first, *result.nodes, *result.pods) if row.node
         ]
         asked = tuple(self.request.GET.get("on", "").split("/"))
         try:

@@ -35,6 +35,7 @@ from devices.topology import (
 from devices.topology.admission import in_creation_order
 
 MAX_LISTED = 5000
+RESERVATIONS = {"reservedSystemCPUs", "kubeReserved", "systemReserved"}
 UNMODELLED = ("the change in allocatable that other reservations would bring",)
 FIELDS = tuple(field.encode_name for field in fields(KubeletSettings))
 
@@ -90,7 +91,7 @@ def simulate(changes: Mapping[str, Any], nodes: Iterable[tuple[str, Snapshot]]) 
         {verdict: counts[verdict] for verdict in VERDICTS},
         nodes=tuple(sorted(outcomes, key=_worst_first)),
         pods=tuple(sorted(listed, key=_worst_first)),
-        unmodelled=UNMODELLED,
+        unmodelled=UNMODELLED if changes.keys() & RESERVATIONS else (),
     )
 
 
@@ -148,7 +149,7 @@ def _idle(snapshot: Snapshot, changes: Mapping[str, Any]) -> Snapshot:
         return snapshot
     settings = decode_settings(msgspec.to_builtins(report.settings) | dict(changes))
     empty = replace(report, settings=settings, listed=(), checkpointed={}, memory=())
-    if changes.keys() & {"reservedSystemCPUs", "kubeReserved", "systemReserved"}:
+    if changes.keys() & RESERVATIONS:
         empty = replace(empty, allocatable_cpus=())
     # Labels, taints and pressure have no part in this question.
     bare = Node(Metadata(snapshot.node.metadata.name), status=replace(status, conditions=()))

@@ -5,6 +5,7 @@ from devices.inventory.objects import Pod
 from devices.topology import Snapshot, constraints
 from devices.topology.demand import Demand, demand_of
 from devices.topology.sentences import short_total
+from devices.topology.wording import sentence
 
 CONSTRAINTS, TOTALS, KUBELET = "constraints", "totals", "kubelet"
 MAX_PODS = 1000  # on one node
@@ -17,7 +18,7 @@ def objection(snapshot: Snapshot, pod: Pod, demand: Demand) -> tuple[str, str] |
     used, allocatable = dict(snapshot.worlds[0].used), dict(snapshot.allocatable)
     if short := constraints.overdrawn(demand.requests, used, allocatable):
         why = short_total(short.resource, dict(demand.requests), used, allocatable)
-        return TOTALS, f"{why[0].upper()}{why[1:]}."
+        return TOTALS, sentence(why)
     if not demand.host_ports.isdisjoint(snapshot.host_ports):
         return TOTALS, "A host port that the pod needs is taken."
     return None

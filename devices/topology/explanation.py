@@ -18,7 +18,7 @@ from devices.topology.rules import NONE
 from devices.topology.snapshot import World
 from devices.topology.stranded import Locator
 from devices.topology.verdict import NEVER, NOT_NOW, ContainerVerdict, Verdict
-from devices.topology.wording import listing, numa_names, portion
+from devices.topology.wording import listing, numa_names, portion, sentence
 
 # Kubelet 1.34 took about ten seconds for 255³ combinations.
 COMBINATIONS_PER_SECOND = 1_700_000
@@ -87,7 +87,7 @@ def _summary(admission: Admission) -> str:
     if admission.verdict == ADMITTED:
         return f"{_placements(admission.successes[0])}."
     if admission.verdict == REFUSED:
-        return f"{_refusal(admission)}."
+        return sentence(_refusal(admission))
     if admission.successes and admission.failures:
         return f"The kubelet's random choice of devices decides; at worst, {_refusal(admission)}."
     return "The kubelet's random choice of devices can go too many ways to try them all."

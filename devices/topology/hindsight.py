@@ -53,13 +53,5 @@ def _after(other: Pod, refused: Pod) -> bool:
     """The kubelet stamps a start time on each pod that it admits or refuses, to the second."""
     if other.status.start_time and refused.status.start_time:
         return other.status.start_time > refused.status.start_time
-    created, refused_created = (
-        other.metadata.creation_timestamp,
-        refused.metadata.creation_timestamp,
-    )
-    return bool(
-        other.status.phase == "Pending"
-        and created
-        and refused_created
-        and created > refused_created
-    )
+    created, cutoff = other.metadata.creation_timestamp, refused.metadata.creation_timestamp
+    return bool(other.status.phase == "Pending" and created and cutoff and created > cutoff)

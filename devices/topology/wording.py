@@ -14,6 +14,12 @@ def listing(items: Sequence[object], word: str = "and", most: int = 100) -> str:
     return f" {word} ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
+def sentence(clause: str) -> str:
+    """With a full stop, and a capital unless it starts with a name."""
+    named = not clause.startswith(("the ", "a "))
+    return f"{clause if named else clause[0].upper() + clause[1:]}."
+
+
 def size(resource: str, amount: float) -> str:
     """`3` or `1.5Gi`, rounded down so that too little never reads as enough."""
     if is_memory(resource) or resource == "ephemeral-storage":

@@ -51,17 +51,18 @@ class Trial:
         self.lab, self.server, self.name = lab, server, machine.name
         self.rng = random.Random(machine.name)
         self.workload = scenario.Workload(self.rng, machine)
-        self.held = {}
+        self.held, self.phases = {}, {}
         (self.node,) = server.results("nodes/", name=self.name)
 
     def run(self):
         status = self.lab.get(f"/api/v1/nodes/{self.name}")["status"]
         totals, outcomes = Counter(amounts(status["allocatable"])), []
         for number in range(PODS_EACH):
-            while len(self.held) > 3:
-                self.lab.delete(f"{PODS}/{(leaving := self.rng.choice(sorted(self.held)))}")
-                del self.held[leaving]
             eventually(self.caught_up)
+            if len(self.held) > 3:
+                self.lab.delete(f"{PODS}/{(leaving := self.rng.choice(sorted(self.held)))}")
+                del self.held[leaving], self.phases[leaving]
+                eventually(self.caught_up)
             free = totals - sum((asked for _, asked in self.held.values()), Counter())
             outcomes.append(self.compare(*self.workload.draw(f"{self.name}-{number}", free, 0.6)))
         return outcomes
@@ -72,6 +73,7 @@ class Trial:
         pod = self.lab.create(manifest)
         uid = pod["metadata"]["uid"]
         status = eventually(lambda: (s := self.lab.get(pod)["status"])["phase"] != "Pending" and s)
+        self.phases[pod["metadata"]["name"]] = status["phase"]
         if status["phase"] == "Running":
             self.held[pod["metadata"]["name"]] = uid, asked
         if verdict["verdict"] != "uncertain":
@@ -91,8 +93,8 @@ class Trial:
 
     def caught_up(self):
         """Whether Slotboard has the pods, and the memory, that the kubelet has now."""
-        known = self.server.results("pods/", node=self.name, namespace="default", phase="Running")
-        assert {each["name"] for each in known} == self.held.keys()
+        known = self.server.results("pods/", node=self.name, namespace="default")
+        assert {each["name"]: each["phase"] for each in known} == self.phases
         report = self.lab.get(f"/apis/slotboard.dev/v1/nodereports/{self.name}")["report"]
         listed = [each for each in report.get("listed", ()) if each["namespace"] == "default"]
         assert {each["name"] for each in listed} == self.held.keys()
@@ -147,7 +149,7 @@ def test_a_runaway_deployment_is_one_finding_and_its_remedy_works(page):
         shown = page.locator("main").get_by_text("pods of Deployment trainer")
         expect(shown).to_have_count(1)
         expect(shown).to_contain_text(
-            "the pod needs 2 example.com/gpu on one NUMA node; node 0 has 1 free, node 1 has 1. "
+            "The pod needs 2 example.com/gpu on one NUMA node; node 0 has 1 free, node 1 has 1. "
             "Not now. To have it admitted, move default/holder-1."
         )
         (finding,) = server.results("findings/", kind="admission_failures")

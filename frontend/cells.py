@@ -86,7 +86,9 @@ def tally(states: Iterable[str]) -> str:
 
 
 def holder_name(holder: Holder) -> str:
-    return holder.pod or (HIDDEN_HOLDER if holder.hidden else f"booked by {holder.node}")
+    if holder.hidden:
+        return HIDDEN_HOLDER
+    return holder.pod or (f"claim {holder.claim}" if holder.claim else f"booked by {holder.node}")
 
 
 def cell_for(slot: Slot, label: str) -> Cell:
@@ -112,6 +114,12 @@ def short_name(slot: Slot) -> str:
     return slot.name.removeprefix(slot.device).lstrip("-:/")
 
 
+def port_of(device: Device) -> str:
+    """The physical port of a virtual function: its interface, or else its PCI address."""
+    parent = device.properties.get("physical_function", "")
+    return parent and device.properties.get("port", parent)
+
+
 def place_of(device: Device) -> tuple[list[int], bool, str]:
     """Sorts by NUMA node; then whole devices before virtual functions, each by PCI address."""
     properties = device.properties
@@ -119,7 +127,7 @@ def place_of(device: Device) -> tuple[list[int], bool, str]:
 
 
 def slot_grid(devices: Iterable[Device]) -> list[GridGroup]:
-    """A row for each device, grouped by Configuration, or else by node and resource."""
+    """A row for each device, grouped by Configuration, or else by node, resource and port."""
     return [
         GridGroup(title, url, note, cluster, [(d, _row(d)) for d in sorted(members, key=place_of)])
         for (title, url, note, cluster), members in grouped(devices, _heading).items()
@@ -132,7 +140,8 @@ def _heading(device: Device) -> tuple[str, str, str, str]:
     if len(device.nodes) != 1:
         return device.resource, "", "shared", device.cluster
     node = device.nodes[0]
-    return node, node_url(device.cluster, node), device.resource, device.cluster
+    note = " · ".join(filter(None, [device.resource, port_of(device)]))
+    return node, node_url(device.cluster, node), note, device.cluster
 
 
 def _row(device: Device) -> Cells:
@@ -141,5 +150,7 @@ def _row(device: Device) -> Cells:
 
 def _describe(holder: Holder) -> str:
     if holder.pod:
-        return f"{holder.namespace}/{holder.pod}, container {holder.container}, on {holder.node}"
+        places = {"container": holder.container, "claim": holder.claim, "on": holder.node}
+        known = (f"{word} {name}" for word, name in places.items() if name)
+        return ", ".join([f"{holder.namespace}/{holder.pod}", *known])
     return holder_name(holder)

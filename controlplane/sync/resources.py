@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from devices.inventory import report
+from devices.inventory import dra, report
 from devices.inventory.events import Kind
 
 UNIDENTIFIED = (
@@ -56,4 +56,7 @@ RESOURCES = {
     Kind.TOPOLOGIES: Resource(
         "topology.node.k8s.io", "noderesourcetopologies", ("v1alpha2", "v1alpha1")
     ),
+    Kind.CLASSES: Resource(dra.GROUP, "deviceclasses", dra.VERSIONS),
+    Kind.SLICES: Resource(dra.GROUP, "resourceslices", dra.VERSIONS),
+    Kind.RESOURCE_CLAIMS: Resource(dra.GROUP, "resourceclaims", dra.VERSIONS),
 }

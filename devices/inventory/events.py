@@ -17,6 +17,9 @@ class Kind(StrEnum):
     CONFIGURATIONS = "configurations"
     INSTANCES = "instances"
     TOPOLOGIES = "noderesourcetopologies"
+    CLASSES = "deviceclasses"
+    SLICES = "resourceslices"
+    RESOURCE_CLAIMS = "resourceclaims"
 
 
 class SourceState(StrEnum):

@@ -44,9 +44,15 @@ class Condition(KubeValue, frozen=True):
     last_transition_time: datetime | None = None
 
 
+class ClaimUse(KubeValue, frozen=True):
+    name: str  # of an entry in the pod's `resourceClaims`
+    request: str = ""  # empty for all the claim's
+
+
 class Resources(KubeValue, frozen=True):
     requests: dict[str, str] = {}
     limits: dict[str, str] = {}
+    claims: tuple[ClaimUse, ...] = ()
 
 
 class Port(KubeValue, frozen=True):
@@ -82,6 +88,11 @@ class Named(KubeValue, frozen=True):
     name: str
 
 
+class PodClaim(KubeValue, frozen=True):
+    name: str
+    resource_claim_name: str | None = None  # unless it is made from a template
+
+
 class PodSpec(KubeValue, frozen=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -93,7 +104,7 @@ class PodSpec(KubeValue, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[dict[str, Any], ...] = ()
     scheduling_gates: tuple[Named, ...] = ()
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[PodClaim, ...] = ()
     priority: int = 0
     host_network: bool = False
     os: Named | None = None

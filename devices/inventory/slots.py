@@ -34,6 +34,7 @@ class AgentState(StrEnum):
 class Witness(StrEnum):
     KUBELET = "kubelet"
     AKRI = "akri"
+    DRA = "dra"
 
 
 class Sighting(Value, frozen=True):
@@ -46,6 +47,8 @@ class Sighting(Value, frozen=True):
     pod: str = ""
     pod_uid: str = ""
     container: str = ""
+    claim: str = ""  # DRA's; it names no pod while it is reserved for none
+    consumed: dict[str, str] = {}  # a share's amounts
 
 
 class Slot(Value, frozen=True):
@@ -54,6 +57,18 @@ class Slot(Value, frozen=True):
     sightings: tuple[Sighting, ...] = ()
     healthy: bool = True
     stale: bool = False  # the agent that spoke for it has fallen silent
+
+
+class Capacity(Value, frozen=True):
+    """An amount that a DRA device has. None is unknown."""
+
+    stated: str
+    total: float | None
+    used: float | None
+
+    @property
+    def left(self) -> float | None:
+        return None if self.total is None or self.used is None else self.total - self.used
 
 
 class Device(Value, frozen=True):
@@ -68,6 +83,10 @@ class Device(Value, frozen=True):
     namespace: str = ""
     configuration: str = ""
     properties: dict[str, str] = {}
+    pool: str = ""  # this and the rest are DRA's
+    classes: tuple[str, ...] = ()
+    capacity: dict[str, Capacity] = {}
+    notes: tuple[str, ...] = ()
 
 
 class Counts(Value, frozen=True):

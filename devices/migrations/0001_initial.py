@@ -255,6 +255,18 @@ class Migration(migrations.Migration):
                 ("numa_nodes", models.JSONField()),
                 ("properties", models.JSONField()),
                 (
+                    "pool",
+                    models.TextField(
+                        db_default="", help_text="DRA's, as `driver/name`; otherwise empty."
+                    ),
+                ),
+                (
+                    "classes",
+                    models.TextField(db_default="", help_text="DRA's, each between spaces."),
+                ),
+                ("capacity", models.JSONField(default=dict)),
+                ("notes", models.JSONField(default=list)),
+                (
                     "order",
                     models.TextField(
                         help_text="Sorts by resource, node and name, numbers by value."
@@ -306,6 +318,31 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["node"],
+            },
+        ),
+        migrations.CreateModel(
+            name="DeviceClass",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("body", models.TextField(help_text="JSON; `parsed` decodes it.")),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
             },
         ),
         migrations.CreateModel(
@@ -775,6 +812,12 @@ class Migration(migrations.Migration):
                 ),
                 ("resource", models.TextField()),
                 ("source", models.TextField()),
+                (
+                    "model",
+                    models.TextField(
+                        db_default="", help_text="What the node's labels say of a GPU."
+                    ),
+                ),
                 ("total", models.BigIntegerField()),
                 ("healthy", models.BigIntegerField()),
                 ("held", models.BigIntegerField()),
@@ -835,7 +878,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("number", models.IntegerField()),
-                ("cpus", models.IntegerField()),
+                (
+                    "cpus",
+                    models.IntegerField(
+                        help_text="Null if only DRA devices tell of it.", null=True
+                    ),
+                ),
                 ("memory_bytes", models.BigIntegerField(null=True)),
                 (
                     "resources",
@@ -877,7 +925,48 @@ class Migration(migrations.Migration):
                 ("name", models.TextField()),
                 (
                     "since",
-                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(),
+                        help_text="It may lie ahead.",
+                    ),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Pool",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("key", models.TextField(help_text="`driver/name`.")),
+                ("resource", models.TextField(help_text="Its driver.")),
+                ("source", models.TextField()),
+                ("node", models.TextField(help_text="Empty unless all its devices are on one.")),
+                ("generation", models.BigIntegerField()),
+                ("slices", models.IntegerField()),
+                ("expected_slices", models.BigIntegerField()),
+                ("total", models.IntegerField()),
+                ("healthy", models.IntegerField()),
+                ("held", models.IntegerField()),
+                ("reserved", models.IntegerField()),
+                ("free", models.IntegerField()),
+                (
+                    "doubted_since",
+                    models.DateTimeField(
+                        help_text="When slices or devices went missing.", null=True
+                    ),
                 ),
                 (
                     "cluster",
@@ -1060,6 +1149,59 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="ResourceClaim",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("body", models.TextField(help_text="JSON; `parsed` decodes it.")),
+                ("namespace", models.TextField()),
+                ("state", models.TextField()),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="ResourceSlice",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("body", models.TextField(help_text="JSON; `parsed` decodes it.")),
+                ("pool", models.TextField(help_text="`driver/name`.")),
+                (
+                    "shared",
+                    models.BooleanField(
+                        help_text="Whether nodes' labels decide who reaches its devices."
+                    ),
+                ),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Review",
             fields=[
                 ("id", models.TextField(primary_key=True, serialize=False)),
@@ -1149,6 +1291,11 @@ class Migration(migrations.Migration):
                 ("pod", models.TextField(help_text="Empty for Akri, which names only the node.")),
                 ("pod_uid", models.TextField()),
                 ("container", models.TextField()),
+                (
+                    "claim",
+                    models.TextField(db_default="", help_text="The ResourceClaim's name, for DRA."),
+                ),
+                ("consumed", models.JSONField(default=dict, help_text="A share's amounts.")),
                 (
                     "since",
                     models.DateTimeField(auto_now_add=True, help_text="When we first saw it."),
@@ -1697,6 +1844,34 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Allocation",
+            fields=[
+                ("id", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "digest",
+                    models.TextField(
+                        help_text="Of the row's content; an equal row is not written again."
+                    ),
+                ),
+                ("claim_id", models.TextField(db_index=True)),
+                ("pool", models.TextField()),
+                ("device_id", models.TextField(db_index=True)),
+                (
+                    "cluster",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="devices.cluster",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["pool", "cluster"], name="devices_all_pool_6e9cd6_idx")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="AgentLease",
             fields=[
                 ("id", models.TextField(primary_key=True, serialize=False)),
@@ -1770,6 +1945,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="device",
             index=models.Index(fields=["key"], name="devices_dev_key_1612a5_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="device",
+            index=models.Index(fields=["pool", "cluster"], name="devices_dev_pool_b4bc3b_idx"),
         ),
         migrations.AddIndex(
             model_name="device",
@@ -1916,6 +2095,10 @@ class Migration(migrations.Migration):
             index=models.Index(fields=["name", "cluster"], name="devices_nod_name_9effe4_idx"),
         ),
         migrations.AddIndex(
+            model_name="pool",
+            index=models.Index(fields=["key", "id"], name="devices_poo_key_f21509_idx"),
+        ),
+        migrations.AddIndex(
             model_name="problem",
             index=models.Index(
                 fields=["cluster", "kind", "key"], name="devices_pro_cluster_a28c7d_idx"
@@ -1946,6 +2129,20 @@ class Migration(migrations.Migration):
                 fields=("cluster", "target"),
                 name="one_running_repair",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="resourceclaim",
+            index=models.Index(
+                fields=["namespace", "name", "id"], name="devices_res_namespa_37a37f_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="resourceslice",
+            index=models.Index(fields=["pool", "cluster"], name="devices_res_pool_cd96f2_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="resourceslice",
+            index=models.Index(fields=["cluster", "shared"], name="devices_res_cluster_d1e574_idx"),
         ),
         migrations.AddIndex(
             model_name="review",

@@ -16,6 +16,7 @@ from devices.models.derived import (
     Sighting,
     Slot,
 )
+from devices.models.dra import Allocation, DeviceClass, Pool, ResourceClaim, ResourceSlice
 from devices.models.feed import Change, FeedHead
 from devices.models.history import Coverage, Gap, Holding
 from devices.models.ledger import AuditEntry, Finding, Job, JobState, Severity
@@ -46,6 +47,7 @@ from devices.models.utilisation import GpuUsage, IdleHold, Prometheus
 
 __all__ = [
     "AgentLease",
+    "Allocation",
     "Assignment",
     "Attachment",
     "AuditEntry",
@@ -59,6 +61,7 @@ __all__ = [
     "Coverage",
     "Denial",
     "Device",
+    "DeviceClass",
     "DeviceConfiguration",
     "DeviceInstance",
     "DeviceLabel",
@@ -81,11 +84,14 @@ __all__ = [
     "NodeTopology",
     "NumaNode",
     "Outdated",
+    "Pool",
     "Problem",
     "Prometheus",
     "Rejection",
     "Repair",
     "Reservation",
+    "ResourceClaim",
+    "ResourceSlice",
     "Review",
     "Role",
     "RoleGrant",

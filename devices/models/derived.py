@@ -9,7 +9,7 @@ from devices.models.observed import Mirrored, Node
 class NumaNode(Mirrored):
     node = models.ForeignKey(Node, models.CASCADE, related_name="numa_nodes")
     number = models.IntegerField()
-    cpus = models.IntegerField()
+    cpus = models.IntegerField(null=True, help_text="Null if only DRA devices tell of it.")
     memory_bytes = models.BigIntegerField(null=True)
     resources = models.JSONField(help_text="Resource to total, healthy, held and free.")
 
@@ -27,6 +27,7 @@ class NodeResource(Mirrored):
     node = models.ForeignKey(Node, models.CASCADE, related_name="resources")
     resource = models.TextField()
     source = models.TextField()
+    model = models.TextField(db_default="", help_text="What the node's labels say of a GPU.")
     total = models.BigIntegerField()
     healthy = models.BigIntegerField()
     held = models.BigIntegerField()
@@ -64,6 +65,10 @@ class Device(Mirrored):
     configuration = models.TextField(help_text="Akri's; otherwise empty.")
     numa_nodes = models.JSONField()
     properties = models.JSONField()
+    pool = models.TextField(db_default="", help_text="DRA's, as `driver/name`; otherwise empty.")
+    classes = models.TextField(db_default="", help_text="DRA's, each between spaces.")
+    capacity = models.JSONField(default=dict)
+    notes = models.JSONField(default=list)
     order = models.TextField(help_text="Sorts by resource, node and name, numbers by value.")
     search = models.TextField(help_text="Name, resource, nodes and properties, in lower case.")
 
@@ -72,6 +77,7 @@ class Device(Mirrored):
             models.Index(fields=["order", "id"]),
             models.Index(fields=["name"]),
             models.Index(fields=["key"]),
+            models.Index(fields=["pool", "cluster"]),
             SubstringIndex(fields=["search", "id"], name="device_search"),
             models.Index(fields=["node", "cluster"]),
         ]
@@ -126,6 +132,8 @@ class Sighting(Mirrored):
     pod = models.TextField(help_text="Empty for Akri, which names only the node.")
     pod_uid = models.TextField()
     container = models.TextField()
+    claim = models.TextField(db_default="", help_text="The ResourceClaim's name, for DRA.")
+    consumed = models.JSONField(default=dict, help_text="A share's amounts.")
     since = models.DateTimeField(auto_now_add=True, help_text="When we first saw it.")
 
     class Meta:

@@ -178,13 +178,13 @@ class DeviceInstance(Observed):
 
 
 class Outdated(models.Model):
-    """A node or Instance whose derived rows must be rebuilt. It outlives a crash in mid-sync."""
+    """A node, Instance or pool whose derived rows must be rebuilt. It outlives a crash."""
 
     id = models.TextField(primary_key=True, help_text="The Node's or DeviceInstance's.")
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
     kind = models.TextField()
     name = models.TextField()
-    since = models.DateTimeField(db_default=Now())
+    since = models.DateTimeField(db_default=Now(), help_text="It may lie ahead.")
 
     def __str__(self) -> str:
         return self.name

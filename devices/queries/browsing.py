@@ -34,4 +34,11 @@ def resource_names(viewer: Viewer) -> list[str]:
     names = offered.exclude(source=DeviceSource.AKRI).order_by().values_list("resource", flat=True)
     configured = models.DeviceConfiguration.objects.filter(viewer.in_clusters())
     akri = configured.values_list("name", flat=True).distinct()[:MAX_SUGGESTIONS]
-    return sorted({*names.distinct()[:MAX_SUGGESTIONS], *(RESOURCE_PREFIX + name for name in akri)})
+    classes = models.DeviceClass.objects.filter(viewer.in_clusters()).values_list("name", flat=True)
+    return sorted(
+        {
+            *names.distinct()[:MAX_SUGGESTIONS],
+            *classes.distinct()[:MAX_SUGGESTIONS],
+            *(RESOURCE_PREFIX + name for name in akri),
+        }
+    )

@@ -22,10 +22,23 @@ from devices.queries.slots import (
 )
 from devices.queries.utilisation import Utilisation, utilisation_of
 from devices.queries.words import devices_matching
+from devices.sources import hardware
+
+
+class Capacity(Row, frozen=True):
+    """`stated` is the driver's quantity, and the rest are numbers. Null is unknown."""
+
+    stated: str
+    total: float | None
+    used: float | None
 
 
 class Device(Row, frozen=True):
-    """`namespace` and `configuration` are Akri's. `free` counts slots, and is null if unknown."""
+    """`free` counts slots, and is null if unknown.
+
+    `namespace` and `configuration` are Akri's. `pool`, `classes`, `capacity` and `notes` are DRA's,
+    whose attributes are the `properties`.
+    """
 
     id: str
     name: str
@@ -41,6 +54,11 @@ class Device(Row, frozen=True):
     namespace: str
     configuration: str
     properties: dict[str, str]
+    model: str
+    pool: str
+    classes: list[str]
+    capacity: dict[str, Capacity]
+    notes: list[str]
     free: int | None
     slots: list[Slot]
     utilisation: Utilisation | None
@@ -53,6 +71,7 @@ class DeviceFilters(ClusterFilters):
     node = Text("A node that reaches it.", method="on_node")
     resource = Text("A resource name that it can be requested by.", method="of_resource")
     configuration = Text("The name of its Akri Configuration.")
+    pool = Text("Its DRA pool, as `driver/name`.")
     source = OneOf(DeviceSource, "Where it is described.")
     shared = Flag("Whether several nodes can reach it.")
     state = OneOf(SlotState, "The state of one of its slots.", method="in_state")
@@ -106,6 +125,11 @@ def _describe(reading: Reading, devices: list[models.Device]) -> list[Device]:
             namespace=device.namespace,
             configuration=device.configuration,
             properties=device.properties,
+            model=hardware.summary(device.properties),
+            pool=device.pool,
+            classes=device.classes.split(),
+            capacity={name: Capacity(**amounts) for name, amounts in device.capacity.items()},
+            notes=device.notes,
             free=None if SlotState.UNKNOWN in states else states.count(SlotState.FREE),
             slots=own,
             utilisation=utilisation.get(device.pk),

@@ -8,6 +8,7 @@ from devices import models
 from devices.access import Viewer
 from devices.inventory.grants import PodGrants, occupancy
 from devices.inventory.report import Grant, Report
+from devices.queries.dra_facts import local_facts
 from devices.queries.listing import Row
 from devices.queries.nodes import NODES, Node
 from devices.queries.reading import Reading
@@ -26,7 +27,7 @@ class MemoryBlock(Row, frozen=True):
 
 
 class ContainerGrant(Row, frozen=True):
-    """What the kubelet gave to one container."""
+    """What the kubelet, and DRA drivers, gave to one container."""
 
     container: str | None
     cpu_ids: list[int]
@@ -82,7 +83,7 @@ def node_with_hardware(viewer: Viewer, node_id: str) -> tuple[NodeDetail, Report
         allocatable=node.parsed.status.allocatable,
         settings=_settings(report),
         settings_source=report.settings_source,
-        tenants=_tenants(viewer, node, report) if stored else [],
+        tenants=_tenants(viewer, node, report),
         problems=[ReportProblem(each.source, each.message) for each in report.problems],
     )
     hardware = msgspec.structs.replace(report, listed=(), checkpointed={}, slot_annotations=None)
@@ -114,7 +115,9 @@ def _tenants(viewer: Viewer, node: models.Node, report: Report) -> list[Tenant]:
             containers=[_container(grant, seen) for grant in held.grants],
         )
 
-    admitted = occupancy(report, (pod.parsed for pod in pods.only("body"))).admitted
+    bound = [pod.parsed for pod in pods.only("body")]
+    local = local_facts(node.cluster_id, [node.name])[node.name]
+    admitted = local.added_to(occupancy(report, bound).admitted, bound)
     tenants = [tenant(held) for held in admitted if held.grants]
     return sorted(tenants, key=lambda one: (one.hidden, one.namespace or "", one.pod or ""))
 

@@ -1,17 +1,17 @@
 """Nodes, with their counts of each resource, in all and by NUMA node."""
 
+from collections.abc import Callable
 from datetime import datetime
 from operator import attrgetter
 
 from django.db.models import Exists, F, OuterRef, QuerySet
 
 from devices import models
-from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.events import Kind
 from devices.inventory.slots import PINNED_CPUS, AgentState, DeviceSource
 from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
 from devices.queries.listing import Listing, Row, grouped
-from devices.queries.reading import CORE, RESTS_ON, Reading, earliest, last_vouched
+from devices.queries.reading import RESTS_ON, Reading, earliest, last_vouched
 
 
 class Counts(Row, frozen=True):
@@ -29,11 +29,13 @@ class Resource(Counts, frozen=True):
     reserved: int
     largest_request: int | None
     stranded: int | None
+    source: DeviceSource
+    model: str
 
 
 class NumaNode(Row, frozen=True):
     number: int
-    cpus: int
+    cpus: int | None
     memory_bytes: int | None
     resources: dict[str, Counts]
 
@@ -103,13 +105,18 @@ def _describe(reading: Reading, nodes: list[models.Node]) -> list[Node]:
         if node.agent == AgentState.SILENT:
             lapses.append(silent.get((node.cluster_id, node.name)))
 
-        def known(resource: str) -> bool:
-            kinds = RESTS_ON[DeviceSource.AKRI] if resource.startswith(RESOURCE_PREFIX) else CORE
-            return not (lapses or reading.lapses(node.cluster_id, kinds))
+        def known(source: str) -> bool:
+            unvouched = lapses and source != DeviceSource.DRA  # which needs no agent
+            return not (unvouched or reading.lapses(node.cluster_id, RESTS_ON[source]))
 
-        zones = numa_nodes.get(node.pk, [])
-        estimated = bool(zones) and node.agent == AgentState.NONE
+        own, zones = resources.get(node.pk, []), numa_nodes.get(node.pk, [])
+        estimated = node.agent == AgentState.NONE and any(z.cpus is not None for z in zones)
         doubted = lapses or (estimated and reading.lapses(node.cluster_id, [Kind.TOPOLOGIES]))
+        drivers = {row.resource for row in own if row.source == DeviceSource.DRA}
+
+        def known_in_zone(resource: str) -> bool:
+            return known(DeviceSource.DRA) if resource in drivers else not doubted
+
         return Node(
             id=node.pk,
             name=node.name,
@@ -120,11 +127,8 @@ def _describe(reading: Reading, nodes: list[models.Node]) -> list[Node]:
             agent=AgentState(node.agent),
             topology_policy=node.topology_policy or None,
             topology_scope=node.topology_scope or None,
-            resources={
-                row.resource: _resource(row, known(row.resource))
-                for row in resources.get(node.pk, [])
-            },
-            numa_nodes=[_numa_node(row, not doubted) for row in zones],
+            resources={row.resource: _resource(row, known(row.source)) for row in own},
+            numa_nodes=[_numa_node(row, known_in_zone) for row in zones],
             estimated=estimated,
             stale=bool(lapses),
             last_seen=earliest(lapses),
@@ -136,12 +140,24 @@ def _describe(reading: Reading, nodes: list[models.Node]) -> list[Node]:
 def _resource(row: models.NodeResource, known: bool) -> Resource:
     free, largest = (row.free, row.largest_request) if known else (None, None)
     stranded = None if free is None or largest is None else max(free - largest, 0)
-    return Resource(row.total, row.healthy, row.held, free, row.reserved, largest, stranded)
+    return Resource(
+        row.total,
+        row.healthy,
+        row.held,
+        free,
+        row.reserved,
+        largest,
+        stranded,
+        DeviceSource(row.source),
+        row.model,
+    )
 
 
-def _numa_node(row: models.NumaNode, known: bool) -> NumaNode:
+def _numa_node(row: models.NumaNode, known: Callable[[str], bool]) -> NumaNode:
     resources = {
-        resource: Counts(of["total"], of["healthy"], of["held"], of["free"] if known else None)
+        resource: Counts(
+            of["total"], of["healthy"], of["held"], of["free"] if known(resource) else None
+        )
         for resource, of in sorted(row.resources.items())
     }
     return NumaNode(row.number, row.cpus, row.memory_bytes, resources)

@@ -17,6 +17,7 @@ CORE = (Kind.NODES, Kind.PODS)
 RESTS_ON: dict[str, tuple[Kind, ...]] = {
     DeviceSource.PLUGIN: CORE,
     DeviceSource.AKRI: (*CORE, Kind.INSTANCES),
+    DeviceSource.DRA: (*CORE, Kind.SLICES, Kind.RESOURCE_CLAIMS),
 }
 
 

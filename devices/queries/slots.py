@@ -17,7 +17,10 @@ from devices.queries.words import devices_matching
 
 
 class Holder(Row, frozen=True):
-    """Only `node` is given if the pod is `hidden` from the viewer, or none is seen to use it."""
+    """Only `node` is given if the pod is `hidden` from the viewer, or none is seen to use it.
+
+    For DRA, `claim` is the ResourceClaim, `resource` its class and `consumed` a share's amounts.
+    """
 
     node: str
     namespace: str | None
@@ -26,6 +29,8 @@ class Holder(Row, frozen=True):
     resource: str
     since: datetime
     hidden: bool
+    claim: str | None
+    consumed: dict[str, str]
 
 
 class Slot(Row, frozen=True):
@@ -62,9 +67,10 @@ def visible_slots(reading: Reading) -> QuerySet:
 
 
 def offering(resource: str) -> Q:
-    """A filter for devices. Akri offers each under its own name and its Configuration's."""
+    """A filter for devices. Akri offers each under its own name and its Configuration's,
+    and DRA under its driver's and its classes'."""
     if not resource.startswith(RESOURCE_PREFIX):
-        return Q(resource=resource)
+        return Q(resource=resource) | Q(classes__contains=f" {resource} ")
     name = resource.removeprefix(RESOURCE_PREFIX)
     return Q(resource=resource) | Q(Q(name=name) | Q(configuration=name), source=DeviceSource.AKRI)
 
@@ -164,11 +170,22 @@ def _holders(viewer: Viewer, sightings: list[models.Sighting]) -> list[Holder]:
 
 
 def _holder(viewer: Viewer, seen: models.Sighting) -> Holder:
-    if seen.pod and viewer.sees(seen.cluster_id, seen.namespace):
-        return Holder(
-            seen.node, seen.namespace, seen.pod, seen.container, seen.resource, seen.since, False
-        )
-    return Holder(seen.node, None, None, None, seen.resource, seen.since, hidden=bool(seen.pod))
+    hidden = bool(seen.pod or seen.claim) and not viewer.sees(seen.cluster_id, seen.namespace)
+    namespace, pod, container, claim = (
+        None if hidden else name or None
+        for name in (seen.namespace, seen.pod, seen.container, seen.claim)
+    )
+    return Holder(
+        seen.node,
+        namespace,
+        pod,
+        container,
+        seen.resource,
+        seen.since,
+        hidden,
+        claim,
+        seen.consumed,
+    )
 
 
 SLOTS = Listing(

@@ -55,7 +55,11 @@ def overview(viewer: Viewer, params: Params = NO_PARAMS) -> Overview:
         return ClusterFilters(params, rows.filter(viewer.in_clusters()), reading).narrowed()
 
     sums: dict[str, Sums] = defaultdict(lambda: defaultdict(Counter))
-    _add_counted(reading, scoped(models.NodeResource.objects.all()), sums)
+    _add_counted(
+        reading, scoped(models.NodeResource.objects.filter(source=DeviceSource.PLUGIN)), sums
+    )
+    # A pool may serve several nodes, or one that is missing.
+    _add_counted(reading, scoped(models.Pool.objects.alias(largest_request=F("free"))), sums)
     akri = scoped(visible_slots(reading))
     for (cluster_id, _, name), counts in akri_sums(akri).items():
         sums[reading.cluster_names[cluster_id]][RESOURCE_PREFIX + name].update(counts)
@@ -105,8 +109,7 @@ def _add_counted(reading: Reading, resources: QuerySet, sums: dict[str, Sums]) -
     unknown = Q(free__isnull=True) | reading.out_of_reach()
     unclaimed = F("healthy") - F("held") - F("reserved")
     groups = (
-        resources.exclude(source=DeviceSource.AKRI)
-        .values("cluster_id", "resource")
+        resources.values("cluster_id", "resource")
         .annotate(
             sum_total=Sum("total"),
             sum_held=Sum("held"),

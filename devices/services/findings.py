@@ -18,6 +18,8 @@ from devices.queries.reading import Reading
 from devices.services import audit, feed
 
 MAX_NOTE = 2000
+# No namespace has this name, so only those with a role in the whole cluster see the finding.
+SEVERAL_NAMESPACES = "*"
 
 
 class Found(Value, frozen=True, kw_only=True):

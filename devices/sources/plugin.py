@@ -3,13 +3,10 @@
 from collections import defaultdict
 from collections.abc import Container
 
-from msgspec.structs import asdict
-
 from devices.inventory import akri, report
 from devices.inventory.nodes import DeviceKey, NodeFacts
 from devices.inventory.slots import Device, DeviceSource, Sighting, Slot, SlotState
-
-REPLICA_MARK = "::"  # NVIDIA names the replicas of a shared GPU `<uuid>::<n>`
+from devices.sources import hardware
 
 
 def source_of(resource: str) -> DeviceSource:
@@ -29,7 +26,9 @@ def devices_of(facts: NodeFacts, reserved: Container[DeviceKey] = ()) -> list[De
     physical: defaultdict[DeviceKey, list[report.Device]] = defaultdict(list)
     for unit in known_ids(facts, held):
         if source_of(unit.resource) == DeviceSource.PLUGIN:
-            physical[unit.resource, unit.id.partition(REPLICA_MARK)[0]].append(unit)
+            physical[unit.resource, hardware.physical_id(unit.id)].append(unit)
+    labels = facts.node.metadata.labels
+    models = {name: hardware.gpu_properties(name, labels) for name in {key[0] for key in physical}}
     return [
         Device(
             source=DeviceSource.PLUGIN,
@@ -42,7 +41,9 @@ def devices_of(facts: NodeFacts, reserved: Container[DeviceKey] = ()) -> list[De
                 for u in units
             ),
             numa_nodes=units[0].numa_nodes or (),
-            properties=_properties(units[0]),
+            properties=models[resource]
+            | hardware.id_properties(name)
+            | hardware.pci_properties(units[0].pci),
         )
         for (resource, name), units in physical.items()
     ]
@@ -60,7 +61,3 @@ def _slot(unit: report.Device, sightings: list[Sighting], fresh: bool, reserved:
     else:
         state = SlotState.FREE if fresh else SlotState.UNKNOWN
     return Slot(unit.id, state, tuple(sightings), unit.healthy, stale=not fresh)
-
-
-def _properties(unit: report.Device) -> dict[str, str]:
-    return {name: value for name, value in asdict(unit.pci).items() if value} if unit.pci else {}

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 
-from devices.inventory.report import Cpu, Report
+from devices.inventory.report import Cpu, NumaNode, Report
 from devices.inventory.slots import SlotState
 from devices.queries.devices import Device
 from devices.queries.listing import grouped
 from devices.queries.node_detail import NodeDetail
 from devices.queries.slots import Slot
-from frontend.cells import Cell, Cells, cell_for, place_of, short_name
+from frontend.cells import Cell, Cells, cell_for, place_of, port_of, short_name
 from frontend.numamap.memory import memory_bars
 from frontend.numamap.occupants import NO_TINT, occupants_of
 from frontend.numamap.shapes import Core, DeviceGroup, NumaMap, Occupant, Placement, Thread, Zone
@@ -29,7 +29,9 @@ def draw(
     holders = list(zip(node.tenants, occupants, strict=True))
     thread = _thread_painter(hardware, occupants, placements, stale=node.stale)
     cell = _cell_painter(occupants, placements)
-    homes = {(numa.id,) for numa in hardware.numa_nodes}
+    devices = list(devices)
+    numa_nodes = hardware.numa_nodes or _stated_by(devices)
+    homes = {(numa.id,) for numa in numa_nodes}
     cpus = grouped(hardware.cpus, attrgetter("numa_node"))
     local = grouped(devices, lambda d: d.numa_nodes[0] if tuple(d.numa_nodes) in homes else None)
     books = {state.numa_node: state for state in hardware.memory}
@@ -40,11 +42,11 @@ def draw(
             sockets=sorted({cpu.socket for cpu in cpus.get(numa.id, [])}),
             counts=counts.get(numa.id, {}),
             cores=_cores(cpus.get(numa.id, []), thread),
-            memory=memory_bars(numa, books.get(numa.id), holders),
+            memory=memory_bars(numa, books.get(numa.id), holders) if hardware.numa_nodes else [],
             groups=_groups(local.get(numa.id, []), cell),
             note=(notes or {}).get(numa.id, ""),
         )
-        for numa in sorted(hardware.numa_nodes, key=attrgetter("id"))
+        for numa in sorted(numa_nodes, key=attrgetter("id"))
     ]
     return NumaMap(
         cluster=node.cluster,
@@ -56,6 +58,12 @@ def draw(
             hardware.settings and hardware.settings.memory_manager_policy == "None"
         ),
     )
+
+
+def _stated_by(devices: list[Device]) -> list[NumaNode]:
+    """Without an agent, only DRA devices' attributes tell of NUMA nodes."""
+    numbers = {n for device in devices if not device.shared for n in device.numa_nodes}
+    return [NumaNode(number) for number in numbers]
 
 
 def _cores(cpus: list[Cpu], thread: Callable[[int], Thread]) -> list[Core]:
@@ -121,11 +129,13 @@ def _groups(devices: list[Device], cell: Callable[[Device, Slot], Cell]) -> list
 
 
 def _heading(device: Device) -> tuple[str, str]:
-    notes = [device.properties.get("port") or device.properties.get("physical_function")]
+    notes = [port_of(device), device.properties.get("parent_gpu"), device.model]
     if device.configuration:
         notes = [device.alias, "shared" if device.shared else ""]
     elif len(device.slots) > 1:
-        notes = [device.alias or device.name]
+        notes = [device.alias or device.name, device.model]
+    if device.pool:
+        notes.append("DRA, shared" if device.shared else "DRA")
     if len(device.numa_nodes) > 1:
         notes.append(f"NUMA {ranges(device.numa_nodes)}")
     return device.resource, " · ".join(filter(None, notes))

@@ -31,6 +31,9 @@ KINDS = {
     "Configuration": Kind.CONFIGURATIONS,
     "Instance": Kind.INSTANCES,
     "NodeResourceTopology": Kind.TOPOLOGIES,
+    "DeviceClass": Kind.CLASSES,
+    "ResourceSlice": Kind.SLICES,
+    "ResourceClaim": Kind.RESOURCE_CLAIMS,
 }
 _ticks = itertools.count()
 

@@ -6,32 +6,42 @@ from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
 
-from devices.inventory import akri, objects, report, zones
+from devices.inventory import akri, dra, objects, report, zones
 from devices.inventory.events import Kind
 from devices.inventory.objects import Metadata
 from devices.inventory.quantity import amounts, is_extended
 from devices.models import (
     AgentLease,
+    DeviceClass,
     DeviceConfiguration,
     DeviceInstance,
     Node,
     NodeReport,
     NodeTopology,
+    ResourceClaim,
+    ResourceSlice,
     Workload,
 )
 from devices.models.observed import Observed
 from devices.services.observe.mirror import Row
 from devices.sources.akri import redact_configuration, redact_instance
+from devices.sources.dra import attributes
 
 T = TypeVar("T")
 Dependent = tuple[Kind, str]  # a node by its name, or another projected object by its key
 
 OUR_ANNOTATIONS = "slotboard.dev/"
+KEPT_ANNOTATIONS = (objects.MIRROR_OF, dra.POD_CLAIM_NAME, dra.FOR_EXTENDED_RESOURCE)
 POD_CONDITIONS = ("PodScheduled", "DisruptionTarget", "Ready", "ContainersReady")
 
 
 def namespaced_name(metadata: Metadata) -> str:
     return f"{metadata.namespace}/{metadata.name}".lstrip("/")
+
+
+def by_uid(metadata: Metadata) -> str:
+    """For objects that may be deleted and made again, differently, between two batches."""
+    return metadata.uid or namespaced_name(metadata)
 
 
 def _nothing(_: Any) -> list[Any]:
@@ -56,7 +66,7 @@ def _slim_metadata(metadata: Metadata) -> Metadata:
     annotations = {
         name: value
         for name, value in metadata.annotations.items()
-        if name.startswith(OUR_ANNOTATIONS) or name == objects.MIRROR_OF
+        if name.startswith(OUR_ANNOTATIONS) or name in KEPT_ANNOTATIONS
     }
     return replace(metadata, annotations=annotations, resource_version="")
 
@@ -104,6 +114,11 @@ def _configuration_columns(configuration: akri.Configuration) -> Row:
         "handler": configuration.spec.discovery_handler.name,
         "capacity": configuration.spec.capacity,
     }
+
+
+def _slice_columns(whole: dra.ResourceSlice) -> Row:
+    places = (whole.spec, *(whole.spec.devices or ()))
+    return {"pool": whole.pool, "shared": any(place.is_shared for place in places)}
 
 
 def _its_node(
@@ -167,5 +182,23 @@ TABLES: dict[Kind, Table] = {
         },
         dependents=lambda instance: [(Kind.INSTANCES, namespaced_name(instance.metadata))],
         topic="configurations",
+    ),
+    Kind.CLASSES: Table(DeviceClass, dra.DeviceClass, _slim, lambda _: {}, topic="pools"),
+    Kind.SLICES: Table(
+        ResourceSlice,
+        dra.ResourceSlice,
+        lambda whole: attributes.normalised(_slim(whole)),
+        _slice_columns,
+        dependents=lambda whole: [(Kind.SLICES, whole.pool)],
+        problems=attributes.slice_problems,
+        key=by_uid,
+    ),
+    Kind.RESOURCE_CLAIMS: Table(
+        ResourceClaim,
+        dra.ResourceClaim,
+        _slim,
+        lambda claim: {"namespace": claim.metadata.namespace, "state": claim.state.value},
+        key=by_uid,
+        topic="resource-claims",
     ),
 }

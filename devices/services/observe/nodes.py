@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from django.db.models import F
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from devices import topology
 from devices.inventory import akri
@@ -17,12 +17,14 @@ from devices.inventory.slots import PINNED_CPUS, Counts, DeviceSource
 from devices.inventory.zones import NodeResourceTopology
 from devices.models import Assignment, Device, Node, NodeResource, NumaNode
 from devices.models.observed import stable_id
+from devices.queries.dra_facts import local_facts
 from devices.queries.facts import node_facts
 from devices.services.observe import instances, slots
 from devices.services.observe.batch import Batch
 from devices.services.observe.kinds import Dependent
 from devices.services.observe.mirror import Row, mirror
-from devices.sources import counts, plugin
+from devices.sources import counts, hardware, plugin
+from devices.sources.dra.local import Local
 
 MAX_COUNT = 2**53  # what a column, and a JSON reader, can hold
 
@@ -36,17 +38,19 @@ def project(batch: Batch, names: dict[str, str]) -> list[Dependent]:
     batch.topics |= {"nodes", *(f"node:{name}" for name in names.values())}
 
     rows: defaultdict[type, list[Row]] = defaultdict(list)
-    reserved = {}
+    reserved, dra = {}, local_facts(cluster.pk, list(known))
     for node_id, facts in present.items():
         if facts.fresh:
             batch.snapshots[facts.name] = topology.observed(facts)
         snapshot = batch.snapshots.get(facts.name)
         reserved[facts.name] = snapshot.reserved if snapshot else set()
         units = counts.units_of(facts, reserved[facts.name])
+        local = dra[facts.name]
+        zones = _zones(facts.zones) if facts.zones else _numa_nodes(facts, units)
         for model, own in (
-            (NodeResource, _resources(facts, units, snapshot)),
-            (NumaNode, _zones(facts.zones) if facts.zones else _numa_nodes(facts, units)),
-            (Assignment, _assignments(cluster.name, facts)),
+            (NodeResource, [*_resources(facts, units, snapshot), *_drivers(local)]),
+            (NumaNode, _with_drivers(zones, local, facts)),
+            (Assignment, _assignments(cluster.name, facts, local)),
         ):
             place = {"cluster_id": cluster.pk, "node_id": node_id}
             rows[model] += (row | place | {"id": stable_id(node_id, row["id"])} for row in own)
@@ -100,9 +104,31 @@ def _resources(
             "id": resource,
             "resource": resource,
             "source": plugin.source_of(resource).value,
+            "model": hardware.summary(
+                hardware.gpu_properties(resource, facts.node.metadata.labels)
+            ),
             **{name: n and max(0, min(n, MAX_COUNT)) for name, n in asdict(count).items()},
             "largest_request": largest and min(largest, count.free or 0, MAX_COUNT),
         }
+
+
+def _drivers(local: Local) -> Iterator[Row]:
+    """The topology manager does not see DRA's devices, so it strands none."""
+    for driver, count in local.counts().items():
+        row = {"id": driver, "resource": driver, "source": DeviceSource.DRA.value, "model": ""}
+        yield row | asdict(count) | {"largest_request": count.free}
+
+
+def _with_drivers(zones: Iterator[Row], local: Local, facts: NodeFacts) -> Iterator[Row]:
+    """Where no agent describes the NUMA nodes, the devices' attributes tell of some."""
+    rows = {row["number"]: row for row in zones}
+    if not (facts.report and facts.report.numa_nodes):
+        for number in local.numa_nodes() - rows.keys():
+            unknown: Row = {"cpus": None, "memory_bytes": None, "resources": {}}
+            rows[number] = {"id": number, "number": number, **unknown}
+    for number, row in rows.items():
+        row["resources"] |= {name: asdict(count) for name, count in local.counts(number).items()}
+        yield row
 
 
 def _numa_nodes(facts: NodeFacts, units: counts.Units) -> Iterator[Row]:
@@ -137,10 +163,10 @@ def _zones(exported: NodeResourceTopology) -> Iterator[Row]:
         }
 
 
-def _assignments(cluster: str, facts: NodeFacts) -> Iterator[Row]:
+def _assignments(cluster: str, facts: NodeFacts, local: Local) -> Iterator[Row]:
     report = facts.report or Report()
-    locator = topology.Locator(report)
-    for entry in facts.occupancy.admitted:
+    locator = topology.Locator(replace(report, devices=report.devices + local.located()))
+    for entry in local.added_to(facts.occupancy.admitted, facts.pods):
         cpu_ids = sorted({cpu for grant in entry.grants for cpu in grant.cpu_ids})
         devices = _devices(entry)
         blocks = [block for grant in entry.grants for block in grant.memory]
@@ -159,7 +185,7 @@ def _assignments(cluster: str, facts: NodeFacts) -> Iterator[Row]:
             "devices": devices,
             "memory": memory,
             "numa_nodes": locator.numa_nodes(entry.grants),
-            "misaligned": locator.misaligned(entry.grants),
+            "misaligned": locator.misaligned([*entry.grants, local.as_one(entry)]),
         }
 
 

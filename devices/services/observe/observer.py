@@ -9,7 +9,7 @@ from django.utils import timezone
 from devices.inventory.events import Changed, Event, Heard, Kind, Listed, SourceState
 from devices.models import Source, SyncLease
 from devices.services import feed, leases
-from devices.services.observe import agents, claims, outdated
+from devices.services.observe import agents, claims, outdated, pools
 from devices.services.observe.batch import Batch
 from devices.services.observe.followers import FOLLOWERS
 from devices.services.observe.kinds import TABLES
@@ -46,6 +46,7 @@ class Observer:
 
         stirred = (*agents.refresh(batch), *claims.promised_nodes(batch))
         outdated.mark(batch, [(Kind.NODES, name) for name in stirred])
+        outdated.mark(batch, pools.affected(batch))
         for kind in by_kind:
             table, touched = TABLES[kind], batch.changed[kind] + batch.removed[kind]
             outdated.mark(batch, (each for whole in touched for each in table.dependents(whole)))

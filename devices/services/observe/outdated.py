@@ -5,10 +5,12 @@ It is a table, so that a long backlog is worked off in short transactions and su
 
 from collections.abc import Callable, Iterable
 
+from django.db.models.functions import Now
+
 from devices.inventory.events import Kind
 from devices.models import Outdated
 from devices.models.observed import stable_id
-from devices.services.observe import instances, mirror, nodes
+from devices.services.observe import instances, mirror, nodes, pools
 from devices.services.observe.batch import Batch
 from devices.services.observe.kinds import Dependent
 
@@ -16,6 +18,7 @@ AT_ONCE = 200
 
 # Each takes row ids with their keys, and returns what it outdates in turn, further down this list.
 PROJECTIONS: dict[Kind, Callable[[Batch, dict[str, str]], Iterable[Dependent]]] = {
+    Kind.SLICES: pools.project,
     Kind.NODES: nodes.project,
     Kind.INSTANCES: instances.project,
 }
@@ -32,7 +35,7 @@ def mark(batch: Batch, dependents: Iterable[Dependent]) -> None:
 
 def rebuild(batch: Batch) -> bool:
     """Work off a part of the queue, oldest first, and say whether more may be left."""
-    queue = Outdated.objects.filter(cluster=batch.cluster)
+    queue = Outdated.objects.filter(cluster=batch.cluster, since__lte=Now())
     if not queue.exists():
         return False
     more = False

@@ -13,7 +13,10 @@ from devices.services.observe.batch import Batch
 from devices.services.observe.mirror import COVERS, Row, chunks, mirror
 
 MAX_ORDER = 600  # characters; PostgreSQL limits the size of an index entry
-_NUMBER = re.compile(r"\d+")
+# PCI addresses and UUIDs are hexadecimal and of one width, so they sort as they are.
+_NUMBER = re.compile(
+    r"[0-9a-f]{4}[:-][0-9a-f]{2}[:-][0-9a-f]{2}[.-][0-7]|[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}|(\d+)"
+)
 
 
 def store(batch: Batch, scope: Collection[str], devices: dict[str, shapes.Device]) -> None:
@@ -66,7 +69,11 @@ def _store(batch: Batch, scope: list[str], devices: dict[str, shapes.Device]) ->
 def _device_row(device: shapes.Device) -> Row:
     node = device.nodes[0] if len(device.nodes) == 1 and not device.shared else ""
     group = RESOURCE_PREFIX + device.configuration if device.configuration else device.resource
-    words = (device.name, device.resource, *device.nodes, *device.properties.values())
+    words = [device.name, device.resource, *device.nodes]
+    if device.pool:  # `rdma=true` finds what `true` would not.
+        words += [device.pool, *device.classes, *map("=".join, device.properties.items())]
+    else:
+        words += device.properties.values()
     return {
         "source": device.source.value,
         "key": device.key,
@@ -78,6 +85,10 @@ def _device_row(device: shapes.Device) -> Row:
         "configuration": device.configuration,
         "numa_nodes": device.numa_nodes,
         "properties": device.properties,
+        "pool": device.pool,
+        "classes": f" {' '.join(device.classes)} " if device.classes else "",
+        "capacity": device.capacity,
+        "notes": device.notes,
         "order": _sortable(f"{group} {node} {device.name}"),
         "search": "\n".join(words).lower(),
     }
@@ -97,4 +108,4 @@ def _slot_row(device: Row, slot: shapes.Slot) -> Row:
 
 def _sortable(text: str) -> str:
     """Text in which `gpu-2` comes before `gpu-10`: each number is led by its length."""
-    return _NUMBER.sub(lambda n: f"{min(len(n[0]), 9)}{n[0]}", text)[:MAX_ORDER]
+    return _NUMBER.sub(lambda n: f"{min(len(n[1]), 9)}{n[1]}" if n[1] else n[0], text)[:MAX_ORDER]

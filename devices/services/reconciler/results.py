@@ -8,11 +8,10 @@ from devices.models import Attachment, Review, Severity, Slot
 from devices.models.observed import stable_id
 from devices.reconcile.faults import Fault
 from devices.services import findings
+from devices.services.findings import SEVERAL_NAMESPACES
 from devices.services.observe.mirror import chunks
 
 ORIGIN = "reconciler"
-# No namespace has this name, so only those with a role in the whole cluster see the finding.
-SEVERAL_NAMESPACES = "*"
 
 
 def store(cluster_id: int, faults: Mapping[Review, list[Fault]]) -> set[str]:

@@ -1,0 +1,1 @@
+"""Dynamic Resource Allocation: pools of devices, and the claims on them."""

@@ -1,0 +1,135 @@
+"""A pool's devices in the one slot shape."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from devices.inventory.dra import DeviceClass, NodeSelector, Offer, Placed
+from devices.inventory.objects import Pod
+from devices.inventory.slots import Capacity, Device, DeviceSource, Slot, SlotState
+from devices.sources.dra import attributes, capacity, classes
+from devices.sources.dra.holders import sightings_of
+from devices.sources.dra.pools import Pool, Use
+
+MAX_LINKS = 20_000  # between one pool's devices and the nodes that reach them
+BARRING = ("NoSchedule", "NoExecute")
+
+
+@dataclass
+class Surroundings:
+    """The rest of the cluster, as far as some pools need it."""
+
+    classes: Sequence[DeviceClass]
+    pods: Mapping[str, Pod]  # by uid
+    labels: Mapping[str, Mapping[str, str]]  # by node; needed only for shared devices
+    _reached: dict[NodeSelector | None, tuple[str, ...]] = field(default_factory=dict)
+
+    def reach(self, place: Placed) -> tuple[str, ...]:
+        if not place.is_shared:
+            return (place.node_name,) if place.node_name else ()
+        selector = place.node_selector
+        if selector not in self._reached:
+            self._reached[selector] = tuple(
+                node
+                for node, labels in sorted(self.labels.items())
+                if selector is None
+                or any(term.selects(node, labels) for term in selector.node_selector_terms)
+            )
+        return self._reached[selector]
+
+
+def devices_of(pool: Pool, around: Surroundings) -> list[Device]:
+    """Those that are offered, and those that are allocated though they are not."""
+    crowded = capacity.crowded_out(pool)
+    absent = {name: (Offer(name=name), Placed()) for name in pool.uses.keys() - pool.offers.keys()}
+    return [
+        _device(pool, offer, place, around, crowded=name in crowded)
+        for name, (offer, place) in (pool.offers | absent).items()
+    ]
+
+
+def _device(
+    pool: Pool, offer: Offer, place: Placed, around: Surroundings, *, crowded: bool
+) -> Device:
+    uses = pool.uses.get(offer.name, [])
+    capacities = capacity.capacities_of(offer, pool.driver, uses)
+    ailments = list(_ailments(pool, offer))
+    notes = [*ailments, *attributes.faults_of(offer)]
+    if crowded:
+        notes.append("It overlaps with allocated devices, which have the hardware that it needs.")
+    slots = [
+        _slot(name, state, own, around, place, healthy=not ailments)
+        for name, state, own in _shares(offer, uses, capacities, crowded=crowded)
+    ]
+    nodes = around.reach(place)
+    users = tuple(sorted({seen.node for slot in slots for seen in slot.sightings} - {""}))
+    if len(nodes) > max(MAX_LINKS // max(len(pool.offers), 1), 1):
+        notes.append(f"{len(nodes):,} nodes reach it. Only those that use it are listed.")
+        nodes = ()
+    nodes = nodes or users
+    offered = offer.name in pool.offers
+    chosen = [c for c in around.classes if offered and classes.selects(c, pool.driver, offer)]
+    return Device(
+        source=DeviceSource.DRA,
+        key=f"{pool.key}/{offer.name}",
+        name=offer.name,
+        resource=pool.driver,
+        nodes=nodes,
+        slots=tuple(slots),
+        numa_nodes=attributes.numa_nodes_of(offer),
+        shared=place.is_shared or len(nodes) > 1,
+        properties=attributes.properties_of(offer),
+        pool=pool.key,
+        classes=tuple(sorted(_names(chosen) | {use.claim.class_of(use.result) for use in uses})),
+        capacity=capacities,
+        notes=tuple(notes),
+    )
+
+
+def _names(chosen: list[DeviceClass]) -> set[str]:
+    return {name for c in chosen for name in (c.metadata.name, c.spec.extended_resource_name)} - {
+        ""
+    }
+
+
+def _ailments(pool: Pool, offer: Offer) -> Iterator[str]:
+    if pool.has_lost(offer.name):
+        yield "It is allocated, but its driver no longer offers it."
+    for taint in offer.taints:
+        if taint.effect in BARRING:
+            yield f"It has the taint {taint.key}={taint.value}:{taint.effect}."
+
+
+def _shares(
+    offer: Offer, uses: list[Use], capacities: dict[str, Capacity], *, crowded: bool
+) -> Iterator[tuple[str, SlotState, list[Use]]]:
+    """The device itself or, if claims can share it, each share and then what is left."""
+    idle = SlotState.RESERVED if crowded else SlotState.FREE
+    if not uses or not all(use.result.share_id for use in uses):
+        state = SlotState.CONFLICT if len(uses) > 1 else _taken(uses[0]) if uses else idle
+        yield offer.name, state, uses
+        return
+    rests = [each.left for each in capacities.values()]
+    overdrawn = any(rest is not None and rest < 0 for rest in rests)
+    for use in uses:
+        state = SlotState.CONFLICT if overdrawn else _taken(use)
+        yield f"{offer.name}/{use.result.share_id}", state, [use]
+    if offer.allow_multiple_allocations and not overdrawn and 0 not in rests:
+        yield offer.name, SlotState.UNKNOWN if None in rests else idle, []
+
+
+def _taken(use: Use) -> SlotState:
+    return SlotState.HELD if use.claim.status.reserved_for else SlotState.RESERVED
+
+
+def _slot(
+    name: str,
+    state: SlotState,
+    uses: list[Use],
+    around: Surroundings,
+    place: Placed,
+    *,
+    healthy: bool,
+) -> Slot:
+    sightings = (seen for use in uses for seen in sightings_of(use, around.pods, place.node_name))
+    shown = state if healthy or state == SlotState.CONFLICT else SlotState.UNHEALTHY
+    return Slot(name, shown, tuple(sightings), healthy)

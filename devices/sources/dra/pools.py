@@ -1,0 +1,74 @@
+"""A pool's newest generation, with the claims on it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from devices.inventory.dra import CounterSet, Offer, Placed, ResourceClaim, ResourceSlice, Result
+
+
+class Use(NamedTuple):
+    claim: ResourceClaim
+    result: Result
+
+
+@dataclass(frozen=True)
+class Pool:
+    key: str  # `driver/name`; only the name can have further slashes
+    generation: int
+    slices: int
+    expected_slices: int
+    offers: dict[str, tuple[Offer, Placed]]
+    counter_sets: list[CounterSet]
+    uses: dict[str, list[Use]]  # by device, without admin access
+    listed: bool  # false while slices cannot be read, when absence means nothing
+
+    @classmethod
+    def join(
+        cls,
+        key: str,
+        slices: list[ResourceSlice],
+        claims: Iterable[ResourceClaim],
+        *,
+        listed: bool = True,
+    ) -> Self:
+        generation = max((each.spec.pool.generation for each in slices), default=0)
+        newest = [each.spec for each in slices if each.spec.pool.generation == generation]
+        uses: defaultdict[str, list[Use]] = defaultdict(list)
+        for claim in claims:
+            for result in claim.results:
+                if result.pool_key == key and not claim.only_watches(result):
+                    uses[result.device].append(Use(claim, result))
+        return cls(
+            key=key,
+            generation=generation,
+            slices=len(newest),
+            expected_slices=max((spec.pool.resource_slice_count for spec in newest), default=0),
+            offers={
+                offer.name: (offer, spec if spec.node_name or spec.is_shared else offer)
+                for spec in newest
+                for offer in spec.devices or ()
+            },
+            counter_sets=[each for spec in newest for each in spec.shared_counters],
+            uses=dict(uses),
+            listed=listed,
+        )
+
+    @property
+    def driver(self) -> str:
+        return self.key.partition("/")[0]
+
+    @property
+    def complete(self) -> bool:
+        return self.slices == self.expected_slices
+
+    @property
+    def node(self) -> str:
+        """The one node that all its devices are on, if there is one."""
+        nodes = {place.node_name for _, place in self.offers.values()}
+        return nodes.pop() if len(nodes) == 1 else ""
+
+    def has_lost(self, device: str) -> bool:
+        """Absence from an incomplete pool proves nothing."""
+        return self.listed and self.complete and device not in self.offers

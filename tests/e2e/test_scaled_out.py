@@ -94,8 +94,10 @@ def test_clusters_spread_over_workers_and_outlive_one(postgres, redis, tmp_path)
             eventually(lambda: synced() == 2)
             assert "process_cpu_seconds_total" in leaving.status("/metrics").text
 
+            redis.stop()  # A worker must be able to leave without it, and the rest to return.
             assert leaving.stop() == 0
+            redis.start()
             stack.add(*one_each)
             for site in sites.values():
                 site.put(NODES, {"metadata": {"name": "late", "uid": site.uid}})
-            eventually(lambda: len(web.results("nodes/", name="late")) == 2)
+            eventually(lambda: len(web.results("nodes/", name="late")) == 2, timeout=120)

@@ -12,6 +12,7 @@ from controlplane.agent.publisher import Pace, Publisher
 from devices.inventory.report import DIGEST_ANNOTATION, NodeReport
 from tests.support.manifests import agent_kubeconfig
 from tests.support.polling import eventually
+from tests.support.slotboard import Agent
 
 from .conftest import GPU
 
@@ -147,6 +148,12 @@ def test_resource_too_large_for_etcd_is_left_out_and_named(site, node):
     assert "15,000 ids do not fit" in site.report.problems[0].message
 
 
-def test_unknown_node_is_named(site, node):
-    with pytest.raises(kube.NotFound, match='no node "typo"'):
-        Publisher(node.reader(), NodeApi(site.client, "typo"), Pace.of(1)).step()
+def test_agent_says_once_what_is_wrong_and_recovers_by_itself(site, node):
+    site.cluster.delete(site.manifest)
+    node.name = site.name
+    with Agent(node, site.cluster.kubeconfig, interval=0.05) as agent:
+        agent.process.wait_for("a complaint", lambda: f'no node "{site.name}"' in agent.log)
+        site.cluster.create(site.manifest)
+        agent.process.wait_for("a Lease", lambda: site.cluster.exists(site.lease_path))
+        assert agent.stop() == 0
+        assert agent.log.count("ERROR") == 1

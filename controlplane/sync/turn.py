@@ -1,17 +1,21 @@
-"""One turn at syncing a cluster. Readers wait on the network; this thread only writes."""
+"""One turn at syncing a cluster. Readers wait on the network; writers store what they bring."""
 
 import logging
 import random
 import threading
 import time
 from contextlib import closing, suppress
+from functools import partial
+
+from django.db import connection
 
 from controlplane import kube
 from controlplane.connections import client_for
 from controlplane.sync.endpoint import Discovery
 from controlplane.sync.inbox import Identified, Inbox
 from controlplane.sync.reader import Pace, Reader
-from devices.inventory.events import Event, Heard, Kind, SourceState
+from controlplane.sync.writers import write
+from devices.inventory.events import Heard, Kind, SourceState
 from devices.models import Cluster
 from devices.services import leases, observe
 from devices.services.clusters import WrongCluster, confirm_identity
@@ -22,21 +26,26 @@ TICK = 0.5  # seconds within which a stop is noticed
 GATHER = 0.03  # lets a burst share a transaction, and other writers have the database
 PACE = Pace()
 
-_running: set[int] = set()  # the clusters that this process is syncing
+_running: set[int] = set()  # in this process; spares the database a flood of duplicates
 
 
 def run_turn(cluster_id: int, stop: threading.Event, pace: Pace = PACE) -> bool:
     """Sync for a few minutes, or until stopped. False if the cluster is not ours to sync."""
-    lease = leases.take(cluster_id)
-    if lease is None:
+    connection.close()  # Only the writers need one.
+    if cluster_id in _running:
         return False
     _running.add(cluster_id)
     try:
-        with suppress(leases.LeaseLost, Cluster.DoesNotExist):
-            _Turn(Cluster.objects.get(pk=cluster_id), observe.Observer(lease), stop, pace).run()
+        lease = write(lambda: leases.take(cluster_id))
+        if lease is None:
+            return False
+        try:
+            with suppress(leases.LeaseLost):
+                _Turn(lease.cluster, write(lambda: observe.Observer(lease)), stop, pace).run()
+        finally:
+            write(lambda: leases.release(lease))
     finally:
         _running.discard(cluster_id)
-        leases.release(lease)
     return True
 
 
@@ -67,9 +76,10 @@ class _Turn:
                 self._start_readers(client)
                 while not self._is_over():
                     self._await_batch()
-                    self._observer.apply(self._take())
+                    write(self._store)
         except (kube.KubeconfigError, WrongCluster) as error:
-            self._fail(str(error))
+            write(partial(self._fail, str(error)))
+            self._stop.wait(self._pace.longest_retry)
 
     def _start_readers(self, client: kube.Client) -> None:
         cursors = self._observer.cursors()
@@ -98,7 +108,9 @@ class _Turn:
                 self._stop.wait(0 if self._inbox.full else GATHER)
                 return
 
-    def _take(self) -> list[Event]:
+    def _store(self) -> None:
+        if self._stop.is_set():
+            return
         events = []
         for message in self._inbox.take():
             if not isinstance(message, Identified):
@@ -106,10 +118,9 @@ class _Turn:
             elif message.uid != self._confirmed:
                 confirm_identity(self._cluster.pk, message.uid)
                 self._confirmed = message.uid
-        return events
+        self._observer.apply(events)
 
     def _fail(self, reason: str) -> None:
         if not self._cluster.sources.filter(detail=reason).exists():
             logger.error("Cluster %s: %s", self._cluster.name, reason)
         self._observer.apply([Heard(kind, SourceState.FAILING, reason) for kind in Kind])
-        self._stop.wait(self._pace.longest_retry)

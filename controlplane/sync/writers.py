@@ -1,0 +1,45 @@
+"""The few threads in which all turns do their database work, first come, first served.
+
+With a connection for each turn, hundreds of clusters would use up PostgreSQL's connections. On
+SQLite they would all poll for its one lock, and some would never get it.
+"""
+
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from django.db import connection
+
+T = TypeVar("T")
+
+AT_ONCE = 4  # on PostgreSQL
+IDLE = 10  # seconds after which a writer closes its connection
+
+_jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
+_started = threading.Lock()
+
+
+def write(job: Callable[[], T]) -> T:
+    """Wait for a writer to run `job`, and return or raise what it did."""
+    if _started.acquire(blocking=False):
+        for _ in range(1 if connection.vendor == "sqlite" else AT_ONCE):
+            threading.Thread(target=_work, name="sync writer", daemon=True).start()
+    outcome: Future[T] = Future()
+    _jobs.put((job, outcome))
+    return outcome.result()
+
+
+def _work() -> None:
+    while True:
+        try:
+            job, outcome = _jobs.get(timeout=IDLE)
+        except queue.Empty:
+            connection.close()
+            continue
+        try:
+            outcome.set_result(job())
+        except Exception as error:
+            outcome.set_exception(error)
+            connection.close()  # It may be what broke.

@@ -110,7 +110,7 @@ def _decide(repair: Repair, client: kube.Client) -> Step:
     if plan.action == Action.UNFINALIZE:
         whole = _get(client, plan.path, Configuration)  # Only the metadata matters.
         node_exists = _node_exists(client, plan.keys[0])
-        step = next_finalizer_step(plan, progress, whole and whole.metadata, node_exists)
+        step = next_finalizer_step(plan, progress, whole.metadata if whole else None, node_exists)
     else:
         case = _evidence(repair.cluster_id, plan, client)
         step = next_step(plan, progress, case, timezone.now())

@@ -55,8 +55,8 @@ class Write(Value, frozen=True):
 
 
 def plan_for(action: Action, metadata: Metadata, *keys: str, **details: Any) -> Plan:
-    place = {"namespace": metadata.namespace, "name": metadata.name, "uid": metadata.uid}
-    return Plan(action=action, keys=keys, **place, **details)
+    details |= {"namespace": metadata.namespace, "name": metadata.name, "uid": metadata.uid}
+    return Plan(action=action, keys=keys, **details)
 
 
 def set_values(instance: Instance, slots: tuple[str, ...], value: str | None) -> Write:

@@ -93,8 +93,10 @@ def _note_silences(batch: Batch) -> None:
     standing = Gap.objects.filter(cluster=batch.cluster, until=None)
     closed = standing.filter(node__in=heard).update(until=batch.now)
     lapsed = NodeReport.objects.filter(cluster=batch.cluster, name__in=silent)
-    last_words = lapsed.exclude(vouched_at=None).values_list("name", "vouched_at")
-    gaps = [Gap(cluster=batch.cluster, node=name, since=since) for name, since in last_words]
+    last_words = lapsed.values_list("name", "vouched_at")
+    gaps = [
+        Gap(cluster=batch.cluster, node=name, since=since) for name, since in last_words if since
+    ]
     Gap.objects.bulk_create(gaps, ignore_conflicts=True)
     if closed or gaps:
         batch.topics.add("gaps")

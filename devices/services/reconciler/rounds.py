@@ -53,7 +53,8 @@ def review_due(cluster_id: int) -> int:
 
     seconds = settings.LEAK_GRACE
     grace = None if seconds is None else timedelta(seconds=min(seconds, MAX_GRACE))
-    at, judged = Round(lease.cluster, now, grace), {}
+    at = Round(lease.cluster, now, grace)
+    judged: dict[Review, Judgement | None] = {}
     for reviews in grouped((r for r in due if r.pk not in paused), attrgetter("kind")).values():
         judged |= _judge(at, reviews)
     _reschedule(cluster_id, judged, now)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from celery import Celery
 from celery.signals import worker_shutting_down
+from kombu.exceptions import OperationalError
+from redis import RedisError
 
 if TYPE_CHECKING:
     from devices.services.jobs import Run
@@ -60,3 +62,13 @@ def runs(kind: str) -> Callable[[Handler], Handler]:
         return handler
 
     return register
+
+
+def queue_depths() -> dict[str, int] | None:
+    """How many tasks wait in each queue, or None if the broker does not answer."""
+    try:
+        with app.connection_for_read(connect_timeout=2) as broker:
+            channel = broker.ensure_connection(max_retries=0).default_channel
+            return {q: channel.queue_declare(q).message_count for q in (SYNC_QUEUE, WORK_QUEUE)}
+    except (OperationalError, RedisError):
+        return None

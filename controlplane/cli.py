@@ -11,6 +11,7 @@ COMMANDS = {
     "explain": "say whether a node's kubelet would admit a pod, and why",
     "sign-in-link": "print a link that signs a user in once",
     "manifests": "print what to install in a cluster",
+    "doctor": "check access, agents and hooks, and say what to fix",
     "backup": "write the database and its secret key to a file",
     "restore": "fill the database from a backup",
     "move": "move an embedded installation to PostgreSQL",

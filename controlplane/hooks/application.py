@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 from django.db import close_old_connections
+from prometheus_client import Histogram
 
 from controlplane.hooks import extender, webhook
 from devices.errors import Forbidden, Invalid, NotFound, Refusal
@@ -18,6 +19,7 @@ from devices.models import Cluster
 THREADS = 4
 BODY_SECONDS = 10
 PATH = re.compile(r"/hooks/([A-Za-z0-9_-]{1,100})/(.+?)/?")
+SECONDS = Histogram("slotboard_hook_seconds", "Time to answer a hook, with waiting.", ["hook"])
 
 Message = Mapping[str, Any]
 
@@ -71,11 +73,13 @@ class Hooks:
     ) -> None:
         refuse: Callable[[Refusal], tuple[int, Any]] = _plainly
         try:
-            cluster, route = self._route(scope)
+            cluster, name = self._route(scope)
+            route = ROUTES[name]
             refuse = route.refuse
             body = await _body(receive, route.max_bytes)
-            work = self._threads[route].submit(_answer, route, cluster, body)
-            status, answer = 200, await asyncio.wrap_future(work)
+            with SECONDS.labels(name).time():
+                work = self._threads[route].submit(_answer, route, cluster, body)
+                status, answer = 200, await asyncio.wrap_future(work)
         except Refusal as refusal:
             status, answer = refuse(refusal)
         content = msgspec.json.encode(answer)
@@ -86,17 +90,16 @@ class Hooks:
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": content})
 
-    def _route(self, scope: Message) -> tuple[str, Route]:
+    def _route(self, scope: Message) -> tuple[str, str]:
         match = PATH.fullmatch(scope["path"])
         if match is None or match[2] not in ROUTES:
             raise NotFound("This port serves only the hooks, such as /hooks/CLUSTER/validate.")
         if scope["method"] != "POST":
             raise WrongMethod("Hooks take POST.")
-        route = ROUTES[match[2]]
         on_loopback = ipaddress.ip_address(scope["client"][0]).is_loopback
-        if route.trusted_only and not (self._certified or on_loopback):
+        if ROUTES[match[2]].trusted_only and not (self._certified or on_loopback):
             raise Forbidden("Without --hooks-client-ca, this hook answers only on loopback.")
-        return match[1], route
+        return match[1], match[2]
 
 
 async def _body(receive: Callable[[], Awaitable[Message]], max_bytes: int) -> bytes:

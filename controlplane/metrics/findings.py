@@ -7,14 +7,12 @@ from django.db.models import Count, Min, Q
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
 
-from devices.models import Cluster, Finding, Repair, Severity
-from devices.queries.reading import CORE
+from devices.models import Finding, Repair, Severity
 
 
 def collect() -> Iterator[GaugeMetricFamily]:
     yield from _findings()
     yield _repairs()
-    yield _clusters()
 
 
 def _findings() -> list[GaugeMetricFamily]:
@@ -47,17 +45,4 @@ def _repairs() -> GaugeMetricFamily:
     groups = Repair.objects.filter(recent).values_list("cluster__name", "outcome", "automatic")
     for cluster, outcome, automatic, count in groups.annotate(Count("pk")):
         family.add_metric([cluster, outcome or "running", str(automatic).lower()], count)
-    return family
-
-
-def _clusters() -> GaugeMetricFamily:
-    family = GaugeMetricFamily(
-        "slotboard_cluster_current",
-        "1 while a cluster's nodes and pods are watched. Its findings stand still otherwise.",
-        labels=["cluster"],
-    )
-    now = timezone.now()
-    for cluster in Cluster.objects.filter(paused=False).prefetch_related("sources"):
-        core = (source for source in cluster.sources.all() if source.kind in CORE)
-        family.add_metric([cluster.name], all(source.is_current(now) for source in core))
     return family

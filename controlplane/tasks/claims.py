@@ -36,11 +36,6 @@ def review_claims() -> None:
         faults.review(cluster_id, timezone.now())
 
 
-@every(seconds=3600)
-def prune_claims() -> None:
-    promises.prune()
-
-
 def retry_waiting_pods(cluster_id: int) -> None:
     prompts = waits.review(cluster_id, timezone.now())
     try:

@@ -40,11 +40,6 @@ def sweep() -> None:
         probe_cluster.apply_async((cluster_id, [owner.pk for owner in owners]), expires=TIMEOUT)
 
 
-@every(seconds=3600)
-def prune_quota_history() -> None:
-    sweeps.prune()
-
-
 @app.task
 def sweep_cluster(cluster_id: int) -> None:
     """Ask the API server for each object: a timer alone would free quota whenever sync lags."""

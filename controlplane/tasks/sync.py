@@ -10,10 +10,11 @@ WAITS_FOR = 10  # seconds in the queue, after which beat has sent another
 @app.task(queue=SYNC_QUEUE, expires=WAITS_FOR)
 def sync_cluster(cluster_id: int) -> None:
     # Imported here, since every process loads this module and only workers need these.
-    from controlplane import demo, sync
+    from controlplane import demo
+    from controlplane.sync import turn
 
     is_demo = Cluster.objects.filter(pk=cluster_id, demo=True).exists()
-    run_turn = demo.run_turn if is_demo else sync.run_turn
+    run_turn = demo.run_turn if is_demo else turn.run_turn
     if not stopping.is_set() and run_turn(cluster_id, stopping) and not stopping.is_set():
         sync_cluster.delay(cluster_id)
 

@@ -4,7 +4,7 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from controlplane.tasks.accounts import prune_accounts
+from controlplane.tasks.pruning import prune
 from devices.access import SYSTEM, Scope, viewer_for_token
 from devices.models import AuditEntry, Cluster, Role, RoleGrant, Token
 from devices.services.quota import teams
@@ -147,11 +147,11 @@ def test_tokens_expire_and_are_forgotten_later(api):
     row = Token.objects.filter(pk=token["id"])
     assert round((row.get().expires_at - timezone.now()) / timedelta(1)) == 90
     row.update(expires_at=timezone.now())
-    prune_accounts()
+    prune()
     assert using(token).get("nodes/").status_code == 401
     assert api.get(f"tokens/{token['id']}/").json()["expired"]
     row.update(expires_at=timezone.now() - timedelta(31))
-    prune_accounts()
+    prune()
     assert not row.exists()
     assert using(lasting).get("nodes/").status_code == 200
 

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from controlplane.sync import run_turn
 from controlplane.sync.reader import Pace
+from controlplane.sync.turn import run_turn
 
 QUICK = Pace(watch=1, grace=30, poll=0.2, retry=0.02, longest_retry=0.2)
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from controlplane.sync import run_turn
 from controlplane.sync.inbox import BATCH
+from controlplane.sync.turn import run_turn
 from devices.access.viewer import SYSTEM
 from devices.models import Node, Problem, SyncLease
 from devices.queries.clusters import CLUSTERS

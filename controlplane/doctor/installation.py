@@ -1,0 +1,61 @@
+"""What only the installation's database can tell: its services, its sync and its hooks."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.conf import settings
+from django.db import connection
+
+from controlplane.celery import queue_depths
+from controlplane.doctor import Level, Note, some
+from devices.models import Claim, Cluster, Mode, NamespaceOwner, Problem
+
+START = "Start `slotboard serve`, or a `slotboard worker` and `slotboard beat`."
+
+
+def services() -> Iterator[Note]:
+    yield Note(Level.OK, f"{connection.display_name} has this release's tables.")
+    if settings.REDIS_URL and queue_depths() is None:
+        yield Note(Level.FAIL, "Redis does not answer.", "Check SLOTBOARD_REDIS_URL.")
+    elif settings.REDIS_URL:
+        yield Note(Level.OK, "Redis answers.")
+
+
+def sync(cluster: Cluster, now: datetime) -> Iterator[Note]:
+    lapsed = [source for source in cluster.sources.all() if not source.is_current(now)]
+    causes: defaultdict[str, list[str]] = defaultdict(list)
+    for source in lapsed:
+        causes[source.detail if source.failed else START].append(source.kind)
+    for cause, kinds in causes.items():
+        yield Note(Level.FAIL, f"Not in sync: {some(kinds)}.", cause)
+    if not lapsed:
+        yield Note(Level.OK, "Every source is in sync.")
+    if count := Problem.objects.filter(cluster=cluster).count():
+        yield Note(Level.WARN, f"Could not read everything ({count}).", "See the Clusters page.")
+
+
+def webhook(cluster: Cluster, now: datetime) -> Iterator[Note]:
+    owners = NamespaceOwner.objects.filter(cluster=cluster).exclude(team__mode=Mode.OFF)
+    causes: defaultdict[str, list[str]] = defaultdict(list)
+    for owner in owners:
+        if not owner.is_guarded(now):
+            causes[owner.probe_error or "No dry run has been sent lately."].append(owner.name)
+    for cause, names in causes.items():
+        fix = "Serve the hooks, and apply `slotboard manifests webhook`; see docs/webhook.md."
+        yield Note(Level.FAIL, f"Quotas are not enforced in {some(names)}. {cause}", fix)
+    if not causes:
+        state = "Dry runs reach the webhook." if owners else "No team needs the webhook."
+        yield Note(Level.OK, state)
+
+
+def extender(cluster: Cluster) -> Iterator[Note]:
+    """Nothing but its calls tells of a scheduler's configuration."""
+    last = Claim.objects.filter(cluster=cluster, by_extender=True).order_by("-assumed_at").first()
+    if last is None:
+        yield Note(Level.OK, "No scheduler has bound a pod through the extender, which is opt-in.")
+    elif cluster.allow_writes:
+        yield Note(Level.OK, f"The extender last placed a pod at {last.assumed_at:%F %R} UTC.")
+    else:
+        text = "A scheduler has used the extender, but with writes off it cannot bind."
+        yield Note(Level.FAIL, text, "Turn writes on, or take the extender out of the scheduler.")

@@ -1,0 +1,61 @@
+"""How far sync is behind, and what it has found."""
+
+from collections.abc import Iterator
+
+from django.db.models import Count, Min
+from prometheus_client.core import GaugeMetricFamily
+
+from devices.access import SYSTEM
+from devices.models import Node, Outdated, Problem, Source
+from devices.queries.reading import CORE, Reading
+from devices.queries.slots import visible_slots
+
+
+def collect() -> Iterator[GaugeMetricFamily]:
+    reading = Reading(SYSTEM)
+    yield from _sources(reading)
+    yield _backlog(reading)
+    for name, meaning, rows, labels in (
+        ("slots", "Slots.", visible_slots(reading), {"source": "source", "state": "shown"}),
+        ("nodes", "Nodes, by their agent's state.", Node.objects, {"agent": "agent"}),
+        ("problems", "What could not be read.", Problem.objects, {"source": "kind"}),
+    ):
+        family = GaugeMetricFamily(f"slotboard_{name}", meaning, labels=["cluster", *labels])
+        groups = rows.values_list("cluster_id", *labels.values()).annotate(Count("pk")).order_by()
+        for cluster_id, *values, count in groups:
+            family.add_metric([reading.cluster_names[cluster_id], *values], count)
+        yield family
+
+
+def _sources(reading: Reading) -> list[GaugeMetricFamily]:
+    lag = GaugeMetricFamily(
+        "slotboard_sync_lag_seconds",
+        "Since a source was last known to be current. A quiet one says so every ten seconds.",
+        labels=["cluster", "source"],
+    )
+    current = GaugeMetricFamily(
+        "slotboard_cluster_current",
+        "1 while a cluster's nodes and pods are watched. Its findings stand still otherwise.",
+        labels=["cluster"],
+    )
+    watched = Source.objects.filter(cluster__paused=False, cluster__in=reading.cluster_names)
+    for cluster_id, kind, heard_at in watched.values_list("cluster_id", "kind", "heard_at"):
+        name = reading.cluster_names[cluster_id]
+        if heard_at:
+            lag.add_metric([name, kind], max((reading.now - heard_at).total_seconds(), 0))
+        if kind == CORE[0]:
+            current.add_metric([name], not reading.lapses(cluster_id))
+    return [lag, current]
+
+
+def _backlog(reading: Reading) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(
+        "slotboard_sync_backlog_seconds",
+        "How long the oldest change has waited for its slots and counts to be rebuilt.",
+        labels=["cluster"],
+    )
+    oldest = dict(Outdated.objects.values_list("cluster_id").annotate(Min("since")))
+    for cluster_id, name in reading.cluster_names.items():
+        waited = reading.now - oldest.get(cluster_id, reading.now)
+        family.add_metric([name], max(waited.total_seconds(), 0))
+    return family

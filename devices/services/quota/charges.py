@@ -49,11 +49,10 @@ def close(charges: QuerySet[Charge], ending: Ending, at: datetime) -> int:
 def settle(cluster_id: int, demands: Iterable[Demand], now: datetime) -> set[str]:
     """Charge these objects as they now are, even beyond a limit. Returns the topics to publish.
 
-    Call it in a transaction that holds the cluster's sync lease, which keeps owners from changing.
+    Call it in a transaction that holds the cluster's sync lease, so that no namespace gains an owner.
     """
     latest = {key_of(cluster_id, demand.uid): demand for demand in demands}
-    names = {demand.namespace for demand in latest.values()}
-    owners = {o.name: o for o in NamespaceOwner.objects.filter(cluster=cluster_id, name__in=names)}
+    owners = _owners(cluster_id, {demand.namespace for demand in latest.values()})
     # Without amounts it can still have charges: a resize may have unpinned its CPUs.
     charged = _open_charges([key for key, each in latest.items() if each.namespace in owners])
     latest = {
@@ -65,10 +64,12 @@ def settle(cluster_id: int, demands: Iterable[Demand], now: datetime) -> set[str
         return set()
     teams = {owners[demand.namespace].team_id for demand in latest.values()}
     claims.hold(teams | {charge.team_id for own in charged.values() for charge in own})
-    charged = _open_charges(list(latest))  # again, as the webhook may have written meanwhile
+    # Until the lock, the webhook could add a charge, and an edit could disown a namespace.
+    charged, owners = _open_charges(list(latest)), _owners(cluster_id, owners)
     changes = _Changes(now)
     for key, demand in latest.items():
-        changes.compare(owners[demand.namespace], demand, charged.get(key, []))
+        if owner := owners.get(demand.namespace):
+            changes.compare(owner, demand, charged.get(key, []))
     return changes.write()
 
 
@@ -96,6 +97,11 @@ def redraw(charges: Iterable[Charge]) -> None:
             for resource, amount in reservation.resources.items():
                 rest = still_open.filter(key=reservation.pk, resource=resource)
                 rest.update(amount=amount - taken[resource])
+
+
+def _owners(cluster_id: int, namespaces: Collection[str]) -> dict[str, NamespaceOwner]:
+    owners = NamespaceOwner.objects.filter(cluster=cluster_id, name__in=namespaces)
+    return {owner.name: owner for owner in owners}
 
 
 def _open_charges(keys: list[str]) -> dict[str, list[Charge]]:

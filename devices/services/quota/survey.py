@@ -6,7 +6,7 @@ Each team whose generation has moved is sampled for its chart and judged against
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from devices.models import Denial, Finding, Severity, Team, UsageSample
@@ -28,11 +28,18 @@ def run() -> None:
             feed.publish(None, changed_teams(timezone.now()))
 
 
+def hold(teams: QuerySet[Team]) -> list[tuple[int, int, int]]:
+    """Keep other surveys off these teams, and give each one's id, family and generation.
+
+    Their consumers' rows are not locked, so claims go on.
+    """
+    locked = teams.select_for_update(of=["self"], no_key=True).order_by("pk")
+    return list(locked.values_list("pk", "family", "generation"))
+
+
 def changed_teams(now: datetime) -> set[str]:
     """Survey the teams that changed, and their ancestors. Returns the topics to publish."""
-    # Locking only the teams' own rows orders surveys, but leaves claims free to go on.
-    turn = Team.objects.select_for_update(of=["self"], no_key=True).order_by("pk")
-    changed = list(turn.exclude(surveyed=F("generation")).values_list("pk", "family", "generation"))
+    changed = hold(Team.objects.exclude(surveyed=F("generation")))
     tallies = Tallies({family for _, family, _ in changed})
     teams = {member.id: member for pk, *_ in changed for member in tallies.family.lineage(pk)}
     found = [

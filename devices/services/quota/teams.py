@@ -66,7 +66,7 @@ def update(viewer: Viewer, name: str, version: str | None = None, **changes: Any
 def delete(viewer: Viewer, name: str, version: str | None = None) -> None:
     """Its reservations, grants and history go with it. Its pods keep running."""
     require(viewer, Role.ADMINISTRATOR)
-    _lock(NamespaceOwner.objects.filter(team__name=name).values_list("cluster__name", flat=True))
+    _lock(())
     team = _current(name, version)
     before = _draft_of(team)
     try:
@@ -99,10 +99,11 @@ def _validate(draft: Draft) -> set[Place]:
 
 
 def _lock(clusters: Iterable[str]) -> None:
-    """Wait out sync's batch in these clusters, so that no pod arrives between two owners."""
+    """Wait out sync's batch in these clusters, so that a new owner misses no pod."""
     named = Cluster.objects.filter(name__in=list(set(clusters))[:MAX_NAMESPACES])
     list(SyncLease.objects.filter(pk__in=named).order_by("pk").select_for_update())
     limits.hold_all()
+    survey.hold(Team.objects.all())
 
 
 def _current(name: str, version: str | None) -> Team:

@@ -11,6 +11,7 @@ from devices.models import Charge, Finding, NamespaceOwner, Reservation, UsageSa
 from devices.queries import usage_history
 from devices.queries.teams import TEAMS
 from devices.services.quota import reservations, survey, sweeps, teams
+from quotas import claims
 from tests.support.fleet import GPU, Fleet, pod
 from tests.support.teams import add_team, admit, usage_of
 
@@ -128,6 +129,16 @@ def test_a_namespace_takes_its_pods_to_its_new_team_and_leaves_their_hours(fleet
 
     assert (usage_of("ml"), usage_of("heir")) == ({GPU: 0}, {GPU: 2})
     assert hours() == {"ml": 4.0, "heir": 0.0}
+
+
+def test_a_namespace_disowned_while_sync_waits_for_the_lock_leaves_no_charge(
+    fleet, ml, monkeypatch
+):
+    monkeypatch.setattr(claims, "hold", lambda _: teams.update(SYSTEM, "ml", namespaces=[]))
+
+    fleet.put(pod("train", namespace="ml", gpus=1))
+
+    assert usage_of("ml") == {GPU: 0}
 
 
 def test_device_hours_count_held_time_only(fleet, ml):

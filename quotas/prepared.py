@@ -4,12 +4,12 @@ Building a query costs the ORM several times what running it does, and a claim r
 """
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from itertools import count
 from typing import Any, ParamSpec
 
 from django.db import connection
-from django.db.models import QuerySet, Value
+from django.db.models import Model, QuerySet, Value
 from django.db.models.expressions import ExpressionList
 
 P = ParamSpec("P")
@@ -56,6 +56,23 @@ def prepared(build: Callable[P, QuerySet[Any, Any]]) -> Callable[P, list[Any]]:
             return list(compiler.results_iter([cursor.fetchall()], tuple_expected=True))
 
     return run  # type: ignore[return-value]
+
+
+def insert(*rows: Model) -> None:
+    """Add rows as they are. It sends no signals, and does not read generated ids back."""
+    with connection.cursor() as cursor:
+        for row in rows:
+            sql, fields = _insertion(type(row))
+            values = [f.get_db_prep_save(getattr(row, f.attname), cursor.db) for f in fields]
+            cursor.execute(sql, values)
+
+
+@cache
+def _insertion(model: Any) -> tuple[str, list[Any]]:
+    fields = [field for field in model._meta.concrete_fields if not field.db_returning]
+    quoted = connection.ops.quote_name
+    columns, blanks = ", ".join(quoted(f.column) for f in fields), ", ".join(["%s"] * len(fields))
+    return f"INSERT INTO {quoted(model._meta.db_table)} ({columns}) VALUES ({blanks})", fields
 
 
 def _blanks(arguments: tuple[Any, ...]) -> list[Any]:

@@ -15,6 +15,7 @@ from devices.models import Cluster, Job, Role, Severity
 from devices.queries.clusters import CLUSTERS
 from devices.queries.reading import Reading
 from devices.services import audit, clusters, feed, findings, jobs, leases
+from devices.services.quota import charges
 from devices.sources.kubeconfigs import Access, read_upload
 
 TEST = "cluster_test"  # a kind of Job
@@ -124,6 +125,7 @@ def remove(viewer: Viewer, name: str) -> None:
     cluster = managed(viewer, name, everywhere=True)
     leases.revoke(cluster.pk)  # Waits for a batch in progress, and fences off the next.
     audit.record(viewer, "cluster.remove", name, cluster=cluster, before=_audited(cluster))
+    charges.forget_cluster(cluster.pk)
     cluster.delete()
     feed.publish(None, [feed.EVERYTHING, "access"])
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from devices.inventory.demand import Demand, Ending, pod_demand
 from devices.models import Charge, ChargeState, NamespaceOwner, Reservation, Workload
@@ -49,7 +50,7 @@ def close(charges: QuerySet[Charge], ending: Ending, at: datetime) -> int:
 def settle(cluster_id: int, demands: Iterable[Demand], now: datetime) -> set[str]:
     """Charge these objects as they now are, even beyond a limit. Returns the topics to publish.
 
-    Call it in a transaction that holds the cluster's sync lease, so that no namespace gains an owner.
+    Call it while holding the row of the cluster's sync lease, so that no namespace gains an owner.
     """
     latest = {key_of(cluster_id, demand.uid): demand for demand in demands}
     owners = _owners(cluster_id, {demand.namespace for demand in latest.values()})
@@ -77,6 +78,21 @@ def recount(cluster_id: int, namespaces: Collection[str], now: datetime) -> None
     """Charge the pods that were already in namespaces which have just gained an owner."""
     pods = Workload.objects.filter(cluster=cluster_id, namespace__in=namespaces, finished=False)
     settle(cluster_id, (pod_demand(pod.parsed) for pod in pods.only("body").iterator()), now)
+
+
+def forget_cluster(cluster_id: int) -> None:
+    """Give its pods' quota back, in the transaction that removes it."""
+    teams = set(NamespaceOwner.objects.filter(cluster=cluster_id).values_list("team", flat=True))
+    claims.hold(teams)
+    give_up(Charge.objects.filter(cluster=cluster_id), timezone.now())
+    claims.advance(teams)
+
+
+def give_up(charges: QuerySet[Charge], now: datetime) -> None:
+    """Close the charges of namespaces that their team no longer owns."""
+    drawing = list(charges.filter(closed_at=None).exclude(draws_on=""))
+    close(charges, Ending.CHANGED, now)
+    redraw(drawing)
 
 
 def reservations_named(team_id: int, names: Collection[str]) -> QuerySet[Reservation]:

@@ -20,7 +20,7 @@ from devices.services.quota.names import NAME, check_amounts
 from quotas import claims
 from quotas.family import Amounts
 from quotas.models import Consumer
-from quotas.prepared import prepared
+from quotas.prepared import insert, prepared
 
 DEFAULT_TTL = 3600
 MAX_TTL = 30 * 86400
@@ -113,8 +113,7 @@ def _require_operator(viewer: Viewer, team: Team) -> None:
 
 
 def _store(reservation: Reservation) -> None:
-    reservation.save(force_insert=True)
-    Charge.objects.bulk_create(
+    its_charges = (
         Charge(
             team_id=reservation.team_id,
             key=reservation.pk,
@@ -128,6 +127,7 @@ def _store(reservation: Reservation) -> None:
         )
         for resource, amount in reservation.resources.items()
     )
+    insert(reservation, *its_charges)
 
 
 def _repeated(first: Reservation, again: Reservation) -> Reservation:

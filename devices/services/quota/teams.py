@@ -9,7 +9,6 @@ from django.utils import timezone
 
 from devices.access import Viewer, require
 from devices.errors import Conflict, Invalid, NotFound, PreconditionFailed
-from devices.inventory.demand import Ending
 from devices.models import Cluster, Mode, NamespaceOwner, Role, SyncLease, Team
 from devices.queries.listing import grouped
 from devices.services import audit, feed
@@ -126,10 +125,7 @@ def _store(team: Team, draft: Draft) -> None:
     owned = {(owner.cluster_id, owner.name) for owner in team.namespaces.all()}
     now = timezone.now()
     for cluster_id, names in _by_cluster(owned - places):
-        lost = team.charges.filter(cluster=cluster_id, namespace__in=names, closed_at=None)
-        drawing = list(lost.exclude(draws_on=""))
-        charges.close(lost, Ending.CHANGED, now)
-        charges.redraw(drawing)
+        charges.give_up(team.charges.filter(cluster=cluster_id, namespace__in=names), now)
         team.namespaces.filter(cluster=cluster_id, name__in=names).delete()
     for cluster_id, names in _by_cluster(places - owned):
         if other := NamespaceOwner.objects.filter(cluster=cluster_id, name__in=names).first():

@@ -5,6 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from devices.models import Binding, Cluster, Device, Role
 from tests.support.bindings import BACK, DOOR, LEFT, RIGHT, body, checked
+from tests.support.teams import add_team
 
 NEW = "/bindings/new/lab/default/Deployment/drive/"
 
@@ -143,3 +144,12 @@ def test_what_is_downloaded_can_be_uploaded(robot, admin, api):
     assert "document 1: roles.left" in read(refused).select_one("[role=alert]").text
     assert "cam-absent" in values_of(refused)["text"]
     assert admin.get("/bindings.yaml").content.decode() == text
+
+
+def test_the_preview_shows_the_effect_on_quota(robot, admin):
+    add_team("robots", {"akri.sh/*": 1}, "default")
+    chosen = {"choice-0": id_of(LEFT), "choice-1": id_of(RIGHT), "action": "preview"}
+
+    page = read(admin.post(NEW, values_of(admin.get(NEW)) | chosen))
+
+    assert "team robots has a limit of 1 akri.sh/*, is using 0 and requested 2 more" in page.text

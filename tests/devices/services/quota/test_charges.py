@@ -10,6 +10,7 @@ from devices.inventory.events import Kind
 from devices.models import Charge, Finding, NamespaceOwner, Reservation, UsageSample, Workload
 from devices.queries import usage_history
 from devices.queries.teams import TEAMS
+from devices.services import cluster_admin
 from devices.services.quota import reservations, survey, sweeps, teams
 from quotas import claims
 from tests.support.fleet import GPU, Fleet, pod
@@ -139,6 +140,16 @@ def test_a_namespace_disowned_while_sync_waits_for_the_lock_leaves_no_charge(
     fleet.put(pod("train", namespace="ml", gpus=1))
 
     assert usage_of("ml") == {GPU: 0}
+
+
+def test_removing_a_cluster_ends_the_overrun_of_its_pods(fleet, ml):
+    fleet.put(pod("train", namespace="ml", gpus=5))
+    survey.run()
+
+    cluster_admin.remove(SYSTEM, "lab")
+    survey.run()
+
+    assert Finding.objects.get(kind="over_quota").closed_at
 
 
 def test_device_hours_count_held_time_only(fleet, ml):

@@ -22,8 +22,8 @@ class _Blank(Value):
         super().__init__(example)
         self.position = position
 
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
-        return "%s", [self]
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        return "%s", (self,)
 
 
 def prepared(build: Callable[P, QuerySet[Any, Any]]) -> Callable[P, list[Any]]:

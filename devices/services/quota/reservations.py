@@ -91,7 +91,7 @@ def _validate(key: str, resources: Amounts, ttl_seconds: int) -> None:
 
 
 def _team_for(viewer: Viewer, name: str) -> Team:
-    team = next(iter(_named(name)), None) if NAME.fullmatch(name) else None
+    team: Team | None = next(iter(_named(name)), None) if NAME.fullmatch(name) else None
     if team is None or not viewer.can_in_team(Role.VIEWER, team.pk):
         raise _unknown(name)
     _require_operator(viewer, team)

@@ -155,7 +155,8 @@ def _by_cluster(places: set[Place]) -> list[tuple[int, list[str]]]:
 
 def _draft_of(team: Team) -> Draft:
     namespaces = list(team.namespaces.values_list("cluster__name", "name"))
-    return Draft(team.name, team.parent and team.parent.name, namespaces, team.limits, team.mode)
+    parent = team.parent.name if team.parent else None
+    return Draft(team.name, parent, namespaces, team.limits, team.mode)
 
 
 def _announce(viewer: Viewer, verb: str, before: Draft | None, after: Draft | None) -> None:

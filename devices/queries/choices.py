@@ -88,8 +88,11 @@ def is_unhealthy(choice: Choice) -> bool:
 def held_by_others(choice: Choice, pods: QuerySet[models.Workload]) -> int:
     """How many of a device's slots are held, and not by these pods."""
     sightings = models.Sighting.objects.filter(slot__device=choice.device_id)
-    own = sightings.filter(pod_uid__in=pods.values("uid")).values("slot")
-    return sightings.exclude(slot__in=own).values("slot").distinct().count()
+    slots = sightings.order_by().values("slot").distinct()
+    own = slots.filter(pod_uid__in=pods.values("uid")).count()
+    if choice.kind == RoleKind.AKRI:  # Without an agent a booking names no pod, but a request does.
+        own = max(own, pods.filter(phase="Running", requests__has_key=choice.resource).count())
+    return max(slots.count() - own, 0)
 
 
 def _like(cluster_id: int, choice: Choice) -> QuerySet[models.Device]:

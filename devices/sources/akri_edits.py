@@ -15,6 +15,7 @@ from devices.sources.akri import redact_configuration
 from devices.sources.documents import load_documents
 from devices.sources.redaction import REDACTED, redact_properties
 from devices.sources.unredaction import restore_text
+from devices.sources.writing import is_storable
 
 Json = dict[str, Any]
 
@@ -72,6 +73,8 @@ def edited(live: Json, edit: Edit) -> Json:
     ):
         try:
             if (typed := getattr(edit, field)) is not None:
+                if not is_storable(typed):
+                    raise ValueError("It contains a NUL, or is not valid Unicode.")
                 value = merge(typed, holder.get(key))
                 if value or holder.get(key):
                     holder[key] = value

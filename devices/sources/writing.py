@@ -30,3 +30,11 @@ def difference(before: Any, after: Any) -> str:
     """A unified diff of the two as YAML, without file names. None stands for nothing."""
     old, new = ([] if each is None else as_yaml(each).splitlines() for each in (before, after))
     return "\n".join(list(difflib.unified_diff(old, new, lineterm=""))[2:])
+
+
+def is_storable(value: Any) -> bool:
+    """Whether decoded YAML or JSON is free of NULs and lone surrogates, which escapes can give."""
+    try:
+        return rb"\u0000" not in msgspec.json.encode(value).replace(rb"\\", b"")
+    except UnicodeError:
+        return False

@@ -24,7 +24,7 @@ from devices.services.bindings import edits
 from devices.services.bindings.review import Reviewed, review
 from devices.services.bindings.workloads import cluster_named
 from devices.sources.documents import load_documents
-from devices.sources.writing import as_yaml
+from devices.sources.writing import as_yaml, is_storable
 
 MAX_DOCUMENTS = 10_000
 MAX_CHANGED_BINDINGS = 500  # The cluster is asked for the workload of each.
@@ -127,12 +127,11 @@ def _prepare(
 
 
 def _parsed(raw: Any) -> DeviceBinding | DeviceAlias:
+    if not is_storable(raw):
+        raise Invalid("It contains a NUL, or is not valid Unicode.")
     try:
-        encoded = msgspec.json.encode(raw)
-        if rb"\u0000" in encoded.replace(rb"\\", b""):
-            raise Invalid("It contains a NUL character.")
         document: DeviceBinding | DeviceAlias = msgspec.convert(raw, DeviceBinding | DeviceAlias)
-    except (msgspec.ValidationError, UnicodeError, OverflowError) as error:
+    except msgspec.ValidationError as error:
         raise Invalid(f"{str(error).replace('$.', '')}.") from None
     return document
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from devices.models import AuditEntry, Binding, DeviceLabel, Role
-from tests.support.bindings import BACK, DOOR, LEFT, PAIR, RIGHT, body, camera, pod_of
+from tests.support.bindings import BACK, DOOR, LEFT, PAIR, RIGHT, body, camera, plugins_for, pod_of
 
 ON_LEFT, ON_DOOR = {"device": LEFT}, {"device": DOOR}
 SWAPPED = {"left": PAIR["right"], "right": PAIR["left"]}
@@ -102,6 +102,16 @@ def test_the_verdict_counts_others_pods_but_not_those_that_are_replaced(
 
     assert preview["admissions"][0]["verdict"] == verdict
     assert any("Others hold" in each for each in preview["warnings"]) == (holder == "other")
+
+
+def test_without_an_agent_a_workloads_own_booking_is_not_taken_for_anothers(robot, api):
+    robot.add_node("plain", plugins_for("cam-777777"), agent=False)
+    robot.put(camera("cam-777777", 0, "plain", {"cam-777777-0": "plain"}))
+    robot.run(pod_of(suffix="x2", limits={"akri.sh/cam-777777": 1}), "plain")
+
+    preview = api.post("bindings/?dry_run=true", body({"left": {"device": "cam-777777"}})).json()
+
+    assert not any("Others hold" in each for each in preview["warnings"])
 
 
 def test_a_concurrent_edit_is_refused_with_the_difference(robot, api):

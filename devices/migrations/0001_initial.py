@@ -1940,11 +1940,19 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="device",
-            index=models.Index(fields=["name"], name="devices_dev_name_7c6eed_idx"),
+            index=models.Index(
+                fields=["cluster", "order", "id"], name="devices_dev_cluster_90de73_idx"
+            ),
         ),
         migrations.AddIndex(
             model_name="device",
-            index=models.Index(fields=["key"], name="devices_dev_key_1612a5_idx"),
+            index=models.Index(fields=["name", "cluster"], name="devices_dev_name_75405a_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="device",
+            index=models.Index(
+                fields=["key", "cluster", "source"], name="devices_dev_key_6584fb_idx"
+            ),
         ),
         migrations.AddIndex(
             model_name="device",

@@ -145,6 +145,8 @@ def _in_turn(snapshot: Snapshot, pods: Sequence[Pod]) -> Iterator[Admission]:
 
 def _idle(snapshot: Snapshot, changes: Mapping[str, Any]) -> Snapshot:
     report, status = snapshot.report, snapshot.node.status
+    if snapshot.estimate:
+        return replace(snapshot, missing="only an agent can report the kubelet's other settings")
     if snapshot.missing or not (report and report.settings):
         return snapshot
     settings = decode_settings(msgspec.to_builtins(report.settings) | dict(changes))

@@ -1940,12 +1940,6 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="device",
-            index=models.Index(
-                fields=["cluster", "order", "id"], name="devices_dev_cluster_90de73_idx"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="device",
             index=models.Index(fields=["name", "cluster"], name="devices_dev_name_75405a_idx"),
         ),
         migrations.AddIndex(
@@ -1961,7 +1955,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="device",
             index=devices.models.indexes.SubstringIndex(
-                fields=["search", "id"], name="device_search"
+                fields=["cluster", "order", "id", "search"], name="device_search"
             ),
         ),
         migrations.AddIndex(

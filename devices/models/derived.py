@@ -76,11 +76,10 @@ class Device(Mirrored):
         indexes = [
             models.Index(fields=["order", "id"]),
             # Without statistics, SQLite prefers the cluster's index to any of only one column.
-            models.Index(fields=["cluster", "order", "id"]),
             models.Index(fields=["name", "cluster"]),
             models.Index(fields=["key", "cluster", "source"]),
             models.Index(fields=["pool", "cluster"]),
-            SubstringIndex(fields=["search", "id"], name="device_search"),
+            SubstringIndex(fields=["cluster", "order", "id", "search"], name="device_search"),
             models.Index(fields=["node", "cluster"]),
         ]
 

@@ -48,7 +48,7 @@ def grow(fleet, start, end):
     for device in named:
         labels.relabel(SYSTEM, device.pk, alias=f"front of {device.node}")
     if connection.vendor == "postgresql":  # as autovacuum would, outside a test's transaction
-        connection.cursor().execute("SELECT gin_clean_pending_list('device_search'); ANALYZE")
+        connection.cursor().execute("SELECT gin_clean_pending_list('device_search_text'); ANALYZE")
 
 
 def costs(fleet, client, last):

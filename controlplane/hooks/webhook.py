@@ -8,8 +8,9 @@ import msgspec
 
 from devices.errors import Invalid
 from devices.inventory.base import KubeValue
-from devices.inventory.demand import Demand, pod_demand
-from devices.inventory.objects import Pod
+from devices.inventory.demand import Demand, claim_demand, pod_demand
+from devices.inventory.dra import ResourceClaim
+from devices.inventory.objects import Pod, owner_of
 from devices.inventory.quantity import is_extended, parse_quantity
 from devices.models import Cluster
 from devices.services.quota import admission, probes
@@ -46,11 +47,11 @@ class _Review(KubeValue, frozen=True):
 def validate(cluster: Cluster, body: bytes) -> dict[str, Any]:
     try:
         review = msgspec.json.decode(body, type=_Review)
-        pod = _pod_to_check(review.request)
-        demand = pod and _demand(review.request, pod)
+        whole = _object_to_check(review.request)
+        demand = whole and _demand(review.request, whole)
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise Invalid(f"This is not an AdmissionReview of a pod: {error}") from None
-    decision = _decide(cluster, review.request, pod, demand) if pod and demand else Decision()
+        raise Invalid(f"This is not an AdmissionReview of a pod or claim: {error}") from None
+    decision = _decide(cluster, review.request, whole, demand) if whole and demand else Decision()
     response: dict[str, Any] = {"uid": review.request.uid, "allowed": decision.allowed}
     if not decision.allowed:
         response["status"] = {"code": 403, "reason": "Forbidden", "message": decision.message}
@@ -59,8 +60,10 @@ def validate(cluster: Cluster, body: bytes) -> dict[str, Any]:
     return {"apiVersion": review.api_version, "kind": review.kind, "response": response}
 
 
-def _pod_to_check(request: _Request) -> Pod | None:
-    """The pod, if it is being created or let out of a queue. No other request takes quota."""
+def _object_to_check(request: _Request) -> Pod | ResourceClaim | None:
+    """A new claim, or a pod that is new or let out of a queue. No other request takes quota."""
+    if (request.kind.kind, request.operation) == ("ResourceClaim", "CREATE"):
+        return msgspec.json.decode(request.object, type=ResourceClaim)
     if request.kind.kind != "Pod" or request.sub_resource:
         return None
     if request.operation == "UPDATE":
@@ -71,15 +74,18 @@ def _pod_to_check(request: _Request) -> Pod | None:
     return msgspec.json.decode(request.object, type=Pod)
 
 
-def _demand(request: _Request, pod: Pod) -> Demand:
-    namespace = request.namespace or pod.metadata.namespace
-    demand = msgspec.structs.replace(pod_demand(pod), namespace=namespace)
-    _check_whole(pod)
+def _demand(request: _Request, whole: Pod | ResourceClaim) -> Demand:
+    if isinstance(whole, Pod):
+        demand = pod_demand(whole)
+        _check_whole(whole)
+    else:
+        demand = claim_demand(whole)
+    demand = msgspec.structs.replace(demand, namespace=request.namespace or demand.namespace)
     # Anybody may call, and the sweep will put these names into a URL.
     if not all(map(_NAME.fullmatch, (demand.uid, demand.namespace, demand.name))):
-        raise ValueError("its pod needs a valid name, namespace and uid")
+        raise ValueError("its object needs a valid name, namespace and uid")
     if len(demand.amounts) > MAX_RESOURCES or not all(map(_TEXT.fullmatch, demand.amounts)):
-        raise ValueError("its pod's resources have too many names, or an invalid one")
+        raise ValueError("its object's resources have too many names, or an invalid one")
     # Refusing the review for a free-form field would let the pod in, as the webhook fails open.
     if not _TEXT.fullmatch(demand.draws_on):
         return msgspec.structs.replace(demand, draws_on="")
@@ -94,12 +100,15 @@ def _check_whole(pod: Pod) -> None:
                 raise ValueError(f"{name[:80]} needs a whole number, not {text}")
 
 
-def _decide(cluster: Cluster, request: _Request, pod: Pod, demand: Demand) -> Decision:
-    if request.dry_run and probes.ANNOTATION in pod.metadata.annotations:
+def _decide(
+    cluster: Cluster, request: _Request, whole: Pod | ResourceClaim, demand: Demand
+) -> Decision:
+    if request.dry_run and probes.ANNOTATION in whole.metadata.annotations:
         return Decision(allowed=False, message=probes.proof(cluster))
     # A queue keeps trying to lift a bare pod's gate, as a controller keeps trying to create one.
-    unattended = pod.owner[0] != "Pod" or request.operation == "UPDATE"
-    controller = pod.owner if unattended and all(map(_TEXT.fullmatch, pod.owner)) else None
+    owner = owner_of(whole.metadata, demand.kind)
+    unattended = owner[0] != demand.kind or request.operation == "UPDATE"
+    controller = owner if unattended and all(map(_TEXT.fullmatch, owner)) else None
     return admission.review(
         cluster.pk, demand, controller=controller, dry_run=bool(request.dry_run)
     )

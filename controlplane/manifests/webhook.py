@@ -1,15 +1,17 @@
-"""The configuration that sends a cluster's new pods to the quota webhook."""
+"""The configuration that sends a cluster's new pods and ResourceClaims to the quota webhook."""
 
 import argparse
 
 from controlplane.manifests import arguments
 from controlplane.manifests.objects import ADMISSION, NAMESPACE, Manifest, grant, manifest
 from controlplane.manifests.rights import DRY_RUN, PODS, dry_runs_only
+from devices.inventory import dra
 
 NAME = "slotboard-quota"
 COMPONENT = "webhook"
 TIMEOUT_SECONDS = 3
 EXEMPT = ["kube-system", "kube-public", "kube-node-lease", NAMESPACE]
+CLAIMS = {"apiGroups": [dra.GROUP], "apiVersions": ["*"], "resources": ["resourceclaims"]}
 GATED = "has({0}.spec.schedulingGates) && size({0}.spec.schedulingGates) > 0"
 
 
@@ -71,7 +73,7 @@ def manifests(options: argparse.Namespace) -> list[Manifest]:
         "name": "quota.slotboard.dev",
         "admissionReviewVersions": ["v1"],
         "clientConfig": client,
-        "rules": [PODS | {"operations": ["CREATE", "UPDATE"]}],
+        "rules": [PODS | {"operations": ["CREATE", "UPDATE"]}, CLAIMS | {"operations": ["CREATE"]}],
         "matchConditions": [
             {"name": "not-gated", "expression": f"!({GATED.format('object')})"},
             {

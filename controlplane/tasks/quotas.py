@@ -1,6 +1,7 @@
 """Quota's periodic work: surveys, sweeps, and probes of the webhook."""
 
 import logging
+from contextlib import suppress
 
 import msgspec
 from django.utils import timezone
@@ -8,7 +9,8 @@ from django.utils import timezone
 from controlplane import kube
 from controlplane.celery import app, every
 from controlplane.connections import client_for
-from devices.inventory.demand import Demand, pod_demand
+from devices.inventory import dra
+from devices.inventory.demand import Demand, claim_demand, pod_demand
 from devices.inventory.objects import Pod
 from devices.models import Charge, Cluster, NamespaceOwner
 from devices.queries.listing import grouped
@@ -73,12 +75,23 @@ def probe_cluster(cluster_id: int, owner_ids: list[int]) -> None:
 
 
 def _fetch(client: kube.Client, charge: Charge) -> Demand | None:
+    if charge.kind == "ResourceClaim":
+        return _fetch_claim(client, charge)
     path = f"/api/v1/namespaces/{charge.namespace}/pods/{charge.name}"
     try:
         answer = client.request("GET", path, timeout=TIMEOUT)
     except kube.NotFound:
         return None
     return pod_demand(msgspec.json.decode(answer, type=Pod))
+
+
+def _fetch_claim(client: kube.Client, charge: Charge) -> Demand | None:
+    for version in dra.VERSIONS:
+        path = f"/apis/{dra.GROUP}/{version}/namespaces/{charge.namespace}/resourceclaims"
+        with suppress(kube.NotFound):
+            answer = client.request("GET", f"{path}/{charge.name}", timeout=TIMEOUT)
+            return claim_demand(msgspec.json.decode(answer, type=dra.ResourceClaim))
+    return None
 
 
 def _probe(client: kube.Client, cluster: Cluster, namespace: str) -> str:

@@ -4,6 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from devices.inventory.base import Value
+from devices.inventory.dra import FOR_EXTENDED_RESOURCE, ResourceClaim
 from devices.inventory.objects import Container, Pod, PodSpec
 from devices.inventory.quantity import amount, is_extended
 from devices.inventory.slots import PINNED_CPUS
@@ -59,6 +60,22 @@ def pod_demand(pod: Pod, *, deleted: bool = False) -> Demand:
         held_since=pod.status.start_time or times.get(("PodScheduled", "True")),
         ending=ending,
         ended_at=times.get(("Ready", "False")) if pod.status.phase == "Succeeded" else None,
+    )
+
+
+def claim_demand(claim: ResourceClaim, *, deleted: bool = False) -> Demand:
+    """By device class. The scheduler's claim for an extended resource is charged to its pod."""
+    metadata = claim.metadata
+    amounts = {} if FOR_EXTENDED_RESOURCE in metadata.annotations else claim.amounts()
+    return Demand(
+        kind="ResourceClaim",
+        uid=metadata.uid,
+        namespace=metadata.namespace,
+        name=metadata.name,
+        amounts={name: min(count, MAX_DEMAND) for name, count in amounts.items()},
+        draws_on=metadata.annotations.get(RESERVATION_ANNOTATION, "").strip(),
+        held=claim.status.allocation is not None,
+        ending=Ending.DELETED if deleted else None,
     )
 
 

@@ -162,14 +162,18 @@ class Pod(KubeValue, frozen=True):
 
     @property
     def owner(self) -> tuple[str, str]:
-        """The kind and name of what users think of as its workload; a bare pod owns itself."""
-        controller = next((o for o in self.metadata.owner_references if o.controller), None)
-        if controller is None:
-            return "Pod", self.metadata.name
-        suffix = "-" + self.metadata.labels.get("pod-template-hash", "")
-        if controller.kind == "ReplicaSet" and controller.name.endswith(suffix):
-            return "Deployment", controller.name.removesuffix(suffix)
-        return controller.kind, controller.name
+        return owner_of(self.metadata, "Pod")
+
+
+def owner_of(metadata: Metadata, kind: str) -> tuple[str, str]:
+    """The kind and name of what users think of as its workload; a bare object owns itself."""
+    controller = next((o for o in metadata.owner_references if o.controller), None)
+    if controller is None:
+        return kind, metadata.name
+    suffix = "-" + metadata.labels.get("pod-template-hash", "")
+    if controller.kind == "ReplicaSet" and controller.name.endswith(suffix):
+        return "Deployment", controller.name.removesuffix(suffix)
+    return controller.kind, controller.name
 
 
 class Taint(KubeValue, frozen=True):

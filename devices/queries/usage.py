@@ -9,6 +9,8 @@ from typing import Any
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
+from devices.inventory.dra import QUOTA_SUFFIX
+from devices.inventory.slots import PINNED_CPUS
 from devices.models import Charge, DeviceConfiguration, DeviceInstance, NamespaceOwner
 from quotas.family import Amounts, Usage, matches
 from quotas.prepared import prepared
@@ -36,7 +38,7 @@ def owner_of(cluster_id: int, namespace: str) -> NamespaceOwner | None:
 
 
 class Meter:
-    """Counts usage for one decision, knowing that Akri offers each device under two names."""
+    """Counts usage for one decision. Akri's devices and DRA's classes each have two names."""
 
     def __init__(self) -> None:
         self._pools: dict[str, str] = {}
@@ -49,7 +51,9 @@ class Meter:
         return dict(usage)
 
     def covers(self, pattern: str, resource: str) -> bool:
-        if matches(pattern, resource):
+        if pattern.endswith(QUOTA_SUFFIX) and "/" not in resource and resource != PINNED_CPUS:
+            return matches(pattern, resource + QUOTA_SUFFIX)
+        if matches(pattern, resource) or matches(pattern, resource.removesuffix(QUOTA_SUFFIX)):
             return True
         if not resource.startswith(AKRI):
             return False
@@ -59,15 +63,15 @@ class Meter:
         return matches(pattern, f"{resource}-000000") or self.pool(pattern) == resource
 
     def pool(self, resource: str) -> str:
-        """For an Akri Instance's resource, its Configuration's. Any other is its own pool."""
+        """For an Akri Instance's resource, its Configuration's; for a class, its plain name."""
         self.learn([resource])
-        return self._pools.get(resource, resource)
+        return self._pools.get(resource, resource.removesuffix(QUOTA_SUFFIX))
 
     def drawn(self, available: Amounts, wanted: Amounts) -> Counter[str]:
         """How much of a reservation's resources would go to meet a demand."""
         taken: Counter[str] = Counter()
         for resource, amount in sorted(wanted.items()):
-            for name in (resource, self.pool(resource)):
+            for name in (resource, self.pool(resource), resource + QUOTA_SUFFIX):
                 part = min(amount, available.get(name, 0) - taken[name])
                 taken[name] += part
                 amount -= part

@@ -1,13 +1,19 @@
-"""Charges follow the pods."""
+"""Charges follow the pods and the ResourceClaims."""
 
-from devices.inventory.demand import pod_demand
+from devices.inventory.demand import claim_demand, pod_demand
+from devices.inventory.events import Kind
 from devices.models import NamespaceOwner
 from devices.services.observe.batch import Batch
 from devices.services.quota import charges
 
 
 def follow(batch: Batch) -> None:
-    names = {pod.metadata.namespace for pod in (*batch.pods, *batch.removed_pods)}
+    claims, removed_claims = (
+        batch.changed[Kind.RESOURCE_CLAIMS],
+        batch.removed[Kind.RESOURCE_CLAIMS],
+    )
+    touched = (*batch.pods, *batch.removed_pods, *claims, *removed_claims)
+    names = {each.metadata.namespace for each in touched}
     owners = NamespaceOwner.objects.filter(cluster=batch.cluster, name__in=names)
     owned = set(owners.values_list("name", flat=True))
     demands = [
@@ -15,6 +21,12 @@ def follow(batch: Batch) -> None:
         for pods, deleted in ((batch.pods, False), (batch.removed_pods, True))
         for pod in pods
         if pod.metadata.namespace in owned
+    ]
+    demands += [
+        claim_demand(claim, deleted=deleted)
+        for own, deleted in ((claims, False), (removed_claims, True))
+        for claim in own
+        if claim.metadata.namespace in owned
     ]
     if demands:
         batch.topics |= charges.settle(batch.cluster.pk, demands, batch.now)

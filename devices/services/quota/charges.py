@@ -8,8 +8,8 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from devices.inventory.demand import Demand, Ending, pod_demand
-from devices.models import Charge, ChargeState, NamespaceOwner, Reservation, Workload
+from devices.inventory.demand import Demand, Ending, claim_demand, pod_demand
+from devices.models import Charge, ChargeState, NamespaceOwner, Reservation, ResourceClaim, Workload
 from devices.queries.listing import grouped
 from devices.queries.usage import Meter
 from quotas import claims
@@ -75,9 +75,12 @@ def settle(cluster_id: int, demands: Iterable[Demand], now: datetime) -> set[str
 
 
 def recount(cluster_id: int, namespaces: Collection[str], now: datetime) -> None:
-    """Charge the pods that were already in namespaces which have just gained an owner."""
+    """Charge the pods and claims already in namespaces that have just gained an owner."""
     pods = Workload.objects.filter(cluster=cluster_id, namespace__in=namespaces, finished=False)
-    settle(cluster_id, (pod_demand(pod.parsed) for pod in pods.only("body").iterator()), now)
+    claimed = ResourceClaim.objects.filter(cluster=cluster_id, namespace__in=namespaces)
+    demands = [pod_demand(pod.parsed) for pod in pods.only("body").iterator()]
+    demands += (claim_demand(claim.parsed) for claim in claimed.only("body").iterator())
+    settle(cluster_id, demands, now)
 
 
 def forget_cluster(cluster_id: int) -> None:

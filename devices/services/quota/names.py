@@ -3,8 +3,10 @@
 import re
 
 from devices.errors import Invalid
+from devices.inventory.names import DNS_NAME
 from devices.inventory.quantity import is_extended
 from devices.inventory.slots import PINNED_CPUS
+from devices.models import DeviceClass
 from quotas import limits
 from quotas.family import Amounts
 
@@ -22,6 +24,13 @@ def check_amounts(field: str, amounts: Amounts, *, least: int = 0) -> None:
         if name.startswith(("requests.", "limits.")):
             advice = f"Write {name.partition('.')[2]}, without ResourceQuota's prefix."
             raise Invalid(fields={field: advice})
-        if not (is_extended(name) or name == PINNED_CPUS or "*" in name):
-            examples = f"nvidia.com/gpu or {PINNED_CPUS}"
+        if not (is_extended(name) or name == PINNED_CPUS or "*" in name or _is_class(name)):
+            examples = f"nvidia.com/gpu, the DeviceClass gpu.nvidia.com or {PINNED_CPUS}"
             raise Invalid(fields={field: f"{name} is not a device resource such as {examples}."})
+
+
+def _is_class(name: str) -> bool:
+    """Drivers name theirs like domains, so a limit may come before its class."""
+    if not DNS_NAME.fullmatch(name):
+        return False
+    return "." in name or DeviceClass.objects.filter(name=name).exists()

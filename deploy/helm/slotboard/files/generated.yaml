@@ -262,6 +262,10 @@ webhook:
       apiVersions: [v1]
       resources: [pods]
       operations: [CREATE, UPDATE]
+    - apiGroups: [resource.k8s.io]
+      apiVersions: ['*']
+      resources: [resourceclaims]
+      operations: [CREATE]
     matchConditions:
     - {name: not-gated, expression: '!(has(object.spec.schedulingGates) && size(object.spec.schedulingGates)
         > 0)'}

@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from controlplane import kube
+from controlplane.writes import claim_templates
 from controlplane.writes.gateway import decode, read, workload_path
 from controlplane.writes.guard import writing_to
 from devices.bindings.controller import US, Controller
@@ -57,6 +58,16 @@ def _converge(
     client: kube.Client, binding: Binding, *, force: bool = False, remove: bool = False
 ) -> str:
     """Returns the fields that it took over from other managers, in words."""
+    if not remove:
+        claim_templates.create(client, binding)
+    taken = _converge_workload(client, binding, force=force, remove=remove)
+    # A newer version may have created its templates already, and will prune ours.
+    if remove or not Binding.objects.filter(pk=binding.pk, version__gt=binding.version):
+        claim_templates.prune(client, binding, everything=remove)
+    return taken
+
+
+def _converge_workload(client: kube.Client, binding: Binding, *, force: bool, remove: bool) -> str:
     path = workload_path(binding.workload_kind, binding.namespace, binding.workload_name)
     for _ in range(ATTEMPTS):
         whole = read(client, path)

@@ -94,6 +94,11 @@ def cautions(intent: Intent, controller: Controller) -> Iterator[str]:
                 f"Give Configuration {choice.name} a property of its own, such as "
                 f"CAMERA_ROLE={choice.role}, so that the container can tell which device it gave."
             )
+        if choice.pin and not choice.pin.class_is_certain:
+            yield (
+                f"Slotboard cannot tell whether DeviceClass {choice.pin.device_class} selects "
+                f"{choice.name}. If it does not, the pod will stay pending."
+            )
         if choice.device_id and (controller.replicas or 0) > choice.capacity:
             yield (
                 f"{choice.name} has slots for only {choice.capacity} of the "

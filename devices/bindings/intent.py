@@ -18,6 +18,7 @@ class RoleKind(StrEnum):
 
     AKRI = "akri"
     CONFIGURATION = "configuration"
+    DRA = "dra"
     PLUGIN = "plugin"
 
 
@@ -50,6 +51,15 @@ class Draft(Value, frozen=True):
     roles: dict[str, Reference] = {}
 
 
+class Pin(Value, frozen=True):
+    """What makes a claim get one DRA device."""
+
+    device_class: str
+    attribute: str
+    expression: str
+    class_is_certain: bool = True
+
+
 class Choice(Value, frozen=True):
     """What fills a role, as it was last seen. That is enough to compile it after it has gone."""
 
@@ -64,6 +74,7 @@ class Choice(Value, frozen=True):
     capacity: int = 1
     properties: dict[str, str] = {}
     siblings: tuple[str, ...] = ()  # the like devices beside it when it was chosen
+    pin: Pin | None = None
 
     @property
     def variable(self) -> str:
@@ -123,11 +134,11 @@ class Intent(Value, frozen=True):
     def pinned_node(self) -> str:
         """The node to name in the template, where the requests alone would not lead to it.
 
-        A plugin's resource is on many nodes, and a DaemonSet makes a pod for every node that its
-        selector allows, whatever the pod requests.
+        A plugin's resource is on many nodes, as a DRA attribute's value may be. A DaemonSet makes
+        a pod for every node that its selector allows, whatever the pod requests.
         """
         for choice in self.devices:
-            needed = choice.kind == RoleKind.PLUGIN or self.workload.kind == "DaemonSet"
+            needed = choice.kind != RoleKind.AKRI or self.workload.kind == "DaemonSet"
             if needed and not choice.shared and choice.nodes:
                 return choice.nodes[0]
         return ""

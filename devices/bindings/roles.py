@@ -5,6 +5,7 @@ from collections.abc import Callable
 from devices.bindings.controller import Controller
 from devices.bindings.fields import Fields, Path
 from devices.bindings.intent import Choice, Intent, RoleKind
+from devices.bindings.pins import template_name
 from devices.inventory.quantity import amounts
 from devices.sources.redaction import REDACTED
 
@@ -34,9 +35,20 @@ def _limit(choice: Choice, intent: Intent, controller: Controller) -> Fields:
     return {} if enough else {path: str(count)}
 
 
+def _claim(choice: Choice, intent: Intent, controller: Controller) -> Fields:
+    assert choice.pin
+    name = choice.role.lower().replace("_", "-") + "-device"
+    entry = (*controller.template, "spec", "resourceClaims", name)
+    return {
+        (*entry, "resourceClaimTemplateName"): template_name(intent, choice.pin),
+        (*_container(intent, controller), "resources", "claims", name, "name"): name,
+    }
+
+
 REQUESTS: dict[RoleKind, Request] = {
     RoleKind.AKRI: _limit,
     RoleKind.CONFIGURATION: _limit,
+    RoleKind.DRA: _claim,
     RoleKind.PLUGIN: _limit,
 }
 

@@ -23,7 +23,9 @@ class Member(Value, frozen=True):
     """A pod of the workload."""
 
     pod: Pod
-    holds: dict[str, list[str]] | None  # device names by resource; None unless an agent says
+    holds: (
+        dict[str, list[str]] | None
+    )  # device names by resource; None unless an agent or claim says
     selected: bool = True  # whether its node matches the selector
 
 
@@ -110,7 +112,7 @@ def _difference(intent: Intent, member: Member) -> str:
         return f"{name} runs on {member.pod.spec.node_name}, which the selector no longer matches."
     for choice in intent.choices:
         held = (member.holds or {}).get(choice.resource)
-        if choice.kind == RoleKind.PLUGIN and held and choice.name not in held:
+        if choice.kind in (RoleKind.PLUGIN, RoleKind.DRA) and held and choice.name not in held:
             return f"{name} holds {listed(held)}, and not {choice.name} ({choice.role})."
     return ""
 

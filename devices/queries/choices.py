@@ -11,7 +11,8 @@ from django.db.models import Count, Q, QuerySet
 from devices import models
 from devices.bindings.controller import Controller, template_path
 from devices.bindings.fields import nest
-from devices.bindings.intent import Choice, Intent, Reference, RoleKind, Target
+from devices.bindings.intent import Choice, Intent, Pin, Reference, RoleKind, Target
+from devices.bindings.pins import pin_for
 from devices.bindings.status import Member
 from devices.errors import Ambiguous, Invalid
 from devices.inventory.akri import RESOURCE_PREFIX
@@ -21,6 +22,7 @@ from devices.inventory.slots import Witness
 from devices.queries.listing import MAX_CANDIDATES
 from devices.queries.paging import paginate
 from devices.queries.slots import nodes_of, offering, reached_from
+from devices.sources.dra.pools import Pool
 
 MAX_SIBLINGS = 500
 NODES_AT_ONCE = 100
@@ -42,11 +44,28 @@ def choose(cluster: models.Cluster, role: str, wanted: Reference) -> Choice:
         why = f"Cluster {cluster.name} has no Configuration {wanted.configuration}."
         raise Invalid(fields={field: why})
     device = device_named(cluster, wanted, field)
-    if device.source not in set(RoleKind):
-        raise Invalid(fields={field: f"A device from {device.source} cannot be bound."})
+    try:
+        pin = _pin(device) if device.pool else None
+    except ValueError as error:
+        raise Invalid(fields={field: f"{device.name} cannot be bound: {error}."}) from None
     (choice,) = _choices(role, [device])
     siblings = _like(cluster.pk, choice).order_by("order").values_list("name", flat=True)
-    return msgspec.structs.replace(choice, siblings=tuple(siblings[:MAX_SIBLINGS]))
+    return msgspec.structs.replace(choice, siblings=tuple(siblings[:MAX_SIBLINGS]), pin=pin)
+
+
+def _pin(device: models.Device) -> Pin:
+    """Raises ValueError."""
+    here = {"cluster": device.cluster_id}
+    slices = [row.parsed for row in models.ResourceSlice.objects.filter(**here, pool=device.pool)]
+    offers = Pool.join(device.pool, slices, []).offers
+    if device.name not in offers:
+        raise ValueError("its driver no longer offers it")
+    rivals = models.Device.objects.filter(**here, resource=device.resource).exclude(pk=device.pk)
+    if device.node:
+        rivals = rivals.filter(Q(node=device.node) | Q(shared=True))
+    properties = list(rivals.values_list("properties", flat=True))
+    classes = [row.parsed for row in models.DeviceClass.objects.filter(**here)]
+    return pin_for(offers[device.name][0], device.resource, properties, classes)
 
 
 def device_named(cluster: models.Cluster, wanted: Reference, field: str) -> models.Device:
@@ -69,7 +88,11 @@ def as_now(cluster_id: int, choice: Choice) -> Choice | None:
     if not choice.device_id:
         return _configuration(cluster_id, choice.role, choice.name)
     found = _choices(choice.role, models.Device.objects.filter(pk=choice.device_id))
-    return msgspec.structs.replace(found[0], siblings=choice.siblings) if found else None
+    pinned = choice.pin.attribute if choice.pin else ""
+    # Another GPU may have taken a DRA device's name.
+    if not found or found[0].properties.get(pinned) != choice.properties.get(pinned):
+        return None
+    return msgspec.structs.replace(found[0], siblings=choice.siblings, pin=choice.pin)
 
 
 def newcomers(cluster_id: int, gone: Choice) -> list[Choice]:
@@ -118,7 +141,7 @@ def _choices(role: str, devices: Iterable[models.Device]) -> list[Choice]:
             configuration=device.configuration,
             nodes=tuple(nodes.get(device_id, ())),
             shared=device.shared,
-            capacity=capacities.get(device_id, 0),
+            capacity=1 if device.pool else capacities.get(device_id, 0),
             properties=device.properties,
         )
         for device_id, device in by_id.items()
@@ -180,9 +203,10 @@ def members_of(cluster_id: int, namespace: str, intent: Intent) -> list[Member]:
     pods = pods_of(cluster_id, namespace, intent.workload)
     holds: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
     sightings = models.Sighting.objects.filter(
-        witness=Witness.KUBELET, pod__in=pods.values("name"), pod_uid__in=pods.values("uid")
+        ~Q(witness=Witness.AKRI), pod__in=pods.values("name"), pod_uid__in=pods.values("uid")
     )
-    for uid, resource, device in sightings.values_list("pod_uid", "resource", "slot__device__name"):
+    held = sightings.values_list("pod_uid", "slot__device__resource", "slot__device__name")
+    for uid, resource, device in held:
         holds[uid].setdefault(resource, []).append(device)
     hosts = models.Node.objects.filter(cluster=cluster_id, name__in=pods.values("node"))
     selector = parse_selector(intent.node_selector)

@@ -1,7 +1,7 @@
 """What some pods would do to their team's quota, for previews and simulations."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from django.utils import timezone
 
@@ -42,15 +42,17 @@ def effect(
     replicas: int = 1,
     *,
     replacing: PodSpec | None = None,
+    claimed: Mapping[str, int] | None = None,
 ) -> QuotaEffect | None:
     """The effect of running `replicas` pods, in place of as many of `replacing` if that is given.
 
+    `claimed` are the further DRA devices that each takes, by class.
     None if no team owns the namespace, or if the viewer does not see it.
     """
     owner = owner_of(cluster_id, namespace) if viewer.sees(cluster_id, namespace) else None
     if owner is None:
         return None
-    each, meter = amounts_of(spec), Meter()
+    each, meter = amounts_of(spec) | dict(claimed or {}), Meter()
     change = Counter(each)
     change.subtract(amounts_of(replacing) if replacing else {})
     request = {resource: amount * replicas for resource, amount in change.items()}

@@ -82,7 +82,8 @@ def store(viewer: Viewer, reviewed: Reviewed, reason: str) -> tuple[Binding, set
     )
     if existing:
         current = _locked(existing, binding.draft)
-        if current.draft == binding.draft:
+        pins = [{each.role: each.pin for each in one.choices} for one in (current.intent, intent)]
+        if current.draft == binding.draft and pins[0] == pins[1]:
             return current, set()
         binding.pk, binding.version = current.pk, current.version + 1
         binding.written = current.written

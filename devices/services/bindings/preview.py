@@ -1,14 +1,15 @@
 """What applying a binding would do."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
 from devices import topology
 from devices.access import Viewer
-from devices.bindings import checks
+from devices.bindings import checks, pins
 from devices.bindings.controller import Controller
 from devices.bindings.fields import Fields
-from devices.bindings.intent import Draft
+from devices.bindings.intent import Draft, Intent
 from devices.bindings.patch import NO_SURGE, STRATEGIES, document, patched, plan, worded
 from devices.errors import Conflict
 from devices.inventory.objects import Pod
@@ -64,15 +65,23 @@ def preview(viewer: Viewer, draft: Draft, existing: Binding | None = None) -> Bi
     restarting = pods if _restarts(controller, fields) else pods.none()
     before, pod = _pod_of(controller), _pod_of(after)
     replicas = controller.replicas or pods.count() or 1
+    claimed = _claimed(intent)
+    claimed.subtract(_claimed(existing.intent) if existing and existing.reached else {})
     return BindingPreview(
-        patch=as_yaml(document(controller, fields)),
+        patch=_exported(intent, controller, fields),
         changes=difference(existing.draft, reviewed.draft) if existing else "",
         nodes=nodes,
         admissions=list(_outlooks(viewer, reviewed, pod, nodes[:NODES_JUDGED])),
         restarts=list(restarting.values_list("name", flat=True)[:MOST_PODS]),
         restart_count=restarting.count(),
         quota=quota.effect(
-            viewer, cluster.pk, reviewed.namespace, pod.spec, replicas, replacing=before.spec
+            viewer,
+            cluster.pk,
+            reviewed.namespace,
+            pod.spec,
+            replicas,
+            replacing=before.spec,
+            claimed=claimed,
         ),
         warnings=[*checks.cautions(intent, controller), *_warnings(reviewed, fields, nodes)],
         conflicts=[worded([each]) for each in plan(controller, fields).conflicts],
@@ -85,7 +94,17 @@ def exported_patch(binding: Binding) -> str:
     controller = read_controller(binding.cluster, binding.namespace, binding.workload)
     if controller is None:
         raise Conflict(f"{binding.workload} does not exist.", code="workload_missing")
-    return as_yaml(document(controller, patch_for(binding.cluster_id, binding.intent, controller)))
+    fields = patch_for(binding.cluster_id, binding.intent, controller)
+    return _exported(binding.intent, controller, fields)
+
+
+def _exported(intent: Intent, controller: Controller, fields: Fields) -> str:
+    documents = [document(controller, fields), *pins.templates(intent, controller.namespace)]
+    return "---\n# Not a patch: apply this object as it is.\n".join(map(as_yaml, documents))
+
+
+def _claimed(intent: Intent) -> Counter[str]:
+    return Counter(choice.pin.device_class for choice in intent.choices if choice.pin)
 
 
 def why_not_apply(cluster: Cluster) -> str:

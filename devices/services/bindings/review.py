@@ -1,6 +1,7 @@
 """From a draft to an intent that can be saved, or to all that is wrong with it."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -97,7 +98,11 @@ def _choose(cluster: Cluster, draft: Draft, role: str, existing: Binding | None)
     if not bound:
         return choices.choose(cluster, role, wanted)
     kept = replace(bound[0], role=role)
-    return choices.as_now(cluster.pk, kept) or kept
+    present = choices.as_now(cluster.pk, kept)
+    if kept.pin and not (present and kept.pin.class_is_certain):
+        with suppress(Invalid):
+            return choices.choose(cluster, role, wanted)
+    return present or kept
 
 
 def _changes_of_identity(draft: Draft, existing: Binding) -> Iterator[Problem]:

@@ -33,6 +33,7 @@ MOST_PODS = 50
 RESTS_ON = {
     RoleKind.AKRI: [Kind.INSTANCES],
     RoleKind.CONFIGURATION: [Kind.INSTANCES, Kind.CONFIGURATIONS],
+    RoleKind.DRA: [Kind.SLICES, Kind.RESOURCE_CLAIMS],
     RoleKind.PLUGIN: [Kind.REPORTS],
 }
 

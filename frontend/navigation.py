@@ -23,6 +23,7 @@ SECTIONS: dict[str, list[Entry]] = {
         Entry("Devices", "/devices/", "devices"),
         Entry("Workloads", "/workloads/", "workloads"),
         Entry("Configurations", "/configurations/", "configurations"),
+        Entry("DRA", "/dra/", "devices"),
         Entry("Idle GPUs", "/idle-gpus/", "clock"),
     ],
     "Allocation": [

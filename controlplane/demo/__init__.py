@@ -6,6 +6,7 @@ from contextlib import suppress
 from controlplane.cli import CommandError
 from controlplane.demo.bindings import Pickers
 from controlplane.demo.claims import Claims
+from controlplane.demo.dra import DraNodes, MigNode
 from controlplane.demo.edge_site import EdgeSite
 from controlplane.demo.exporters import CountedNode, IdleNotebooks
 from controlplane.demo.gpu_fleet import GpuFleet
@@ -22,7 +23,17 @@ STEP = 1.5  # seconds
 
 # Each cluster's scenes start in this order, so a later one may use an earlier one's machines.
 SCENES: dict[str, list[type[Scene]]] = {
-    "demo-gpu": [GpuFleet, CountedNode, IdleNotebooks, Refusals, Claims, GpuTeams, People],
+    "demo-gpu": [
+        GpuFleet,
+        CountedNode,
+        IdleNotebooks,
+        DraNodes,
+        MigNode,
+        Refusals,
+        Claims,
+        GpuTeams,
+        People,
+    ],
     "demo-edge": [EdgeSite, Pickers, SlotFaults, EdgeTeams],
 }
 

@@ -62,7 +62,9 @@ class GpuFleet(Scene):
                 for replica in range(4)
             ]
             report = hardware(1, 8, 64, replicas, KubeletSettings())
-            Machine(site, f"l4-{number}", report, _labels("l4", "NVIDIA-L4-SHARED", 23034))
+            labels = _labels("l4", "NVIDIA-L4-SHARED", 23034)
+            labels[f"{GPU}.sharing-strategy"] = "time-slicing"
+            Machine(site, f"l4-{number}", report, labels)
         report = hardware(1, 8, 64, self._gpus(4, numa_nodes=1), KubeletSettings())
         Machine(site, "t4-1", report, _labels("t4", "Tesla-T4", 15360), has_agent=False)
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from controlplane.demo.dra import GPUS
 from controlplane.demo.gpu_fleet import GPU, RDMA
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
@@ -28,7 +29,7 @@ class GpuTeams(Scene):
 
     def declare(self) -> None:
         here = self.site.cluster.name
-        research = {GPU: 32, RDMA: 16, PINNED_CPUS: 128}
+        research = {GPU: 32, GPUS: 6, RDMA: 16, PINNED_CPUS: 128}
         _add(Draft("ai-lab", limits={GPU: 64}))
         _add(Draft("research", "ai-lab", [(here, "research")], research))
         _add(Draft("vision", "ai-lab", [(here, "vision")], {GPU: 24, PINNED_CPUS: 64}))

@@ -1,7 +1,6 @@
 """dcgm-exporter's metrics: what to ask Prometheus, and which device each answer is about."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
@@ -17,7 +16,6 @@ LOOK_BACK = timedelta(hours=24)
 # MIG instances have only the second, which is a fraction.
 _METRICS = (("DCGM_FI_DEV_GPU_UTIL", 1), ("DCGM_FI_PROF_GR_ENGINE_ACTIVE", 100))
 _NODE_LABELS = ("Hostname", "hostname", "node", "kubernetes_node")
-_GKE_SHARE = re.compile(r"/vgpu\d+$")
 
 Gpu = tuple[str, str]  # its UUID, and the id of its MIG instance if it is one
 
@@ -73,7 +71,7 @@ class Measurements:
 
     def usage(self, name: str, node: str, holders: Sequence[tuple[str, str]]) -> Usage | None:
         """Of a device, by its UUID or its id on its node. None if it was not measured."""
-        aliases: list[tuple[str, ...]] = [("uuid", name), ("id", node, _GKE_SHARE.sub("", name))]
+        aliases: list[tuple[str, ...]] = [("uuid", name), ("id", node, name)]
         if name.startswith("MIG-"):
             # No metric has a MIG instance's own UUID, so it stands for all those of its pod.
             aliases += [("pod", *holder) for holder in holders]

@@ -6,6 +6,7 @@ from devices.models import Role
 from devices.queries.bindings import BINDINGS
 from devices.queries.browsing import DEVICE_COLUMNS
 from devices.queries.devices import DEVICES
+from devices.queries.dra import RESOURCE_CLAIMS
 from devices.queries.reading import Reading
 from frontend.cells import slot_grid
 from frontend.tables import page_of, paginate
@@ -40,20 +41,23 @@ class DevicePage(InventoryPage):
         "heading": "devices/_heading.html",
         "findings": "findings/_headlines.html",
         "slots": "devices/_slots.html",
+        "claims": "dra/_of_device.html",
         "timeline": "history/_timeline.html",
         "identity": "devices/_identity.html",
         "bindings": "bindings/_of_device.html",
     }
-    topics = ["utilisation", "gaps", "bindings", "device:{id}"]
+    topics = ["utilisation", "gaps", "bindings", "resource-claims", "device:{id}"]
 
     def get_context(self) -> dict[str, Any]:
         device = DEVICES.get(self.viewer, self.kwargs["id"])
         slots = paginate(self.request, device.slots, SLOTS_SHOWN)
+        claims = RESOURCE_CLAIMS.page(self.viewer, {"device": device.id}) if device.pool else None
         return super().get_context() | {
             "device": device,
             "timeline": timeline(self.viewer, device, self.request.GET.get("period", "")),
             **headlines(self.viewer, {"device": device.id}),
             "slots": slots,
+            "resource_claims": claims and claims.results,
             "bindings": BINDINGS.page(self.viewer, {"uses": device.id}).results,
         }
 

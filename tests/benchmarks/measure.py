@@ -1,8 +1,12 @@
 """Measuring costs, and judging them as ratios within one run."""
 
 import gc
+import re
 import time
 from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
 
 
 def cost(work, *, runs=5, clock=time.process_time):
@@ -14,6 +18,18 @@ def cost(work, *, runs=5, clock=time.process_time):
         work()
         times.append(clock() - began)
     return min(times)
+
+
+def spent_by(program):
+    """CPU seconds and peak MB of all that a process has done, its start too."""
+    peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{program.pid}/status").read_text())
+    return sum(psutil.Process(program.pid).cpu_times()[:2]), int(peak[1]) / 1024
+
+
+def wait_until_quiet(program, share=0.15):
+    """Until it has used less than this share of a core for three seconds."""
+    while psutil.Process(program.pid).cpu_percent(interval=3) > 100 * share:
+        pass
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,8 @@
 """The first sync of a real API server, against `kubectl get pods -A -o json` on the same one."""
 
 import os
-import re
 import subprocess
 import time
-from pathlib import Path
-
-import psutil
 
 from tests.support.control_plane import ControlPlane
 from tests.support.manifests import manifests
@@ -14,6 +10,7 @@ from tests.support.processes import program
 from tests.support.slotboard import Server
 
 from .fleet import Fleet, scaled
+from .measure import spent_by
 
 
 def kubectl_cost(control_plane):
@@ -26,12 +23,6 @@ def kubectl_cost(control_plane):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def server_cost(server):
-    """The same, for all that the process has done: start-up and migration too."""
-    peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())
-    return sum(psutil.Process(server.pid).cpu_times()[:2]), int(peak[1]) / 1024
-
-
 def test_first_sync(figures):
     fleet = Fleet(scaled(500), pods_per_node=20)
     with ControlPlane() as control_plane:
@@ -40,11 +31,11 @@ def test_first_sync(figures):
         their_cpu, their_memory = kubectl_cost(control_plane)
 
         with Server("--no-demo") as idle:
-            start_up, _ = server_cost(idle)
+            start_up, _ = spent_by(idle)
         with Server(kubeconfig=control_plane.kubeconfig) as server:
             while not server.results("clusters/")[0]["synced"]:
                 time.sleep(1)  # Each look is charged to the server.
-            cpu, memory = server_cost(server)
+            cpu, memory = spent_by(server)
             assert len(server.results("nodes/")) == fleet.nodes
             assert len(server.results("slots/")) > fleet.nodes
 

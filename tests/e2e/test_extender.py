@@ -98,7 +98,7 @@ def test_a_burst_fails_no_pod_and_leaves_no_claim(stage):
             for pod in pods(stage, "Running"):
                 if pod["metadata"]["name"] in waiting:
                     waiting.remove(pod["metadata"]["name"])
-                    lab.delete(pod, grace=1)
+                    lab.delete(f"{PODS}/{pod['metadata']['name']}", grace=1)
             return not waiting
 
         eventually(all_have_run, timeout=180)

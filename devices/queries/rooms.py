@@ -1,9 +1,11 @@
 """The extender's view of a cluster, kept in memory for as long as each node's generation stands."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from math import inf
 from typing import TypeVar
 
 import msgspec
@@ -21,11 +23,12 @@ AT_ONCE = 100
 MAX_KINDS_OF_POD = 64  # remembered for each node
 
 T = TypeVar("T")
+Version = tuple[int, str]  # a generation, and the digest that tells a Node from its namesake
 
 
 @dataclass
 class _Entry:
-    version: tuple[int, str]
+    version: Version
     room: Room
     judged: dict[int, Judgement] = field(default_factory=dict)
     offered: dict[int, bool] = field(default_factory=dict)
@@ -62,32 +65,64 @@ class Rooms:
         return self._entries[name].version[0]
 
 
+@dataclass
 class _Cache:
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.entries: dict[str, _Entry] = {}
+    entries: dict[str, _Entry] = field(default_factory=dict)
+    versions: dict[str, Version] = field(default_factory=dict)
+    checked_at: float = -inf
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 _caches: defaultdict[int, _Cache] = defaultdict(_Cache)
 
 
-def rooms(cluster_id: int, names: Collection[str] | None = None) -> Rooms:
-    """Those of the nodes that we know, which is none while the cluster is out of reach."""
-    if not in_reach(cluster_id):
-        return Rooms({})
+def rooms(cluster_id: int, names: Collection[str] | None = None, *, max_age: float = 0) -> Rooms:
+    """Those of the nodes that we know, which is none while the cluster is out of reach.
+
+    With `max_age`, changes of the last so many seconds may be missing, except those `remember`ed.
+    """
     cache = _caches[cluster_id]
     with cache.lock:
-        # Versions are read first, so an entry is never older than its version says.
-        rows = Node.objects.filter(cluster=cluster_id).values_list("name", "generation", "digest")
-        versions = {name: (generation, digest) for name, generation, digest in rows}
-        entries = {name: e for name, e in cache.entries.items() if e.version == versions.get(name)}
-        wanted = list(versions) if names is None else [name for name in names if name in versions]
-        due = [name for name in wanted if name not in entries]
+        if time.monotonic() - cache.checked_at >= max_age:
+            # Versions are read first, so an entry is never older than its version says.
+            cache.versions = _versions(cluster_id)
+            for name, entry in list(cache.entries.items()):
+                if entry.version != cache.versions.get(name):
+                    cache.entries.pop(name, None)
+            cache.checked_at = time.monotonic()
+        wanted = [
+            name for name in (cache.versions if names is None else names) if name in cache.versions
+        ]
+        due = [name for name in wanted if name not in cache.entries]
         for start in range(0, len(due), AT_ONCE):
             for name, facts in node_facts(cluster_id, due[start : start + AT_ONCE]).items():
-                entries[name] = _Entry(versions[name], Room.of(facts))
-        cache.entries = entries
-    return Rooms({name: entries[name] for name in wanted if name in entries})
+                cache.entries[name] = _Entry(cache.versions[name], Room.of(facts))
+        return Rooms({name: cache.entries[name] for name in wanted if name in cache.entries})
+
+
+def room_on(cluster_id: int, name: str) -> tuple[Version, Room] | None:
+    """One node as it is now, if we know it."""
+    version = _versions(cluster_id, name=name).get(name)
+    entry = _caches[cluster_id].entries.get(name)
+    if entry and entry.version == version:
+        return entry.version, entry.room
+    facts = version and node_facts(cluster_id, [name]).get(name)
+    return (version, Room.of(facts)) if version and facts else None
+
+
+def remember(cluster_id: int, name: str, version: Version, room: Room) -> None:
+    """Take the word of whoever has just committed that version of the node."""
+    _caches[cluster_id].entries[name] = _Entry(version, room)
+
+
+def _versions(cluster_id: int, **only: str) -> dict[str, Version]:
+    nodes = (
+        Node.objects.filter(cluster=cluster_id, **only)
+        if in_reach(cluster_id)
+        else Node.objects.none()
+    )
+    rows = nodes.values_list("name", "generation", "digest")
+    return {name: (generation, digest) for name, generation, digest in rows}
 
 
 def in_reach(cluster_id: int) -> bool:

@@ -45,6 +45,9 @@ class Room(Value, frozen=True):
             reported = topology.without(snapshot, assumed)
         return cls(snapshot.slim(), reported.kubelet, unconfirmed)
 
+    def taking(self, admission: Admission) -> "Room":
+        return Room(admission.after.slim(), self.reported, (*self.unconfirmed, admission.demand))
+
     def judge(self, pod: Pod) -> Judgement:
         """An unknown verdict passes, and so does an uncertain one that no waiting would settle."""
         admission = topology.admit(self.snapshot, pod)

@@ -37,10 +37,13 @@ class Ledger:
         self._changed: dict[str, Claim] = {}
         self._promises_ended: set[str] = set()  # by node
 
-    def lock(self, *nodes: str) -> None:
-        """Also tells the extender's caches, and the Observer, that these nodes have changed."""
-        rows = Node.objects.filter(cluster=self.cluster, name__in=nodes)
-        rows.update(generation=F("generation") + 1, promises_changed=True)
+    def lock(self, *nodes: str, **expected: object) -> bool:
+        """Also tells the extender's caches, and the Observer, that these nodes have changed.
+
+        False if none has the `expected` columns.
+        """
+        rows = Node.objects.filter(cluster=self.cluster, name__in=nodes, **expected)
+        return bool(rows.update(generation=F("generation") + 1, promises_changed=True))
 
     def load(self, uids: Iterable[str]) -> None:
         keys = (self._key(uid) for uid in uids if uid not in self.claims)

@@ -14,38 +14,51 @@ from devices import topology
 from devices.errors import Conflict
 from devices.inventory.objects import Metadata, Pod
 from devices.models import Claim, ClaimState, Cluster, Termination
-from devices.queries.facts import node_facts
-from devices.queries.rooms import in_reach
+from devices.queries import rooms
 from devices.services import feed
 from devices.services.claims.ledger import AT_ONCE, REPORT_DEADLINE, Ledger
-from devices.simulations.placing import Room
 
 MAX_DAYS_KEPT = 14
 
 
-@transaction.atomic
 def assume(cluster: Cluster, pod: Pod, node: str) -> Claim:
     """Check the node again and claim it, before the pod is bound. Raises Conflict.
 
-    The node's row is locked first, so of two pods that want its last devices, the second meets
-    the first one's claim.
+    The claim is stored only with a swap of the generation that was judged, so of two pods that
+    want a node's last devices, the second meets the first one's claim.
     """
-    ledger, of = Ledger(cluster, timezone.now()), pod.metadata
-    ledger.lock(node)
-    ledger.load([of.uid])
-    if (standing := ledger.claims.get(of.uid)) and standing.open:
-        raise Conflict(f"The pod has a claim on {standing.node} already.", code="claimed")
+    of = pod.metadata
     # Of its metadata only what the engine reads: annotations may hold secrets.
     slim = Metadata(of.name, of.namespace, of.uid, creation_timestamp=of.creation_timestamp)
     placed = Pod(slim, replace(pod.spec, node_name=node))
-    numa_nodes: tuple[int, ...] = ()
-    if in_reach(cluster.pk) and (facts := node_facts(cluster.pk, [node]).get(node)):
-        room = Room.of(facts)
-        if objection := room.judge(placed).objection:
-            raise Conflict(objection, code="no_room")
-        numa_nodes = topology.admit(room.snapshot, placed).numa_nodes
-    claim = ledger.promise(placed, numa_nodes)
-    ledger.save()  # The Observer publishes it, so binds do not queue for the feed's head.
+    if claim := _try_to_assume(cluster, placed):
+        return claim
+    with transaction.atomic():  # A busy node could change under every try, so hold it still.
+        Ledger(cluster, timezone.now()).lock(node)
+        if claim := _try_to_assume(cluster, placed):
+            return claim
+    raise Conflict(f"{node} keeps changing.")
+
+
+def _try_to_assume(cluster: Cluster, pod: Pod) -> Claim | None:
+    node, ledger = pod.spec.node_name, Ledger(cluster, timezone.now())
+    version, room = rooms.room_on(cluster.pk, node) or (None, None)
+    if room and (objection := room.judge(pod).objection):
+        raise Conflict(objection, code="no_room")
+    admission = room and topology.admit(room.snapshot, pod)
+    with transaction.atomic():
+        if not version:
+            ledger.lock(node)
+        elif not ledger.lock(node, generation=version[0], digest=version[1]):
+            return None
+        ledger.load([pod.metadata.uid])
+        if (standing := ledger.claims.get(pod.metadata.uid)) and standing.open:
+            raise Conflict(f"The pod has a claim on {standing.node} already.", code="claimed")
+        claim = ledger.promise(pod, admission.numa_nodes if admission else ())
+        ledger.save()  # The Observer publishes it, so binds do not queue for the feed's head.
+        if version and room and admission:
+            after = (version[0] + 1, version[1]), room.taking(admission)
+            transaction.on_commit(lambda: rooms.remember(cluster.pk, node, *after))
     return claim
 
 
@@ -71,7 +84,7 @@ def settle(claim: Claim, pod: Pod | None) -> None:
 
 def expire_unreported(cluster_id: int, now: datetime) -> None:
     """Time out the claims of bound pods that their nodes never took, if we would have heard."""
-    if in_reach(cluster_id):
+    if rooms.in_reach(cluster_id):
         minutes = REPORT_DEADLINE // timedelta(minutes=1)
         why = f"The node had not taken the pod after {minutes} minutes."
         for claim in overdue(now).filter(cluster=cluster_id, promise="")[:AT_ONCE]:

@@ -12,9 +12,10 @@ from controlplane.hooks import extender
 from controlplane.hooks.application import Hooks
 from devices.errors import Conflict
 from devices.models import Claim, Finding, Wait
+from devices.queries.rooms import rooms
 from devices.services.claims import waits
-from devices.simulations.placing import UNCONFIRMED
-from tests.support.claims import EIGHT, bound, candidates, filtered, hold, promise
+from devices.simulations.placing import UNCONFIRMED, Room
+from tests.support.claims import EIGHT, bound, candidates, filtered, hold, parsed, promise
 from tests.support.fleet import GPU, node, pod
 
 
@@ -67,6 +68,44 @@ def test_a_promise_counts_at_once_though_the_node_is_remembered(fleet):
     with pytest.raises(Conflict, match="one NUMA node"):
         promise(fleet, pod("second", gpus=2), "a")
     assert Claim.objects.filter(state="assumed").count() == 1
+
+
+def test_a_view_that_may_be_old_shows_our_promises_and_bind_does_not_trust_it(
+    fleet, django_capture_on_commit_callbacks
+):
+    fleet.add_node("a")
+    fleet.add_node("b")
+    pair = pod("pair", gpus=2)
+
+    def refusing(max_age):
+        judged = rooms(fleet.cluster.pk, max_age=max_age).judge(parsed(pair))
+        return [name for name, each in judged.items() if each.objection]
+
+    assert refusing(0) == []
+    hold(fleet, "a", 0, 2)
+    with django_capture_on_commit_callbacks(execute=True):
+        promise(fleet, pod("first", gpus=2), "b")
+        promise(fleet, pod("second", gpus=2), "b")
+
+    assert refusing(600) == ["b"]
+    with pytest.raises(Conflict, match="one NUMA node"):
+        promise(fleet, pair, "a")
+    assert refusing(0) == ["a", "b"]
+
+
+def test_a_node_that_changes_after_it_was_judged_is_judged_again(fleet, monkeypatch):
+    fleet.add_node("a")
+    hold(fleet, "a", 0)
+    judge = Room.judge
+
+    def overtaken(room, judged):
+        monkeypatch.setattr(Room, "judge", judge)
+        promise(fleet, pod("rival", gpus=2), "a")
+        return judge(room, judged)
+
+    monkeypatch.setattr(Room, "judge", overtaken)
+    with pytest.raises(Conflict, match="one NUMA node"):
+        promise(fleet, pod("pair", gpus=2), "a")
 
 
 def test_a_pod_that_fits_in_only_one_order_waits_for_confirmation(fleet):

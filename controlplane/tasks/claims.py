@@ -9,7 +9,7 @@ from controlplane.celery import app, every
 from controlplane.connections import client_for
 from controlplane.writes import placements
 from devices.errors import Conflict
-from devices.models import Cluster, Finding, Termination, Wait
+from devices.models import Finding, Termination, Wait
 from devices.services.claims import faults, promises, waits
 
 logger = logging.getLogger(__name__)
@@ -32,8 +32,7 @@ def sweep_claims() -> None:
 
 @every(seconds=10)
 def review_claims() -> None:
-    for cluster_id in Cluster.objects.values_list("pk", flat=True):
-        faults.review(cluster_id, timezone.now())
+    faults.review(timezone.now())
 
 
 def retry_waiting_pods(cluster_id: int) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.fleet import GPU
+from tests.support.fleet import GPU, node
 from tests.support.lab import Lab
 from tests.support.polling import eventually
 from tests.support.scheduling import Extended, gpu_pod
@@ -139,6 +139,17 @@ def test_a_preempted_pods_claim_says_so(stage):
 
     (claim,) = eventually(lambda: stage.server.results("claims/", q="victim-", state="released"))
     assert claim["termination_type"] == "preempted"
+
+
+def test_a_removed_nodes_claims_end_with_it(stage):
+    doomed = stage.cluster.create(node("doomed", resources={GPU: 1}))
+    pod = stage.cluster.create(gpu_pod("orphan", 1, nodeName="doomed"))
+    claim_in(stage, pod, "assumed")
+
+    stage.cluster.delete(doomed)
+
+    assert claim_in(stage, pod, "released")["termination_type"] == "node_removed"
+    stage.cluster.delete(pod)
 
 
 @pytest.mark.parametrize(("flags", "starts"), [([], False), (["--no-bind"], True)])

@@ -5,18 +5,18 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
-from devices.models import Claim, ClaimState, Severity, Termination, Workload
+from devices.models import Claim, ClaimState, Finding, Severity, Termination, Workload
 from devices.services import feed, findings
 from devices.services.claims.ledger import OPEN
 from devices.services.findings import Found
 
 ORIGIN = "claims"
 SHOWN_FOR = timedelta(hours=1)
-MAX_FINDINGS = 200  # of each kind, in one cluster
+MAX_FINDINGS = 500  # of each kind
 
 
-def review(cluster_id: int, now: datetime) -> None:
-    claims = Claim.objects.filter(cluster=cluster_id).order_by("-assumed_at")
+def review(now: datetime) -> None:
+    claims = Claim.objects.order_by("-assumed_at")
     still_bound = Workload.objects.filter(pk=OuterRef("pk"), finished=False).exclude(node="")
     # An expired promise is news for a while. A pod that its node never took is, while it stays.
     expired = claims.filter(
@@ -25,9 +25,16 @@ def review(cluster_id: int, now: datetime) -> None:
         termination_type=Termination.TIMED_OUT,
     )
     late = claims.filter(state__in=OPEN, revived_at__gt=now - SHOWN_FOR)
-    found = [*map(_expired, expired[:MAX_FINDINGS]), *map(_late, late[:MAX_FINDINGS])]
-    with transaction.atomic():
-        feed.publish(cluster_id, findings.settle(cluster_id, ORIGIN, None, found))
+    standing = Finding.objects.filter(origin=ORIGIN, closed_at=None)
+    found: dict[int | None, list[Found]] = {
+        pk: [] for pk in standing.values_list("cluster", flat=True)
+    }
+    for matches, describe in ((expired, _expired), (late, _late)):
+        for claim in matches[:MAX_FINDINGS]:
+            found.setdefault(claim.cluster_id, []).append(describe(claim))
+    for cluster_id, own in found.items():
+        with transaction.atomic():
+            feed.publish(cluster_id, findings.settle(cluster_id, ORIGIN, None, own))
 
 
 def _expired(claim: Claim) -> Found:

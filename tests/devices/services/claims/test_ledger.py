@@ -37,8 +37,8 @@ def ending_of(manifest):
     return claim.termination_type
 
 
-def findings_of(fleet):
-    faults.review(fleet.cluster.pk, timezone.now())
+def open_findings():
+    faults.review(timezone.now())
     return [each.kind for each in Finding.objects.filter(origin=faults.ORIGIN, closed_at=None)]
 
 
@@ -166,7 +166,7 @@ def test_a_pod_has_one_open_claim(fleet, train):
 def test_a_promise_times_out_and_its_late_pod_counts_again(fleet, train):
     promises.settle(promise(fleet, train, "a"), parsed(train))
     fleet.apply()
-    assert (ending_of(train), free_on("a"), findings_of(fleet)) == (
+    assert (ending_of(train), free_on("a"), open_findings()) == (
         "timed_out",
         4,
         ["assumed_leak"],
@@ -175,7 +175,7 @@ def test_a_promise_times_out_and_its_late_pod_counts_again(fleet, train):
     fleet.run(train, "a", devices={GPU: ["gpu-0", "gpu-1"]})
     claim = claim_of(train)
     assert (claim.state, claim.late, claim.termination_type) == ("confirmed", True, None)
-    assert (free_on("a"), findings_of(fleet)) == (2, ["late_pod"])
+    assert (free_on("a"), open_findings()) == (2, ["late_pod"])
 
 
 def test_a_promise_outlives_its_deadline_while_only_sync_lags(fleet, train):
@@ -199,7 +199,7 @@ def test_a_bound_pod_that_its_node_never_takes_times_out_but_still_counts(fleet,
     pass_deadlines()
     promises.expire_unreported(fleet.cluster.pk, timezone.now())
     fleet.publish("a")
-    assert (ending_of(train), free_on("a"), findings_of(fleet)) == (
+    assert (ending_of(train), free_on("a"), open_findings()) == (
         "timed_out",
         2,
         ["assumed_leak"],

@@ -68,7 +68,7 @@ class _Search:
     def visit(self, snapshots: Iterable[Snapshot], *, settle: bool) -> None:
         """With `settle`, a pod makes do with a node whose verdict is uncertain or unknown."""
         for snapshot in snapshots if self.waiting else ():
-            name, taken, left = snapshot.node.metadata.name, [], []
+            name, taken, left = snapshot.node.metadata.name, list[Pod](), list[Pod]()
             for pod in self.doubtful.get(name, ()):
                 snapshot = admit(snapshot, pod).after
             for pod in self.waiting:

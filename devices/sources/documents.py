@@ -40,13 +40,14 @@ class _Loader(yaml.CSafeLoader):
         return yaml.SafeLoader.yaml_constructors[node.tag](self, node)
 
 
-for _name in ("int", "float"):
-    _Loader.add_constructor(_TAG + _name, _Loader.construct_number)
-for _name in ("timestamp", "binary", "value", "merge"):
-    _Loader.add_constructor(_TAG + _name, _Loader.construct_scalar)
-for _name in ("omap", "pairs"):
-    _Loader.add_constructor(_TAG + _name, _Loader.construct_yaml_seq)
-_Loader.add_constructor(_TAG + "set", _Loader.construct_yaml_map)
+_PLAIN: dict[str, Any] = {
+    **dict.fromkeys(("int", "float"), _Loader.construct_number),
+    **dict.fromkeys(("timestamp", "binary", "value", "merge"), _Loader.construct_scalar),
+    **dict.fromkeys(("omap", "pairs"), _Loader.construct_yaml_seq),
+    "set": _Loader.construct_yaml_map,
+}
+for _name, _construct in _PLAIN.items():
+    _Loader.add_constructor(_TAG + _name, _construct)
 
 
 def load_documents(source: str | bytes, max_bytes: int = MAX_BYTES) -> list[Any]:

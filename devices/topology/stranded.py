@@ -31,8 +31,9 @@ def _largest(world: World, resource: str, allocatable: int) -> int | None:
         return None
     masks = kubelet.layout.masks if kubelet.rules.strict else None
     if resource == "cpu":
-        cpu = kubelet.cpu
-        return cpu and _most_cpus(cpu, min(cpu.usable(), room // 1000), masks, kubelet.rules)
+        if (cpu := kubelet.cpu) is None:
+            return None
+        return _most_cpus(cpu, min(cpu.usable(), room // 1000), masks, kubelet.rules)
     stock = kubelet.stock(resource)
     if stock is None:
         return room
@@ -74,7 +75,7 @@ class Locator:
 
     def units(self, grant: Grant) -> Mapping[str, list[tuple[int, ...]]]:
         """By resource, the NUMA nodes of each CPU, device or block whose place is known."""
-        found = {
+        found: dict[str, list[tuple[int, ...]]] = {
             "cpu": [(self._cpus[cpu],) for cpu in grant.cpu_ids if cpu in self._cpus],
             **{block.type: [block.numa_nodes] for block in grant.memory if block.size},
             **{

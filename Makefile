@@ -9,7 +9,7 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-hea
 # Tests start many processes, and each would compile the whole project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run run-scaled test test-postgres test-package lint test-upstream bench tools chart lock
+.PHONY: run run-scaled test test-postgres test-package lint test-upstream chaos bench tools chart lock
 .NOTPARALLEL:
 
 run: $(VENV)/.runtime
@@ -36,6 +36,9 @@ lint: $(VENV)/.dev
 
 test-upstream: tools
 	$(BIN)/pytest tests/upstream $(ARGS)
+
+chaos: tools
+	$(BIN)/pytest tests/chaos --timeout 1800 $(ARGS)
 
 bench: tools $(PLACEMENT)/.installed
 	$(BIN)/pytest tests/benchmarks --timeout 1800 $(ARGS)

@@ -15,7 +15,7 @@ pytest_plugins = [
 ]
 
 # These run only when named on the command line: `make bench`, `make test-package` and so on.
-collect_ignore = ["benchmarks", "packaging", "upstream"]
+collect_ignore = ["benchmarks", "chaos", "packaging", "upstream"]
 
 
 @pytest.hookimpl(wrapper=True)

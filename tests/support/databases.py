@@ -18,9 +18,19 @@ from .processes import Process, free_port, program, short_folder
 
 
 class Postgres:
-    def __init__(self, port, password):
+    def __init__(self, port, password, launch):
         self._server = f"postgresql://postgres:{password}@127.0.0.1:{port}"
-        self.url = f"{self._server}/postgres"
+        self.url, self._launch = f"{self._server}/postgres", launch
+
+    def start(self):
+        self.process = self._launch()
+        self.process.wait_for(
+            "PostgreSQL", lambda: psycopg.connect(self.url), retry_on=[psycopg.OperationalError]
+        ).close()
+
+    def stop(self):
+        """At once, as a crash would."""
+        self.process.stop(signal.SIGQUIT)
 
     def create_database(self):
         """Make an empty database, and return its URL for SLOTBOARD_DATABASE_URL."""
@@ -70,15 +80,14 @@ def run_postgres():
         )
         flags = f"-D data -h 127.0.0.1 -p {port} -k {folder} -c fsync=off -c max_connections=200"
         command = [programs / "postgres", *flags.split()]
-        server = Process("postgres", command, folder / "log", **options)
-        postgres = Postgres(port, password)
-        server.wait_for(
-            "PostgreSQL", lambda: psycopg.connect(postgres.url), retry_on=[psycopg.OperationalError]
-        ).close()
-        yield postgres
+        server = Postgres(
+            port, password, lambda: Process("postgres", command, folder / "log", **options)
+        )
+        server.start()
+        yield server
     finally:
         if server:
-            server.stop(signal.SIGQUIT)
+            server.stop()
         shutil.rmtree(folder)
 
 

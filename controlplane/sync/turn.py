@@ -54,7 +54,7 @@ def _heartbeat() -> float:
 
     Hundreds of quiet clusters would keep the database busy with these alone, so they slow down.
     """
-    return min(max(len(_running) / 20, 1.5), 10) * random.uniform(0.75, 1)
+    return min(max(len(_running) / 4, 1.5), 15) * random.uniform(0.75, 1)
 
 
 class _Turn:

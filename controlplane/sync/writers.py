@@ -6,6 +6,7 @@ SQLite they would all poll for its one lock, and some would never get it.
 
 import queue
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ from django.db import connection
 T = TypeVar("T")
 
 AT_ONCE = 4  # on PostgreSQL
+REST = 0.3  # of a job's time; others poll for SQLite's lock, and must sometimes find it free
 IDLE = 10  # seconds after which a writer closes its connection
 
 _jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
@@ -38,8 +40,11 @@ def _work() -> None:
         except queue.Empty:
             connection.close()
             continue
+        began = time.monotonic()
         try:
             outcome.set_result(job())
         except Exception as error:
             outcome.set_exception(error)
             connection.close()  # It may be what broke.
+        if connection.vendor == "sqlite":
+            time.sleep(REST * (time.monotonic() - began))

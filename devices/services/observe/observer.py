@@ -9,6 +9,7 @@ from django.utils import timezone
 from devices.inventory.events import Changed, Event, Heard, Kind, Listed, SourceState
 from devices.models import Source, SyncLease
 from devices.services import feed, leases
+from devices.services.bulk import upsert
 from devices.services.observe import agents, claims, outdated, pools
 from devices.services.observe.batch import Batch
 from devices.services.observe.followers import FOLLOWERS
@@ -16,6 +17,7 @@ from devices.services.observe.kinds import TABLES
 from devices.services.observe.store import Store
 
 STARTING = (SourceState.PENDING, SourceState.LISTING)
+_COLUMNS = [field.attname for field in Source._meta.concrete_fields]
 
 
 class Observer:
@@ -43,6 +45,8 @@ class Observer:
             by_kind[event.kind].append(event)
         for kind, own in by_kind.items():
             self._apply_source(batch, self._sources[kind], own)
+        heard = (vars(self._sources[kind]) for kind in by_kind)
+        upsert(Source, [{column: source[column] for column in _COLUMNS} for source in heard])
 
         stirred = (*agents.refresh(batch), *claims.promised_nodes(batch))
         outdated.mark(batch, [(Kind.NODES, name) for name in stirred])
@@ -77,7 +81,6 @@ class Observer:
         self._apply_changes(batch, source, changes)
         if kind in batch.listed:
             self._unannounced.add(kind)
-        source.save(update_fields=["state", "detail", "cursor", "heard_at"])
         if was[2] != source.is_current(batch.now):
             batch.topics.add(feed.EVERYTHING)
         elif was[:2] != (source.state, source.detail):

@@ -41,7 +41,7 @@ def test_it_leads_from_a_bare_cluster_to_one_that_works(doctor):
 
         cluster.apply(manifests("agent") + manifests("access"))
         _, said = doctor(cluster.kubeconfig_for("slotboard", "slotboard-agent"))
-        assert "may not" in said and "list, watch pods" in said
+        assert "may not" in said and "list, watch nodes" in said
 
         account = next(m for m in manifests("access") if m["kind"] == "ServiceAccount")
         reader = cluster.kubeconfig_for("slotboard", account["metadata"]["name"])

@@ -15,7 +15,7 @@ from devices.errors import NotFound
 class Schema(SpectacularAPIView):
     """JSON, or with `?format=yaml`, YAML."""
 
-    content_negotiation_class = DefaultContentNegotiation  # type: ignore[assignment]
+    content_negotiation_class = DefaultContentNegotiation
     renderer_classes = [
         renderers.OpenApiJsonRenderer2,
         renderers.OpenApiJsonRenderer,

@@ -44,7 +44,9 @@ class Robot:
 
     def start(self, *, bound: bool) -> Pod:
         held = [self.cameras[role] for role in self.roles] if bound else []
-        devices = {camera.instance.resource: (camera.free_slots[0],) for camera in held}
+        devices: dict[str, tuple[str, ...]] = {
+            camera.instance.resource: (camera.free_slots[0],) for camera in held
+        }
         for camera in held:
             camera.book(camera.free_slots[0], self.machine.name)
         limits: dict[str, int | str] = dict.fromkeys(devices, 1)

@@ -103,7 +103,7 @@ def _write(
     seen = controller.whole["metadata"]
 
     def patch(body: Json, style: str, **params: str | bool) -> Json:
-        guard = {("metadata", key): seen[key] for key in ("uid", "resourceVersion")}
+        guard: Fields = {("metadata", key): seen[key] for key in ("uid", "resourceVersion")}
         options: Json = {"content_type": f"application/{style}", "params": params}
         return decode(client.request("PATCH", path, nest(guard, body), **options))
 

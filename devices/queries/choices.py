@@ -69,12 +69,14 @@ def _pin(device: models.Device) -> Pin:
 
 
 def device_named(cluster: models.Cluster, wanted: Reference, field: str) -> models.Device:
-    named = models.Device.objects.filter(Q(name=wanted.device) | Q(pk=wanted.device))
+    named = models.Device.objects.filter(
+        Q(name=wanted.device, cluster=cluster) | Q(pk=wanted.device)
+    )
     if wanted.node:
         named = named.filter(pk__in=reached_from(wanted.node))
     if wanted.resource:
         named = named.filter(offering(wanted.resource))
-    found = list(named.filter(cluster=cluster)[:MAX_CANDIDATES])
+    found = [device for device in named[:MAX_CANDIDATES] if device.cluster_id == cluster.pk]
     if not found:
         raise Invalid(fields={field: f"Cluster {cluster.name} has no device {wanted.device}."})
     if len(found) > 1:

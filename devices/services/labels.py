@@ -1,5 +1,7 @@
 """Devices' aliases and notes."""
 
+from typing import Any
+
 from django.db import transaction
 
 from devices.access import Viewer, require
@@ -40,7 +42,7 @@ def store(
     version: str | None = None,
 ) -> set[str]:
     """Within a transaction. Returns the topics to publish, none if nothing has changed."""
-    its = {"cluster": cluster, "source": source, "key": key}
+    its: dict[str, Any] = {"cluster": cluster, "source": source, "key": key}
     label, _ = DeviceLabel.objects.select_for_update().get_or_create(**its)
     before = {"alias": label.alias, "note": label.note}
     after = _tidied(label.alias if alias is None else alias, label.note if note is None else note)

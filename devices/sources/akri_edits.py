@@ -155,7 +155,7 @@ def _details_problems(handler: str, text: str) -> Iterator[str]:
     if handler not in ("udev", "onvif", "opcua", "debugEcho"):
         return
     try:
-        details = next(iter(load_documents(text)), {})
+        details: Any = next(iter(load_documents(text)), {})
     except Invalid as refusal:
         yield refusal.detail
         return

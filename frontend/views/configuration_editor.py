@@ -73,7 +73,7 @@ class ConfigurationForm(forms.Form):
 
     def clean_discovery_properties(self) -> list[dict[str, Any]]:
         try:
-            entries = next(iter(load_documents(self.cleaned_data["discovery_properties"])), [])
+            entries: Any = next(iter(load_documents(self.cleaned_data["discovery_properties"])), [])
         except Invalid as refusal:
             raise forms.ValidationError(refusal.detail) from None
         if not isinstance(entries, list) or not all(isinstance(each, dict) for each in entries):

@@ -1,5 +1,8 @@
 """The OpenAPI schema, drawn from the listings' filters and the rows' own types."""
 
+# drf-spectacular is only partly annotated.
+# mypy: allow-untyped-calls
+
 import inspect
 from functools import cache
 from typing import Any
@@ -61,7 +64,7 @@ class AutoSchema(openapi.AutoSchema):
     def get_operation_id(self) -> str:
         return f"{self.view.basename}_{self.view.action}".replace("-", "_")
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         own = inspect.getdoc(getattr(self.view, self.view.action))
         return own or inspect.cleandoc(type(self.view).__doc__ or "")
 
@@ -104,7 +107,7 @@ class StructSchema(extensions.OpenApiSerializerExtension):
         _, parts = msgspec.json.schema_components(
             [self.target], ref_template="#/components/schemas/{name}"
         )
-        own = parts.pop(self.target.__name__)
+        own: dict[str, Any] = parts.pop(self.target.__name__)
         for name, schema in parts.items():
             component = ResolvedComponent(name, ResolvedComponent.SCHEMA, schema, name)
             known = auto_schema.registry._components.setdefault(component.key, component)

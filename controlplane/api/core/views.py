@@ -75,7 +75,7 @@ class ListRoutes(Routes):
         """Refuses a misspelt field. Those of a row are allowed, so that one can be sent back."""
         body = self.body(shape)
         known = {*shape().fields, *self.listing.row.__struct_fields__}
-        if unknown := self.request.data.keys() - known:
+        if unknown := set(self.request.data) - known:
             raise Invalid(fields=dict.fromkeys(sorted(unknown), "There is no such field."))
         return body
 

@@ -124,7 +124,7 @@ def _describe(
 ) -> Simulation:
     (row,) = JOBS.describe(reading, [job])
     return Simulation(
-        **asdict(row) | {"kind": question.kind},
+        **asdict(replace(row, kind=question.kind)),
         title=question.title,
         url=f"/api/v1/simulations/{job.pk}/",
         page=f"/simulate/{job.pk}/",

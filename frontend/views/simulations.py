@@ -133,7 +133,11 @@ class SimulationPage(LivePage):
 
     def get_context(self) -> dict[str, Any]:
         shown, question = simulation(self.viewer, self.kwargs["id"])
-        context = {"simulation": shown, "question": question, "result": shown.result}
+        context: dict[str, Any] = {
+            "simulation": shown,
+            "question": question,
+            "result": shown.result,
+        }
         if shown.result is None:
             return context
         by_node = question.kind == FIT or self.request.GET.get("tab") == "nodes"

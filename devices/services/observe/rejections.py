@@ -72,8 +72,8 @@ class _Explainer:
     def explain(self, rows: list[Rejection]) -> list[Rejection]:
         """Fill in and store those that have changed, and return them."""
         nodes = self._batch.nodes
-        for facts in filter(None, map(nodes.get, {row.node for row in rows})):
-            self._pods |= {pod.metadata.uid: pod for pod in facts.pods if pod.finished}
+        for node in filter(None, map(nodes.get, {row.node for row in rows})):
+            self._pods |= {pod.metadata.uid: pod for pod in node.pods if pod.finished}
         alike: defaultdict[tuple[str, bool, bool, bool | None], list[Rejection]] = defaultdict(list)
         for row in rows:
             facts, pod = nodes[row.node], self._pods.get(row.uid)

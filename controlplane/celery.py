@@ -68,7 +68,7 @@ def queue_depths() -> dict[str, int] | None:
     """How many tasks wait in each queue, or None if the broker does not answer."""
     try:
         with app.connection_for_read(connect_timeout=2) as broker:
-            channel = broker.ensure_connection(max_retries=0).default_channel
+            channel: Any = broker.ensure_connection(max_retries=0).default_channel
             return {q: channel.queue_declare(q).message_count for q in (SYNC_QUEUE, WORK_QUEUE)}
     except (OperationalError, RedisError):
         return None

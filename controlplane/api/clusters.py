@@ -14,7 +14,7 @@ class ClusterFields(serializers.Serializer):
     kubeconfig = serializers.CharField(
         trim_whitespace=False, help_text="Its text. It may not run commands or name files."
     )
-    context = serializers.CharField(
+    context = serializers.CharField(  # type: ignore[assignment]
         required=False, allow_blank=True, help_text="If not the kubeconfig's current one."
     )
     paused = serializers.BooleanField(required=False)

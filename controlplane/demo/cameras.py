@@ -66,7 +66,7 @@ class Camera:
 
 def run_with(cameras: Sequence[Camera], machine: Machine, workload: str) -> Pod:
     """Start a Deployment's pod that holds one slot of each camera."""
-    devices = {camera.instance.resource: (camera.free_slots[0],) for camera in cameras}
+    devices = {camera.instance.resource: tuple(camera.free_slots[:1]) for camera in cameras}
     for camera in cameras:
         camera.book(camera.free_slots[0], machine.name)
     pod = make_pod(machine.site, workload, "Deployment", dict.fromkeys(devices, 1))

@@ -49,7 +49,11 @@ class IdleNotebooks(Scene):
             self._idle_hours[pod.metadata.uid] = hours
 
     def declare(self) -> None:
-        settings = {"url": "https://prometheus.example.com", "labels": {}, "read_at": None}
+        settings: dict[str, object] = {
+            "url": "https://prometheus.example.com",
+            "labels": {},
+            "read_at": None,
+        }
         Prometheus.objects.update_or_create(cluster=self.site.cluster, defaults=settings)
         self._measure()
 

@@ -68,7 +68,7 @@ def _list(client: kube.Client, kind: Kind, shape: type[T]) -> list[T]:
     resource, items = RESOURCES[kind], []
     params = {"limit": 500, "labelSelector": resource.label_selector, "continue": None}
     while True:
-        answer = client.request("GET", resource.paths()[0], params=params)  # type: ignore[arg-type]
+        answer = client.request("GET", resource.paths()[0], params=params)
         page = msgspec.json.decode(answer, type=_Page[shape])  # type: ignore[valid-type]
         items += page.items
         if not page.metadata.token:

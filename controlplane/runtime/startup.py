@@ -64,7 +64,8 @@ def _create_tables() -> None:
     """Migrations only shape tables, and replaying them takes many times as long as this."""
     executor = MigrationExecutor(connection)
     with connection.schema_editor() as editor:
-        for model in (executor.recorder.Migration, *apps.get_models()):
+        editor.create_model(executor.recorder.Migration)
+        for model in apps.get_models():
             editor.create_model(model)
         applied = (
             executor.recorder.Migration(app=app, name=name)

@@ -30,7 +30,7 @@ def embedded() -> Iterator[None]:
 
 @contextmanager
 def worker(queues: Sequence[str], threads: int = THREADS) -> Iterator[threading.Thread]:
-    controller = app.WorkController(  # type: ignore[attr-defined]
+    controller = app.WorkController(
         pool_cls="threads",
         concurrency=threads,
         queues=list(queues),
@@ -52,7 +52,7 @@ def worker(queues: Sequence[str], threads: int = THREADS) -> Iterator[threading.
 
 @contextmanager
 def clock() -> Iterator[threading.Thread]:
-    service = beat.Service(app, max_interval=1, scheduler_cls="celery.beat:Scheduler")
+    service = beat.Service(app, max_interval=1, scheduler_cls=beat.Scheduler)
     thread = threading.Thread(target=service.start, name="beat", daemon=True)
     thread.start()
     try:

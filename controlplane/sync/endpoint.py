@@ -57,7 +57,7 @@ class Endpoint:
     def watch(
         self, cursor: str, seconds: int, grace: float
     ) -> AbstractContextManager[Iterator[bytes]]:
-        params = {
+        params: dict[str, str | int | None] = {
             "resourceVersion": cursor,
             "allowWatchBookmarks": True,
             "timeoutSeconds": seconds,

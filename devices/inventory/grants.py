@@ -55,7 +55,7 @@ def _recorded_grants(report: Report, listing: tuple[Grant, ...]) -> tuple[Grant,
     return next((g for g in report.checkpointed.values() if wanted <= _exclusive(g)), ())
 
 
-def _exclusive(grants: tuple[Grant, ...]) -> set[tuple[str, str, str | int]]:
+def _exclusive(grants: tuple[Grant, ...]) -> set[tuple[str, str, object]]:
     return {
         (grant.container, resource, unit)
         for grant in grants

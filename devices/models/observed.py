@@ -8,7 +8,8 @@ import msgspec
 from django.db import models
 from django.db.models.functions import Now
 
-from devices.inventory import akri, objects, report, zones
+from devices.inventory import akri, report, zones
+from devices.inventory import objects as kubernetes
 from devices.inventory.slots import AgentState
 from devices.models.clusters import Cluster
 
@@ -73,8 +74,8 @@ class Node(Observed):
         ]
 
     @cached_property
-    def parsed(self) -> objects.Node:
-        return msgspec.json.decode(self.body, type=objects.Node)
+    def parsed(self) -> kubernetes.Node:
+        return msgspec.json.decode(self.body, type=kubernetes.Node)
 
 
 class NodeReport(Observed):
@@ -96,7 +97,7 @@ class NodeReport(Observed):
 
     @property
     def whole(self) -> report.NodeReport:
-        return report.NodeReport(objects.Metadata(self.name), self.report_digest, self.parsed)
+        return report.NodeReport(kubernetes.Metadata(self.name), self.report_digest, self.parsed)
 
 
 class NodeTopology(Observed):
@@ -121,8 +122,8 @@ class AgentLease(Observed):
         indexes = [models.Index(fields=["name", "cluster"])]
 
     @cached_property
-    def parsed(self) -> objects.Lease:
-        return msgspec.json.decode(self.body, type=objects.Lease)
+    def parsed(self) -> kubernetes.Lease:
+        return msgspec.json.decode(self.body, type=kubernetes.Lease)
 
 
 class Workload(Observed):
@@ -147,8 +148,8 @@ class Workload(Observed):
         ]
 
     @cached_property
-    def parsed(self) -> objects.Pod:
-        return msgspec.json.decode(self.body, type=objects.Pod)
+    def parsed(self) -> kubernetes.Pod:
+        return msgspec.json.decode(self.body, type=kubernetes.Pod)
 
 
 class DeviceConfiguration(Observed):

@@ -36,7 +36,8 @@ def _load(cluster_id: int, names: list[str]) -> dict[str, NodeFacts]:
     promises = list(claims.exclude(promise="").values_list("assumed_at", "uid", "node", "promise"))
     named = {"cluster": cluster_id, "name__in": names}
     rows = NodeReport.objects.filter(**named).values_list("name", "body", "fresh")
-    reports = {name: (_report(body), fresh) for name, body, fresh in rows}
+    reports = {name: _report(body) for name, body, _ in rows}
+    fresh = {name for name, _, is_fresh in rows if is_fresh}
     pods: defaultdict[str, list[objects.Pod]] = defaultdict(list)
     bound = Workload.objects.filter(cluster=cluster_id, node__in=names)
     oldest_first = bound.order_by(F("created_at").asc(nulls_first=True), "name")
@@ -48,7 +49,7 @@ def _load(cluster_id: int, names: list[str]) -> dict[str, NodeFacts]:
             pods[node].append(_pod(body))
             promised[node].add(uid)
     facts = {
-        name: NodeFacts.join(_node(body), *reports.get(name, (None, False)), pods[name])
+        name: NodeFacts.join(_node(body), reports.get(name), name in fresh, pods[name])
         for name, body in Node.objects.filter(**named).values_list("name", "body")
     }
     for name in promised.keys() & facts.keys():

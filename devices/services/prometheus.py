@@ -40,8 +40,8 @@ def connect(
     if old and old.url == url:
         credential = credential or old.credential
     new = Prometheus.objects.create(cluster=cluster, url=url, credential=credential, **settings)
-    change = {"before": _audited(old), "after": _audited(new)}
-    audit.record(viewer, "prometheus.connect", name, cluster=cluster, **change)
+    before, after = _audited(old) if old else None, _audited(new)
+    audit.record(viewer, "prometheus.connect", name, cluster=cluster, before=before, after=after)
     feed.publish(cluster.pk, [TOPIC])
     return new
 
@@ -107,5 +107,5 @@ def _authority(pem: str) -> str:
     return pem
 
 
-def _audited(row: Prometheus | None) -> dict[str, Any] | None:
-    return row and {"url": row.url, "labels": row.labels, "has_credential": bool(row.credential)}
+def _audited(row: Prometheus) -> dict[str, Any]:
+    return {"url": row.url, "labels": row.labels, "has_credential": bool(row.credential)}

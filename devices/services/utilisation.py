@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import Q
@@ -43,7 +43,7 @@ def record_failure(source: Prometheus, reason: str) -> None:
 
 def record(source: Prometheus, measured: Measurements, at: datetime) -> None:
     """`source` is as it was before this reading, whose range must begin by its `read_at`."""
-    place = {"cluster_id": source.cluster_id}
+    place: dict[str, Any] = {"cluster_id": source.cluster_id}
     holders = _holders(source.cluster_id)
     usages = dict(_usages(source, measured, holders))
     rows = [
@@ -65,7 +65,7 @@ def _holders(cluster_id: int) -> dict[str, list[_Holder]]:
     for device_id, *holder in seen.values_list(
         "slot__device_id", "namespace", "pod", "pod_uid", "since"
     ):
-        holders[device_id].append(_Holder(*holder))
+        holders[device_id].append(_Holder._make(holder))
     return holders
 
 

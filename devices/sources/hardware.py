@@ -70,7 +70,9 @@ def summary(properties: Mapping[str, str]) -> str:
     """Such as `NVIDIA-A100-SXM4-40GB · MIG 1g.5gb · 4864Mi`. It knows DRA drivers' names too."""
     known = {name.rpartition("/")[2]: value for name, value in properties.items()}
     model = known.get("model") or known.get("productName") or known.get("pciDevice")
-    profile = known.get("mig_profile") or (known.get("type") == "mig" and known.get("profile"))
+    profile = known.get("mig_profile") or (
+        known.get("profile") if known.get("type") == "mig" else ""
+    )
     maker = [known.get("vendor_name") or known.get("vendor"), known.get("driver")]
     parts = [model, profile and f"MIG {profile}", known.get("memory"), known.get("sharing")]
     return " · ".join(filter(None, maker if "address" in known and not model else parts))

@@ -124,7 +124,11 @@ class Ledger:
     def _assume(self, pod: Pod, at: datetime, detail: str) -> Claim:
         of = pod.metadata
         claim = self.claims[of.uid] = self.claims.get(of.uid) or Claim(
-            self._key(of.uid), self.cluster.pk, of.uid, of.namespace, of.name
+            id=self._key(of.uid),
+            cluster_id=self.cluster.pk,
+            uid=of.uid,
+            namespace=of.namespace,
+            pod=of.name,
         )
         claim.node, claim.resources = pod.spec.node_name, amounts_of(pod.spec)
         claim.state, claim.termination_type, claim.assumed_at = ClaimState.ASSUMED, "", at

@@ -47,8 +47,9 @@ class _Prospects:
 def note(cluster: Cluster, uid: str, offered: Collection[str]) -> None:
     """The filter has left this pod no node."""
     now, key = timezone.now(), stable_id(cluster.name, Kind.PODS, uid)
+    digest = stable_id(*sorted(offered))
     Wait.objects.bulk_create(
-        [Wait(key, cluster.pk, now, now, stable_id(*sorted(offered)))],
+        [Wait(id=key, cluster=cluster, since=now, refused_at=now, offered=digest)],
         update_conflicts=True,
         unique_fields=["id"],
         update_fields=["refused_at", "offered"],

@@ -4,40 +4,84 @@ import json
 import os
 import re
 import subprocess
-from pathlib import Path
 
+import pytest
+from django.utils import timezone
 from playwright.sync_api import expect
 
-from devices.models import Role
+from devices.models import Holding, Job, Role
+from devices.queries.simulations import JOB_KIND
+from devices.services import jobs, simulations
+from tests.devices.services.reconciler.rig import Clock, live_on
+from tests.support import ROOT
+from tests.support.bindings import BACK, DOOR, LEFT, RIGHT, body, camera, plugins_for, pod_of
 from tests.support.fleet import GPU, Fleet, instance, pod
 from tests.support.site import make_token, make_user
+from tests.support.teams import add_team
 
-MANUAL = (Path(__file__).parents[3] / "docs" / "api.md").read_text()
+DOCS = ROOT / "docs"
+EXAMPLE = re.compile(r"^\$ (.*?)\n(\{.*?)(?=^\$ |^```)", re.S | re.M)
 
 
-def shortened(answer, like):
-    """`answer`, with only the keys that the example shows."""
+def add_gpus(fleet):
+    add_team("vision", {GPU: 8})
+    fleet.add_node("gpu-a")
+    train = pod("train", namespace="vision", gpus=1, owner=("Job", "train"))
+    fleet.run(train, "gpu-a", devices={GPU: ["gpu-2"]})
+    Holding.objects.update(since="2026-01-30T09:00Z")
+
+    fleet.add_node("gpu-b", topologyManagerPolicy="best-effort")
+    render = pod("render", gpus=3, limits={"cpu": 2, "memory": "1Gi"})
+    fleet.run(render, "gpu-b", devices={GPU: ["gpu-0", "gpu-1", "gpu-2"]}, cpus=[1, 2])
+
+    now = timezone.now().isoformat()
+    refusal = {"phase": "Failed", "reason": "TopologyAffinityError", "startTime": now}
+    fleet.put(pod("tune", namespace="vision", gpus=3, node="gpu-a") | {"status": refusal})
+
+
+def add_cameras(fleet):
+    fleet.add_node("rover", plugins_for(LEFT, RIGHT, BACK))
+    fleet.put(*(camera(name, port) for port, name in enumerate((LEFT, RIGHT, BACK))))
+    fleet.run(pod_of(), "rover")
+
+    booked, resource = {f"{DOOR}-0": "edge-a", f"{DOOR}-1": "edge-b"}, f"akri.sh/{DOOR}"
+    for name in booked.values():
+        fleet.add_node(name, plugins_for(DOOR, capacity=2))
+    fleet.put(instance(DOOR, [*booked.values()], booked, capacity=2, properties={"IP": "10.0.0.7"}))
+    fleet.run(pod("recorder", limits={resource: 1}), "edge-a", devices={resource: [f"{DOOR}-0"]})
+
+
+def shortened(answer, like, variables):
+    """`answer`, with only the keys that the example shows. What it shows as $ID is remembered."""
     if isinstance(like, dict):
-        return {key: shortened(answer[key], part) for key, part in like.items()}
+        return {key: shortened(answer[key], part, variables) for key, part in like.items()}
     if isinstance(like, list):
-        return [shortened(*pair) for pair in zip(answer, like, strict=True)]
+        return [shortened(*pair, variables) for pair in zip(answer, like, strict=True)]
+    if like == "$ID":
+        variables["ID"] = answer
+        return like
     return answer
 
 
-def test_the_examples_answer_as_printed(site):
+@pytest.mark.parametrize("name", ["api.md", "jobs.md"])
+def test_the_examples_answer_as_printed(site, api, monkeypatch, name):
     fleet = Fleet()
-    fleet.add_node("gpu-a")
-    fleet.run(pod("train", namespace="vision", gpus=1), "gpu-a", devices={GPU: ["gpu-2"]})
-    fleet.put(instance("ipcam-8120fe", ["edge-a", "edge-b"], properties={"IP": "10.0.0.7"}))
-    token = make_token(make_user("reader", Role.VIEWER))
-    environment = {"PATH": os.environ["PATH"], "TOKEN": token, "SLOTBOARD": site.url}
-    (function,) = re.findall(r"```sh\n(.*?)```", MANUAL, re.S)
-    examples = re.findall(r"```console\n\$ (.*?)\n(.*?)```", MANUAL, re.S)
+    add_gpus(fleet)
+    add_cameras(fleet)
+    assert api.post("bindings/", body()).status_code == 201
+    live_on(fleet, Clock(monkeypatch), seconds=100)  # past the grace of the unused booking
+    token = make_token(make_user("operator", Role.OPERATOR))
+    variables = {"PATH": os.environ["PATH"], "TOKEN": token, "SLOTBOARD": site.url}
+    (function,) = re.findall(r"```sh\n(.*?)```", (DOCS / "api.md").read_text(), re.S)
+    text = (DOCS / name).read_text()
+    examples = EXAMPLE.findall(text)
 
-    assert len(examples) == MANUAL.count("$ api") > 0
+    assert len(examples) == text.count("$ api") > 0
     for command, printed in examples:
-        answer = subprocess.check_output(["sh", "-c", function + command], env=environment)
-        assert shortened(json.loads(answer), json.loads(printed)) == json.loads(printed)
+        answer = subprocess.check_output(["sh", "-c", function + command], env=variables)
+        assert shortened(json.loads(answer), json.loads(printed), variables) == json.loads(printed)
+        for job in Job.objects.filter(kind=JOB_KIND, finished_at=None):
+            jobs.run(job.pk, {JOB_KIND: simulations.run})
 
 
 def test_the_reference_works_offline_under_the_content_security_policy(page, site):

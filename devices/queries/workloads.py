@@ -16,7 +16,7 @@ PHASES = ("Pending", "Running", "Succeeded", "Failed", "Unknown")
 
 
 class Pod(Row, frozen=True):
-    """`requests` are for extended resources. What it holds is known only through the agent."""
+    """`requests` are for extended resources. What it holds is known through the agent, or DRA."""
 
     id: str
     uid: str
@@ -64,13 +64,17 @@ class CommonFilters(ClusterFilters):
     node = Text("A pod's node.")
     phase = OneOf(PHASES, "A pod's phase.")
     reason = Text("Why a pod failed, such as TopologyAffinityError.")
-    resource = Text("An extended resource that a pod requests.", method="requesting")
+    resource = Text(
+        "An extended resource that a pod requests, or the driver of a DRA device that it has.",
+        method="requesting",
+    )
     devices = Flag("Whether a pod requests devices, or holds anything pinned.", method="equipped")
     misaligned = Flag("Whether a pod is split across NUMA nodes.", method="split")
     q = Text("Words in its namespace or name.", method="search")
 
     def requesting(self, rows: QuerySet, _: str, resource: str) -> QuerySet:
-        return rows.filter(wants_devices=True, requests__has_key=resource)
+        holding = Exists(_assignments().filter(devices__has_key=resource))
+        return rows.filter(Q(requests__has_key=resource) | Q(holding), wants_devices=True)
 
     def equipped(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
         return whether(rows, wanted, Q(wants_devices=True) | Q(Exists(_assignments())))

@@ -61,7 +61,7 @@ def test_a_holder_shows_everywhere_until_its_claim_is_deallocated(fleet, gpus, a
     assert counts(host["resources"][DRIVER]) == totals(api)[DRIVER] == (4, 1, 3)
     assert [counts(z["resources"][DRIVER]) for z in host["numa_nodes"]] == [(2, 0, 2), (2, 1, 1)]
     assert not host["estimated"] and host["numa_nodes"][0]["cpus"] is None
-    assert one(api, "pods/")["devices"] == {DRIVER: ["gpu-2"]}
+    assert one(api, "pods/", resource=DRIVER)["devices"] == {DRIVER: ["gpu-2"]}
 
     fleet.put(held | {"status": {}})
     assert set(states(api).values()) == {"free"}

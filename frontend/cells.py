@@ -99,7 +99,7 @@ def cell_for(slot: Slot, label: str) -> Cell:
         title.append(f"Last seen {slot.last_seen:%Y-%m-%d %H:%M} UTC")
     return Cell(
         slot=slot.name,
-        label=shorten(label),
+        label=shorten(label.removeprefix("pci-")),  # or dranet's names would lose their bus
         url=device_url(slot.device_id, slot.id),
         state=slot.state,
         text=names or slot.state,

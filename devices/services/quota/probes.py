@@ -36,7 +36,7 @@ def pod() -> dict[str, Any]:
     }
     container = {
         "name": "probe",
-        "image": "registry.k8s.io/pause:3.10",
+        "image": "pause",
         "securityContext": security,
     }
     return {

@@ -65,7 +65,7 @@ class Crash(BaseException):
 
 
 class Rig:
-    """The camera of the fault table: shared by nodes `a` and `b`, with a capacity of 2."""
+    """A camera shared by nodes `a` and `b`, with a capacity of 2."""
 
     def __init__(self, api, clock, *, old=False):
         self.api, self.clock, self.silent = api, clock, set()

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 TICK = 0.5  # seconds within which a stop is noticed
 GATHER = 0.03  # lets a burst share a transaction, and other writers have the database
+GIVE_WAY = 0.5  # likewise while the extender binds in a burst, as each binding is a write
 PACE = Pace()
 
 _running: set[int] = set()  # in this process; spares the database a flood of duplicates
@@ -105,7 +106,8 @@ class _Turn:
         due = time.monotonic() + _heartbeat()
         while not (self._observer.busy or self._stop.is_set() or time.monotonic() >= due):
             if self._inbox.wait(TICK):
-                self._stop.wait(0 if self._inbox.full else GATHER)
+                gather = GIVE_WAY if self._observer.promises > 1 else GATHER
+                self._stop.wait(0 if self._inbox.full else gather)
                 return
 
     def _store(self) -> None:

@@ -30,6 +30,7 @@ class Observer:
         # Stored whole, but not yet reflected in every derived row.
         self._unannounced = {k for k, s in self._sources.items() if s.cursor and not s.listed_at}
         self.busy = False
+        self.promises = 0  # on how many nodes the extender wrote between the last two batches
 
     def cursors(self) -> dict[Kind, str]:
         """Where each watch can resume. Empty if the kind must be listed."""
@@ -48,7 +49,8 @@ class Observer:
         heard = (vars(self._sources[kind]) for kind in by_kind)
         upsert(Source, [{column: source[column] for column in _COLUMNS} for source in heard])
 
-        stirred = (*agents.refresh(batch), *claims.promised_nodes(batch))
+        promised = claims.promised_nodes(batch)
+        self.promises, stirred = len(promised), (*agents.refresh(batch), *promised)
         outdated.mark(batch, [(Kind.NODES, name) for name in stirred])
         outdated.mark(batch, pools.affected(batch))
         for kind in by_kind:

@@ -4,7 +4,7 @@ from controlplane.manifests.objects import Manifest, restriction, rule
 from devices.inventory.report import GROUP, PLURAL
 
 FOLLOW = "get list watch"
-WORKLOADS = {"apps": "deployments statefulsets daemonsets", "batch": "jobs cronjobs"}
+WORKLOADS = {"apps": "deployments statefulsets daemonsets", "batch": "cronjobs"}
 
 READ = [
     rule("", "namespaces", "get", "kube-system"),  # its UID identifies the cluster
@@ -16,7 +16,6 @@ READ = [
     rule("topology.node.k8s.io", "noderesourcetopologies", FOLLOW),
     rule("policy", "poddisruptionbudgets", FOLLOW),
     *(rule(group, kinds, "get list") for group, kinds in WORKLOADS.items()),
-    rule("apps", "replicasets", "get list"),
 ]
 
 # In the agents' namespace only.

@@ -196,6 +196,8 @@ CELERY_WORKER_PREFETCH_MULTIPLIER = 1 if REDIS_URL else 0
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_TASK_IGNORE_RESULT = True
+if not database_url:  # SQLite's connections never break, and each new one must parse the schema.
+    CELERY_DB_REUSE_MAX = 1000
 
 LOG_FORMAT = _text("LOG_FORMAT", "plain").lower()
 if LOG_FORMAT not in ("plain", "json"):

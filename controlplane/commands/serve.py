@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import sys
 
 from django.conf import settings
 
@@ -22,6 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    gc.disable()
+    # The REST framework probes for it, and would load PostgreSQL's driver even on SQLite.
+    sys.modules["django.contrib.postgres"] = None  # type: ignore[assignment]
     contexts = clusters.contexts(options)
     demo = not contexts if options.demo is None else options.demo
     listener = web.listen(options.bind)
@@ -44,7 +48,8 @@ def run(options: argparse.Namespace) -> int:
         else:
             synced = adopt(options.kubeconfig, contexts, allow_writes=options.allow_writes)
     servers = [web.Server(application, listener), *filter(None, [hook_server])]
-    gc.freeze()  # What is loaded by now lives for ever; collections need not visit it.
+    sign_in_path = first_sign_in_path()
+    startup.collect_garbage_from_now()
     with workers.embedded():
         restart_sync()
         url = (
@@ -54,6 +59,6 @@ def run(options: argparse.Namespace) -> int:
         names = ", ".join(cluster.name for cluster in synced) or "added by administrators"
         print(f"Slotboard is at {url}/, with its data in {settings.DATA_DIR}.")
         print(f"{'Demo clusters (simulated)' if demo else 'Clusters'}: {names}.")
-        print(f"Sign in: {url}{first_sign_in_path()}", flush=True)
+        print(f"Sign in: {url}{sign_in_path}", flush=True)
         web.serve(servers)
     return 0

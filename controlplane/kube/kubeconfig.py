@@ -12,12 +12,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import yaml
-from kubernetes.config import incluster_config
 from msgspec import Struct, field
 
 from controlplane.kube.errors import KubeconfigError
 
 IN_CLUSTER = "in-cluster"  # the context that stands for the pod's service account
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 MAX_BYTES = 16 * 2**20
 
 T = TypeVar("T")
@@ -246,12 +246,12 @@ def _title(files: _Files) -> str:
 
 
 def _service_account() -> Target | None:
-    host = os.environ.get(incluster_config.SERVICE_HOST_ENV_NAME)
-    port = os.environ.get(incluster_config.SERVICE_PORT_ENV_NAME)
-    if not (host and port and Path(incluster_config.SERVICE_TOKEN_FILENAME).exists()):
+    host = os.environ.get("KUBERNETES_SERVICE_HOST")
+    port = os.environ.get("KUBERNETES_SERVICE_PORT")
+    if not (host and port and (SERVICE_ACCOUNT / "token").exists()):
         return None
     url = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     return Target(
-        Server(server=url, certificate_authority=incluster_config.SERVICE_CERT_FILENAME),
-        User(token_file=incluster_config.SERVICE_TOKEN_FILENAME),
+        Server(server=url, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt")),
+        User(token_file=str(SERVICE_ACCOUNT / "token")),
     )

@@ -7,8 +7,6 @@ from urllib.parse import unquote
 from urllib.request import getproxies_environment
 
 import urllib3
-from kubernetes.client.configuration import Configuration
-from kubernetes.client.rest import RESTClientObject
 from urllib3.exceptions import LocationParseError
 from urllib3.util import Url, parse_url
 
@@ -35,29 +33,37 @@ def is_loopback(url: Url) -> bool:
 def open_pool(server: Server, certificate: bytes) -> urllib3.PoolManager:
     """Connections that present the given certificate. Nothing is contacted yet."""
     url = address(server)
-    settings = Configuration(host=url.url)
-    settings.verify_ssl = not server.insecure_skip_tls_verify
-    settings.connection_pool_maxsize = POOL_SIZE
-    settings.proxy = settings.no_proxy = None
-
-    proxy = server.proxy_url
+    proxy, exempt = server.proxy_url, None
     if not proxy and not is_loopback(url):
         environment = getproxies_environment()
-        proxy, settings.no_proxy = environment.get(url.scheme or "", ""), environment.get("no")
-    if proxy:
-        via = _parse(proxy, "proxy", ("http", "https", "socks5", "socks5h"))
-        # Go's socks5 leaves name lookup to the proxy, which urllib3 calls socks5h.
-        settings.proxy = via.url.replace("socks5://", "socks5h://", 1)
-        if via.auth and via.scheme in ("http", "https"):
-            settings.proxy_headers = urllib3.make_headers(proxy_basic_auth=unquote(via.auth))
+        proxy, exempt = environment.get(url.scheme or "", ""), environment.get("no")
+    pool = _through(proxy, url, exempt) if proxy else urllib3.PoolManager()
+    pool.connection_pool_kw["maxsize"] = POOL_SIZE
+    if url.scheme == "https":
+        context = _tls(server, certificate)
+        pool.connection_pool_kw.update(
+            ssl_context=context,
+            cert_reqs=context.verify_mode,
+            server_hostname=server.tls_server_name or None,
+        )
+    return pool
 
+
+def _through(proxy: str, url: Url, exempt: str | None) -> urllib3.PoolManager:
+    # Imported here, as the library takes longer to load than a small cluster takes to sync.
+    from kubernetes.client.configuration import Configuration
+    from kubernetes.client.rest import RESTClientObject
+
+    via = _parse(proxy, "proxy", ("http", "https", "socks5", "socks5h"))
+    settings = Configuration(host=url.url)
+    # Go's socks5 leaves name lookup to the proxy, which urllib3 calls socks5h.
+    settings.proxy, settings.no_proxy = via.url.replace("socks5://", "socks5h://", 1), exempt
+    if via.auth and via.scheme in ("http", "https"):
+        settings.proxy_headers = urllib3.make_headers(proxy_basic_auth=unquote(via.auth))
     try:
         pool: urllib3.PoolManager = RESTClientObject(settings).pool_manager
     except ImportError:
         raise KubeconfigError("A SOCKS proxy needs the PySocks package.") from None
-    if url.scheme == "https":
-        pool.connection_pool_kw["ssl_context"] = _tls(server, certificate)
-        pool.connection_pool_kw["server_hostname"] = server.tls_server_name or None
     return pool
 
 

@@ -23,10 +23,11 @@ def start(folder: Path) -> None:
         raise CommandError("Set SLOTBOARD_SECRET_KEY, to the same value for every process.")
     # A container's first process ignores signals that it has no handler for.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.disable()
     startup.start_django(folder)
+    startup.collect_garbage_from_now()
     with startup.database():
         if startup.unapplied_migrations():
             logger.info("Waiting for `slotboard migrate`.")
         while startup.unapplied_migrations():
             time.sleep(1)
-    gc.freeze()

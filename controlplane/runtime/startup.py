@@ -1,6 +1,7 @@
 """From a command line to a Django that is ready, or to one line that says why not."""
 
 import argparse
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,6 +43,16 @@ def start_django(folder: Path) -> None:
         django.setup()
     except ImproperlyConfigured as error:
         raise CommandError(str(error)) from None
+
+
+def collect_garbage_from_now() -> None:
+    """What is loaded by now lives for ever, so collections need not visit it.
+
+    A page of objects is a great many containers with no cycle among them, hence the threshold.
+    """
+    gc.freeze()
+    gc.set_threshold(50_000, 5, 5)
+    gc.enable()
 
 
 @contextmanager

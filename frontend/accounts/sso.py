@@ -8,7 +8,6 @@ from functools import cache
 from typing import Any
 
 from authlib.common.errors import AuthlibBaseError
-from authlib.integrations.django_client import OAuth
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
@@ -17,7 +16,6 @@ from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
-from joserfc.errors import JoseError
 from requests import RequestException
 
 from devices.access import viewer_for
@@ -111,6 +109,8 @@ def _storable(text: object, limit: int) -> bool:
 def _provider() -> Iterator[Any]:
     if not settings.OIDC_ISSUER:
         raise NotFound("Single sign-on is not set up.")
+    from joserfc.errors import JoseError  # Slow to load, and most installations never need it.
+
     client = (settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET, settings.OIDC_SCOPES)
     try:
         yield _client(settings.OIDC_ISSUER, *client)
@@ -125,6 +125,8 @@ def _provider() -> Iterator[Any]:
 
 @cache  # A client keeps the provider's metadata and keys.
 def _client(issuer: str, client_id: str, secret: str, scopes: str) -> Any:
+    from authlib.integrations.django_client import OAuth
+
     return OAuth().register(
         "sso",
         client_id=client_id,

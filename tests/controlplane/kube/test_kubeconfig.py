@@ -4,7 +4,6 @@ import subprocess
 
 import pytest
 import yaml
-from kubernetes.config import incluster_config
 
 from controlplane import kube
 from controlplane.kube.kubeconfig import resolve
@@ -51,7 +50,7 @@ def test_falls_back_on_the_home_folder_and_then_on_nothing(tmp_path):
 
 def test_a_pod_uses_its_service_account(tmp_path, monkeypatch):
     token = write(tmp_path / "token", "t")
-    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(token))
+    monkeypatch.setattr("controlplane.kube.kubeconfig.SERVICE_ACCOUNT", token.parent)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "::1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "443")
 

@@ -1,5 +1,6 @@
 """How far sync is behind, and what it has found."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from django.db.models import Count, Min
@@ -15,16 +16,29 @@ def collect() -> Iterator[GaugeMetricFamily]:
     reading = Reading(SYSTEM)
     yield from _sources(reading)
     yield _backlog(reading)
+    yield _slots(reading)
     for name, meaning, rows, labels in (
-        ("slots", "Slots.", visible_slots(reading), {"source": "source", "state": "shown"}),
         ("nodes", "Nodes, by their agent's state.", Node.objects, {"agent": "agent"}),
         ("problems", "What could not be read.", Problem.objects, {"source": "kind"}),
     ):
         family = GaugeMetricFamily(f"slotboard_{name}", meaning, labels=["cluster", *labels])
-        groups = rows.values_list("cluster_id", *labels.values()).annotate(Count("pk")).order_by()
+        groups = rows.values_list("cluster_id", *labels.values()).annotate(n=Count("*")).order_by()
         for cluster_id, *values, count in groups:
             family.add_metric([reading.cluster_names[cluster_id], *values], count)
         yield family
+
+
+def _slots(reading: Reading) -> GaugeMetricFamily:
+    family = GaugeMetricFamily("slotboard_slots", "Slots.", labels=["cluster", "source", "state"])
+    # Grouped as an index lists them, which spares a sort. All of a group are shown alike.
+    alike = visible_slots(reading).values_list("state", "fault", "stale", "source", "cluster_id")
+    counts: Counter[tuple[str, str, str]] = Counter()
+    groups = alike.annotate(seen_as=Min("shown"), slots=Count("*")).order_by()
+    for *_, source, cluster_id, state, count in groups:
+        counts[reading.cluster_names[cluster_id], source, state] += count
+    for labels, count in counts.items():
+        family.add_metric(labels, count)
+    return family
 
 
 def _sources(reading: Reading) -> list[GaugeMetricFamily]:

@@ -281,6 +281,7 @@ class Migration(migrations.Migration):
                 (
                     "cluster",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="+",
                         to="devices.cluster",
@@ -763,9 +764,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
         ),
         migrations.CreateModel(
             name="NodeReport",
@@ -827,6 +825,7 @@ class Migration(migrations.Migration):
                 (
                     "cluster",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="+",
                         to="devices.cluster",
@@ -1253,6 +1252,7 @@ class Migration(migrations.Migration):
                 (
                     "cluster",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="+",
                         to="devices.cluster",
@@ -1673,6 +1673,7 @@ class Migration(migrations.Migration):
                 (
                     "cluster",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="+",
                         to="devices.cluster",
@@ -1936,10 +1937,6 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="device",
-            index=models.Index(fields=["order", "id"], name="devices_dev_order_39cba0_idx"),
-        ),
-        migrations.AddIndex(
-            model_name="device",
             index=models.Index(fields=["name", "cluster"], name="devices_dev_name_75405a_idx"),
         ),
         migrations.AddIndex(
@@ -1955,7 +1952,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="device",
             index=devices.models.indexes.SubstringIndex(
-                fields=["cluster", "order", "id", "search"], name="device_search"
+                fields=["order", "id", "cluster", "search"], name="device_search"
             ),
         ),
         migrations.AddIndex(
@@ -2071,9 +2068,23 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="node",
             index=models.Index(
+                fields=["cluster", "ready", "agent"], name="devices_nod_cluster_1c0e13_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="node",
+            index=models.Index(
                 condition=models.Q(("promises_changed", True)),
                 fields=["cluster"],
                 name="promised_nodes",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="assignment",
+            index=models.Index(
+                condition=models.Q(("misaligned", True)),
+                fields=["workload_id"],
+                name="misaligned_pods",
             ),
         ),
         migrations.AddIndex(
@@ -2090,6 +2101,23 @@ class Migration(migrations.Migration):
             model_name="noderesource",
             index=models.Index(
                 fields=["resource", "cluster"], name="devices_nod_resourc_bd82d7_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="noderesource",
+            index=models.Index(
+                fields=[
+                    "source",
+                    "cluster",
+                    "resource",
+                    "total",
+                    "healthy",
+                    "held",
+                    "reserved",
+                    "free",
+                    "largest_request",
+                ],
+                name="devices_nod_source_ac5253_idx",
             ),
         ),
         migrations.AddIndex(
@@ -2152,11 +2180,26 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="slot",
-            index=models.Index(fields=["order", "id"], name="devices_slo_order_e0dcf9_idx"),
+            index=models.Index(
+                fields=["order", "id", "cluster"], name="devices_slo_order_c1b177_idx"
+            ),
         ),
         migrations.AddIndex(
             model_name="slot",
             index=models.Index(fields=["name"], name="devices_slo_name_0aad4e_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="slot",
+            index=models.Index(
+                fields=["state", "fault", "stale", "source", "cluster"],
+                name="devices_slo_state_e058ce_idx",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="slot",
+            index=models.Index(
+                condition=models.Q(("source", "akri")), fields=["source"], name="akri_slots"
+            ),
         ),
         migrations.AddIndex(
             model_name="sighting",
@@ -2226,6 +2269,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="charge",
             index=models.Index(
+                condition=models.Q(("closed_at", None)),
+                fields=["namespace", "name", "id"],
+                name="listed_charges",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="charge",
+            index=models.Index(
                 condition=models.Q(("closed_at__isnull", False)),
                 fields=["closed_at"],
                 name="closed_charges",
@@ -2252,8 +2303,18 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="workload",
             index=models.Index(
-                fields=["namespace", "owner_name", "owner_kind", "cluster"],
-                name="devices_wor_namespa_a0430d_idx",
+                fields=[
+                    "namespace",
+                    "owner_name",
+                    "owner_kind",
+                    "cluster",
+                    "phase",
+                    "reason",
+                    "wants_devices",
+                    "name",
+                    "id",
+                ],
+                name="devices_wor_namespa_ca2aa2_idx",
             ),
         ),
     ]

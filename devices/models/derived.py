@@ -3,7 +3,7 @@
 from django.db import models
 
 from devices.models.indexes import SubstringIndex
-from devices.models.observed import Mirrored, Node
+from devices.models.observed import Mirrored, Node, unindexed_cluster
 
 
 class NumaNode(Mirrored):
@@ -17,6 +17,9 @@ class NumaNode(Mirrored):
         ordering = ["number"]
 
 
+COUNTS = ("total", "healthy", "held", "reserved", "free", "largest_request")
+
+
 class NodeResource(Mirrored):
     """A node's count of one extended resource, or of pinned CPUs. Null is unknown.
 
@@ -24,6 +27,7 @@ class NodeResource(Mirrored):
     slot under two names. Add up Akri's slots instead.
     """
 
+    cluster = unindexed_cluster()
     node = models.ForeignKey(Node, models.CASCADE, related_name="resources")
     resource = models.TextField()
     source = models.TextField()
@@ -37,7 +41,10 @@ class NodeResource(Mirrored):
 
     class Meta:
         ordering = ["resource"]
-        indexes = [models.Index(fields=["resource", "cluster"])]
+        indexes = [
+            models.Index(fields=["resource", "cluster"]),
+            models.Index(fields=["source", "cluster", "resource", *COUNTS]),
+        ]
 
 
 class Assignment(Mirrored):
@@ -53,8 +60,16 @@ class Assignment(Mirrored):
     numa_nodes = models.JSONField()
     misaligned = models.BooleanField()
 
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["workload_id"], condition=models.Q(misaligned=True), name="misaligned_pods"
+            )
+        ]
+
 
 class Device(Mirrored):
+    cluster = unindexed_cluster()
     source = models.TextField()
     key = models.TextField(help_text="Unique within the cluster and source.")
     name = models.TextField()
@@ -74,12 +89,10 @@ class Device(Mirrored):
 
     class Meta:
         indexes = [
-            models.Index(fields=["order", "id"]),
-            # Without statistics, SQLite prefers the cluster's index to any of only one column.
             models.Index(fields=["name", "cluster"]),
             models.Index(fields=["key", "cluster", "source"]),
             models.Index(fields=["pool", "cluster"]),
-            SubstringIndex(fields=["cluster", "order", "id", "search"], name="device_search"),
+            SubstringIndex(fields=["order", "id", "cluster", "search"], name="device_search"),
             models.Index(fields=["node", "cluster"]),
         ]
 
@@ -105,6 +118,7 @@ class Slot(Mirrored):
     cluster is out of reach.
     """
 
+    cluster = unindexed_cluster()
     device = models.ForeignKey(Device, models.CASCADE, related_name="slots")
     source = models.TextField()
     name = models.TextField()
@@ -116,7 +130,12 @@ class Slot(Mirrored):
 
     class Meta:
         ordering = ["order"]
-        indexes = [models.Index(fields=["order", "id"]), models.Index(fields=["name"])]
+        indexes = [
+            models.Index(fields=["order", "id", "cluster"]),
+            models.Index(fields=["name"]),
+            models.Index(fields=["state", "fault", "stale", "source", "cluster"]),
+            models.Index(fields=["source"], condition=models.Q(source="akri"), name="akri_slots"),
+        ]
 
     def __str__(self) -> str:
         return self.name

@@ -19,6 +19,14 @@ def stable_id(*parts: str | int) -> str:
     return hashlib.blake2b(msgspec.json.encode(parts), digest_size=12).hexdigest()
 
 
+def unindexed_cluster() -> "models.ForeignKey[Cluster]":
+    """For large tables that are read in the order of another index, which then holds the cluster.
+
+    SQLite takes any index for a selective one. It would choose the cluster's, and sort every row.
+    """
+    return models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+
+
 class Mirrored(models.Model):
     """A row that can be rebuilt from the cluster. Only the holder of its SyncLease writes it."""
 
@@ -68,6 +76,7 @@ class Node(Observed):
         indexes = [
             models.Index(fields=["name", "cluster"]),
             models.Index(fields=["cluster", "name", "generation", "digest"]),
+            models.Index(fields=["cluster", "ready", "agent"]),
             models.Index(
                 fields=["cluster"], condition=models.Q(promises_changed=True), name="promised_nodes"
             ),
@@ -129,6 +138,7 @@ class AgentLease(Observed):
 class Workload(Observed):
     """A pod. Pages group these rows by owner."""
 
+    cluster = unindexed_cluster()
     uid = models.TextField()
     namespace = models.TextField()
     node = models.TextField(help_text="Its name; empty while the pod is unscheduled.")
@@ -144,7 +154,13 @@ class Workload(Observed):
     class Meta:
         indexes = [
             models.Index(fields=["node", "cluster"]),
-            models.Index(fields=["namespace", "owner_name", "owner_kind", "cluster"]),
+            # Counts and searches read this alone, in place of the far wider table.
+            models.Index(
+                fields=[
+                    *("namespace", "owner_name", "owner_kind", "cluster"),
+                    *("phase", "reason", "wants_devices", "name", "id"),
+                ]
+            ),
         ]
 
     @cached_property

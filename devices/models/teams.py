@@ -123,6 +123,7 @@ class Charge(models.Model):
                 condition=OPEN & models.Q(cluster__isnull=False),
                 name="open_charges_by_place",
             ),
+            models.Index(fields=["namespace", "name", "id"], condition=OPEN, name="listed_charges"),
             models.Index(
                 fields=["closed_at"],
                 condition=models.Q(closed_at__isnull=False),

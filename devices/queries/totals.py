@@ -2,16 +2,17 @@
 
 from collections import Counter, defaultdict
 
-from django.db.models import Count, F, Q, QuerySet, Sum
+from django.db.models import Count, F, Q, QuerySet
 
 from devices import models
 from devices.access import Viewer
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.slots import AgentState, DeviceSource, SlotState
+from devices.models.derived import COUNTS
 from devices.queries.clusters import CLUSTERS, Cluster
 from devices.queries.filters import ClusterFilters
 from devices.queries.listing import NO_PARAMS, Params, Row
-from devices.queries.reading import Reading
+from devices.queries.reading import RESTS_ON, Reading
 from devices.queries.slots import visible_slots
 
 TAKEN = (SlotState.HELD, SlotState.RELEASING, SlotState.LEAKED, SlotState.CONFLICT)
@@ -59,7 +60,7 @@ def overview(viewer: Viewer, params: Params = NO_PARAMS) -> Overview:
         reading, scoped(models.NodeResource.objects.filter(source=DeviceSource.PLUGIN)), sums
     )
     # A pool may serve several nodes, or one that is missing.
-    _add_counted(reading, scoped(models.Pool.objects.alias(largest_request=F("free"))), sums)
+    _add_counted(reading, scoped(models.Pool.objects.annotate(largest_request=F("free"))), sums)
     akri = scoped(visible_slots(reading))
     for (cluster_id, _, name), counts in akri_sums(akri).items():
         sums[reading.cluster_names[cluster_id]][RESOURCE_PREFIX + name].update(counts)
@@ -106,27 +107,22 @@ def _totals(sums: Sums) -> list[Total]:
 
 
 def _add_counted(reading: Reading, resources: QuerySet, sums: dict[str, Sums]) -> None:
-    unknown = Q(free__isnull=True) | reading.out_of_reach()
-    unclaimed = F("healthy") - F("held") - F("reserved")
-    groups = (
-        resources.values("cluster_id", "resource")
-        .annotate(
-            sum_total=Sum("total"),
-            sum_held=Sum("held"),
-            sum_reserved=Sum("reserved"),
-            sum_unhealthy=Sum(F("total") - F("healthy")),
-            sum_free=Sum("free", filter=~unknown),
-            sum_unknown=Sum(unclaimed, filter=unknown & Q(healthy__gt=F("held") + F("reserved"))),
-            sum_stranded=Sum(
-                F("free") - F("largest_request"),
-                filter=~unknown & Q(free__gt=F("largest_request")),
-            ),
-        )
-        .order_by()
+    """Most nodes have the same counts as many others, and an index lists those side by side."""
+    alike = resources.values_list("source", "cluster_id", "resource", *COUNTS).annotate(
+        times=Count("*")
     )
-    for group in groups:
-        counts = sums[reading.cluster_names[group.pop("cluster_id")]][group.pop("resource")]
-        counts.update({name.removeprefix("sum_"): int(n or 0) for name, n in group.items()})
+    for source, cluster_id, resource, *row in alike.order_by():
+        total, healthy, held, reserved, free, largest, times = row
+        counts = sums[reading.cluster_names[cluster_id]][resource]
+        counts["total"] += times * total
+        counts["held"] += times * held
+        counts["reserved"] += times * reserved
+        counts["unhealthy"] += times * (total - healthy)
+        if free is None or reading.lapses(cluster_id, RESTS_ON[source]):
+            counts["unknown"] += times * max(healthy - held - reserved, 0)
+        else:
+            counts["free"] += times * free
+            counts["stranded"] += 0 if largest is None else times * max(free - largest, 0)
 
 
 def _count_nodes(reading: Reading, nodes: QuerySet) -> dict[str, tuple[int, int, int, int]]:

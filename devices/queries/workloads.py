@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
@@ -59,6 +60,10 @@ def _assignments() -> QuerySet[models.Assignment]:
     return models.Assignment.objects.filter(workload_id=OuterRef("pk"))
 
 
+def _misaligned() -> QuerySet:
+    return models.Assignment.objects.filter(misaligned=True).values("workload_id")
+
+
 class CommonFilters(ClusterFilters):
     namespace = Text("Its namespace.")
     node = Text("A pod's node.")
@@ -80,8 +85,7 @@ class CommonFilters(ClusterFilters):
         return whether(rows, wanted, Q(wants_devices=True) | Q(Exists(_assignments())))
 
     def split(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
-        split = models.Assignment.objects.filter(misaligned=True).values("workload_id")
-        return whether(rows, wanted, Q(pk__in=split))
+        return whether(rows, wanted, Q(pk__in=_misaligned()))
 
     def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
         return rows.filter(containing(text.replace("/", " "), "namespace", "name"))
@@ -137,30 +141,38 @@ def _describe_pods(reading: Reading, pods: list[models.Workload]) -> list[Pod]:
 
 def _describe_workloads(reading: Reading, owners: list[Any]) -> list[Workload]:
     """Filters choose workloads; the counts are always of all their pods."""
-    alike = (
-        _visible(reading)
-        .filter(
-            namespace__in={owner.namespace for owner in owners},
-            owner_name__in={owner.owner_name for owner in owners},
-        )
-        .annotate(split=Exists(_assignments().filter(misaligned=True)))
-        .values(*OWNER, "phase", "reason", "finished", "requests", "split")
-        .annotate(pods=Count("pk"))
+    pods = _visible(reading).filter(
+        namespace__in={owner.namespace for owner in owners},
+        owner_name__in={owner.owner_name for owner in owners},
     )
-    by_owner = grouped(alike, lambda group: tuple(group[field] for field in OWNER))
-    return [_workload(reading, owner, by_owner.get(tuple(owner), [])) for owner in owners]
+    # The first is answered from an index, so only the few pods of the others are ever read.
+    statuses = _tally(pods, "phase", "reason")
+    asking = _tally(pods.filter(wants_devices=True, finished=False), "requests")
+    split = _tally(pods.filter(pk__in=_misaligned()))
+    return [
+        _workload(reading, owner, *(each.get(owner, []) for each in (statuses, asking, split)))
+        for owner in owners
+    ]
 
 
-def _workload(reading: Reading, owner: Any, groups: list[Any]) -> Workload:
+def _tally(pods: QuerySet, *fields: str) -> dict[Any, list[Any]]:
+    """By owner, how many `pods` have each combination of the fields."""
+    groups = pods.values(*OWNER, *fields).annotate(pods=Count("*"))
+    return grouped(groups, itemgetter(*OWNER))
+
+
+def _workload(
+    reading: Reading, owner: Any, statuses: list[Any], asking: list[Any], split: list[Any]
+) -> Workload:
     phases: Counter[str] = Counter()
     reasons: Counter[str] = Counter()
     requests: Counter[str] = Counter()
-    for group in groups:
+    for group in statuses:
         phases[group["phase"]] += group["pods"]
         if group["reason"]:
             reasons[group["reason"]] += group["pods"]
-        if not group["finished"]:
-            requests.update({name: n * group["pods"] for name, n in group["requests"].items()})
+    for group in asking:
+        requests.update({name: n * group["pods"] for name, n in group["requests"].items()})
     lapses = reading.lapses(owner.cluster_id)
     return Workload(
         kind=owner.owner_kind,
@@ -171,7 +183,7 @@ def _workload(reading: Reading, owner: Any, groups: list[Any]) -> Workload:
         phases=dict(sorted(phases.items())),
         reasons=dict(sorted(reasons.items())),
         requests=dict(sorted(requests.items())),
-        misaligned=sum(group["pods"] for group in groups if group["split"]),
+        misaligned=sum(group["pods"] for group in split),
         stale=bool(lapses),
         last_seen=earliest(lapses),
     )

@@ -30,6 +30,7 @@ from devices.sources.dra import attributes
 T = TypeVar("T")
 Dependent = tuple[Kind, str]  # a node by its name, or another projected object by its key
 
+MAX_STATUS = 200  # characters of a phase or reason; PostgreSQL limits the size of an index entry
 OUR_ANNOTATIONS = "slotboard.dev/"
 KEPT_ANNOTATIONS = (objects.MIRROR_OF, dra.POD_CLAIM_NAME, dra.FOR_EXTENDED_RESOURCE)
 POD_CONDITIONS = ("PodScheduled", "DisruptionTarget", "Ready", "ContainersReady")
@@ -99,8 +100,8 @@ def _pod_columns(pod: objects.Pod) -> Row:
         "node": pod.spec.node_name,
         "owner_kind": owner_kind,
         "owner_name": owner_name,
-        "phase": pod.status.phase,
-        "reason": pod.status.reason,
+        "phase": pod.status.phase[:MAX_STATUS],
+        "reason": pod.status.reason[:MAX_STATUS],
         "finished": pod.finished,
         "created_at": pod.metadata.creation_timestamp,
         "requests": requests,

@@ -22,6 +22,7 @@ PAGE_SIZE = 50
 MAX_PAGE = 100_000
 # Counting every row would make a page's cost grow with the fleet.
 COUNT_AHEAD = 500
+COUNT_GROUPS_AHEAD = 100  # each, such as a workload, stands for many rows
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 Row = TypeVar("Row")
@@ -97,6 +98,8 @@ def paginate(
     if not isinstance(rows, QuerySet):
         total, limit = len(rows), len(rows)
     elif len(shown) == size:
+        if rows.query.distinct:
+            limit = start + COUNT_GROUPS_AHEAD
         total = rows.order_by()[: limit + 1].count()
     return Page(shown, number, start + 1, start + len(shown), min(total, limit), total <= limit)
 

@@ -2317,4 +2317,20 @@ class Migration(migrations.Migration):
                 name="devices_wor_namespa_ca2aa2_idx",
             ),
         ),
+        migrations.AddIndex(
+            model_name="workload",
+            index=devices.models.indexes.WideIndex(
+                condition=models.Q(("wants_devices", True)),
+                fields=[
+                    "namespace",
+                    "owner_name",
+                    "owner_kind",
+                    "cluster",
+                    "wants_devices",
+                    "finished",
+                    "requests",
+                ],
+                name="requests_by_owner",
+            ),
+        ),
     ]

@@ -5,6 +5,17 @@ from typing import Any
 from django.db import models
 
 
+class WideIndex(models.Index):
+    """Its last field may be of any size, so PostgreSQL, which limits an entry's, goes without."""
+
+    def create_sql(self, model: Any, schema_editor: Any, using: str = "", **options: Any) -> Any:
+        fields = (
+            self.fields[:-1] if schema_editor.connection.vendor == "postgresql" else self.fields
+        )
+        index = models.Index(fields=fields, name=self.name, condition=self.condition)
+        return index.create_sql(model, schema_editor, using, **options)
+
+
 class SubstringIndex(models.Index):
     """An ordinary index on all fields but the last, which also speeds up `__contains` on that one.
 

@@ -12,6 +12,7 @@ from devices.inventory import akri, report, zones
 from devices.inventory import objects as kubernetes
 from devices.inventory.slots import AgentState
 from devices.models.clusters import Cluster
+from devices.models.indexes import WideIndex
 
 
 def stable_id(*parts: str | int) -> str:
@@ -160,6 +161,14 @@ class Workload(Observed):
                     *("namespace", "owner_name", "owner_kind", "cluster"),
                     *("phase", "reason", "wants_devices", "name", "id"),
                 ]
+            ),
+            WideIndex(
+                fields=[
+                    *("namespace", "owner_name", "owner_kind", "cluster"),
+                    *("wants_devices", "finished", "requests"),
+                ],
+                condition=models.Q(wants_devices=True),
+                name="requests_by_owner",
             ),
         ]
 

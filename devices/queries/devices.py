@@ -3,11 +3,11 @@
 from datetime import datetime
 from operator import attrgetter
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from devices import models
 from devices.inventory.slots import DeviceSource, SlotState
-from devices.queries.filters import ClusterFilters, Flag, OneOf, Text
+from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, or_few
 from devices.queries.labels import labels_of
 from devices.queries.listing import Listing, Row, grouped
 from devices.queries.reading import RESTS_ON, Reading, earliest
@@ -18,6 +18,7 @@ from devices.queries.slots import (
     offering,
     reached_from,
     seen_by,
+    shown_as,
     visible_slots,
 )
 from devices.queries.utilisation import Utilisation, utilisation_of
@@ -87,7 +88,8 @@ class DeviceFilters(ClusterFilters):
 
     def in_state(self, rows: QuerySet, _: str, state: str) -> QuerySet:
         slots = visible_slots(self.reading).filter(device=OuterRef("pk"), shown=state)
-        return rows.filter(Exists(slots))
+        ids = shown_as(self.reading, state).values_list("device_id", flat=True)
+        return rows.filter(or_few(Q(Exists(slots)), ids))
 
     def held_by(self, rows: QuerySet, field: str, value: str) -> QuerySet:
         sightings = seen_by(self.reading.viewer, **{field: value})

@@ -14,6 +14,7 @@ from devices.queries.reading import Reading
 
 MAX_TEXT = 500
 MAX_WORDS = 10
+FEW = 500
 _LOST_PLUS = re.compile(r"(:\d\d(?:\.\d{1,9})?) (\d\d:?\d\d)$")
 
 
@@ -92,6 +93,16 @@ def containing(text: str, *fields: str) -> Q:
             for word in words_of(text)
         )
     )
+
+
+def or_few(condition: Q, ids: QuerySet) -> Q:
+    """The `condition` or, if they are few, the `ids` of the rows that meet it.
+
+    Rare rows are best found in an index of their own, and common ones by reading the list in its
+    order until a page is full. A database cannot tell which it has been asked for, so this looks.
+    """
+    first = list(ids[: FEW + 1])
+    return condition if len(first) > FEW else Q(pk__in=first)
 
 
 def whether(rows: QuerySet, wanted: bool, condition: Any) -> QuerySet:

@@ -10,7 +10,7 @@ from devices import models
 from devices.access import Viewer
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.slots import DeviceSource, SlotState, Witness
-from devices.queries.filters import ClusterFilters, OneOf, Text
+from devices.queries.filters import ClusterFilters, OneOf, Text, or_few
 from devices.queries.listing import Listing, Row, grouped
 from devices.queries.reading import RESTS_ON, Reading, earliest, last_vouched
 from devices.queries.words import devices_matching
@@ -66,6 +66,13 @@ def visible_slots(reading: Reading) -> QuerySet:
     return models.Slot.objects.filter(reading.viewer.in_clusters()).annotate(shown=shown)
 
 
+def shown_as(reading: Reading, state: str) -> QuerySet:
+    """The slots that are shown in a state, narrowed first by the columns of an index."""
+    stored = [state, SlotState.FREE] if state == SlotState.UNKNOWN else [state]
+    possible = Q(state__in=stored, fault="") | Q(state__in=list(SlotState), fault=state)
+    return visible_slots(reading).filter(possible, shown=state).order_by()
+
+
 def offering(resource: str) -> Q:
     """A filter for devices. Akri offers each under its own name and its Configuration's,
     and DRA under its driver's and its classes'."""
@@ -90,7 +97,7 @@ class SlotFilters(ClusterFilters):
     resource = Text("A resource name that it can be requested by.", method="of_resource")
     device = Text("Its device's name or id.", method="of_device")
     source = OneOf(DeviceSource, "Where it is described.")
-    state = OneOf(SlotState, "Its state.", field_name="shown")
+    state = OneOf(SlotState, "Its state.", method="in_state")
     namespace = Text("A holder's namespace.", method="held_by")
     pod = Text("A holder's pod.", method="held_by")
     q = Text("Words in its device's name, alias, resource, nodes or properties.", method="search")
@@ -103,6 +110,10 @@ class SlotFilters(ClusterFilters):
 
     def of_device(self, rows: QuerySet, _: str, device: str) -> QuerySet:
         return rows.filter(device__in=models.Device.objects.filter(Q(name=device) | Q(pk=device)))
+
+    def in_state(self, rows: QuerySet, _: str, state: str) -> QuerySet:
+        ids = shown_as(self.reading, state).values_list("pk", flat=True)
+        return rows.filter(or_few(Q(shown=state), ids))
 
     def held_by(self, rows: QuerySet, field: str, value: str) -> QuerySet:
         return rows.filter(pk__in=seen_by(self.reading.viewer, **{field: value}).values("slot_id"))

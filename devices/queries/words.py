@@ -3,28 +3,17 @@
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
 from devices.models import Device, DeviceLabel
-from devices.queries.filters import words_of
-
-FEW = 500
+from devices.queries.filters import or_few, words_of
 
 
 def devices_matching(text: str) -> Q:
-    """A filter for the devices that have every word of `text`, in their own text or label.
-
-    Rare words are best found in the substring index, and common ones by reading the list in its
-    order until a page is full. A database cannot tell which it has been given, so this looks.
-    """
+    """A filter for the devices that have every word of `text`, in their own text or label."""
     words = words_of(text)
     if not words:
         return Q()
     own = Q(*(("search__contains", word) for word in words))
     found, labelled = Device.objects.filter(own).values_list("pk", flat=True), _labelled(words)
-    return _or_few(own, found) | _or_few(Q(pk__in=labelled), labelled)
-
-
-def _or_few(condition: Q, ids: QuerySet) -> Q:
-    first = list(ids[: FEW + 1])
-    return condition if len(first) > FEW else Q(pk__in=first)
+    return or_few(own, found) | or_few(Q(pk__in=labelled), labelled)
 
 
 def _labelled(words: list[str]) -> QuerySet:

@@ -145,7 +145,7 @@ def _describe_workloads(reading: Reading, owners: list[Any]) -> list[Workload]:
         namespace__in={owner.namespace for owner in owners},
         owner_name__in={owner.owner_name for owner in owners},
     )
-    # The first is answered from an index, so only the few pods of the others are ever read.
+    # Apart, each is answered from an index. Together, they would read every pod's row.
     statuses = _tally(pods, "phase", "reason")
     asking = _tally(pods.filter(wants_devices=True, finished=False), "requests")
     split = _tally(pods.filter(pk__in=_misaligned()))

@@ -1951,6 +1951,12 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="device",
+            index=models.Index(
+                fields=["configuration", "cluster"], name="devices_dev_configu_d59c10_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="device",
             index=devices.models.indexes.SubstringIndex(
                 fields=["order", "id", "cluster", "search"], name="device_search"
             ),

@@ -92,6 +92,7 @@ class Device(Mirrored):
             models.Index(fields=["name", "cluster"]),
             models.Index(fields=["key", "cluster", "source"]),
             models.Index(fields=["pool", "cluster"]),
+            models.Index(fields=["configuration", "cluster"]),
             SubstringIndex(fields=["order", "id", "cluster", "search"], name="device_search"),
             models.Index(fields=["node", "cluster"]),
         ]

@@ -9,12 +9,14 @@ from frontend.navigation import SECTIONS
 from tests.support.slotboard import Server
 
 from .fleet import Fleet, scaled
+from .fleet_machines import TEAMS
 from .measure import cost, spent_by, wait_until_quiet
 from .replay import Replay
 
 PAGES = [entry.path for entries in SECTIONS.values() for entry in entries]
 PAGES += ["/nodes/site/node-00001/", "/nodes/?sort=-stranded", "/devices/?view=table"]
 PAGES += ["/devices/?state=free", "/search/?q=node-0001", "/search/?q=no-such-thing"]
+PAGES += ["/?cluster=site", "/devices/?cluster=site", "/devices/?state=leaked", "/teams/team-00/"]
 LISTS = [
     "nodes",
     "devices",
@@ -24,10 +26,12 @@ LISTS = [
     "holdings",
     "claims",
     "findings",
+    "teams",
     "charges",
     "overview",
 ]
 LISTS = [f"/api/v1/{name}/" for name in LISTS]
+LISTS += ["/api/v1/slots/?cluster=site", "/api/v1/pods/?cluster=site"]
 LISTS += ["/api/v1/slots/?node=node-00001", "/api/v1/devices/?q=no-such-thing"]
 
 
@@ -42,9 +46,18 @@ def first_sync(running, fleet, folder):
     wait_until_quiet(server)
     cpu, memory = spent_by(server)
     assert server.api.get("overview/").json()["clusters"][0]["agents"] == fleet.nodes
+    add_teams(server)
     browser = running.enter_context(httpx.Client(base_url=server.url, trust_env=False, timeout=120))
     browser.get(server.sign_in_link)
     return browser, cpu - start_up, memory
+
+
+def add_teams(server):
+    """One for each namespace, so that every pod with a device is charged."""
+    for name in (f"team-{number:02}" for number in range(TEAMS)):
+        team = {"name": name, "mode": "off", "namespaces": [{"cluster": "site", "name": name}]}
+        server.api.post("teams/", json=team, timeout=120).raise_for_status()
+    wait_until_quiet(server)
 
 
 def wait_for(browser, path):

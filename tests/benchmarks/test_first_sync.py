@@ -4,6 +4,7 @@ import os
 import subprocess
 import time
 
+from devices.inventory.events import Kind
 from tests.support.control_plane import ControlPlane
 from tests.support.manifests import manifests
 from tests.support.processes import program
@@ -23,22 +24,32 @@ def kubectl_cost(control_plane):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def test_first_sync(figures):
-    fleet = Fleet(scaled(500), pods_per_node=20)
-    with ControlPlane() as control_plane:
-        control_plane.apply(manifests("agent"))
-        fleet.load(control_plane)
-        their_cpu, their_memory = kubectl_cost(control_plane)
+def sync_cost(control_plane, fleet, *, slots):
+    """CPU seconds and peak MB of a server, from its start until it has synced."""
+    with Server(kubeconfig=control_plane.kubeconfig) as server:
+        while not server.results("clusters/")[0]["synced"]:
+            time.sleep(1)  # Each look is charged to the server.
+        spent = spent_by(server)
+        assert len(server.results("nodes/")) == fleet.nodes
+        assert (len(server.results("slots/")) > fleet.nodes) == slots
+    return spent
 
+
+def test_first_sync(figures):
+    fleet, costs = Fleet(scaled(500), pods_per_node=20), {}
+    with ControlPlane() as control_plane:
+        fleet.load(control_plane, [Kind.NODES, Kind.PODS])
+        their_cpu, their_memory = kubectl_cost(control_plane)
         with Server("--no-demo") as idle:
             start_up, _ = spent_by(idle)
-        with Server(kubeconfig=control_plane.kubeconfig) as server:
-            while not server.results("clusters/")[0]["synced"]:
-                time.sleep(1)  # Each look is charged to the server.
-            cpu, memory = spent_by(server)
-            assert len(server.results("nodes/")) == fleet.nodes
-            assert len(server.results("slots/")) > fleet.nodes
+        costs["without agents"] = sync_cost(control_plane, fleet, slots=False)
 
-    figures.ratio("first sync, CPU", cpu - start_up, their_cpu, at_most=1 / 8)
-    figures.ratio("first sync with start-up and migration, CPU", cpu, their_cpu)
-    figures.ratio("first sync, peak memory", memory, their_memory, "MB", at_most=1 / 6)
+        control_plane.apply(manifests("agent"))
+        fleet.load(control_plane, [Kind.REPORTS, Kind.LEASES])
+        costs["with agents"] = sync_cost(control_plane, fleet, slots=True)
+
+    for which, (cpu, memory) in costs.items():
+        name = f"first sync {which}"
+        figures.ratio(f"{name}, CPU", cpu - start_up, their_cpu, at_most=1 / 8)
+        figures.ratio(f"{name}, CPU with start-up and migration", cpu, their_cpu)
+        figures.ratio(f"{name}, peak memory", memory, their_memory, "MB", at_most=1 / 6)

@@ -18,6 +18,8 @@ T = TypeVar("T")
 AT_ONCE = 4  # on PostgreSQL
 REST = 0.3  # of a job's time; others poll for SQLite's lock, and must sometimes find it free
 IDLE = 10  # seconds after which a writer closes its connection
+# Ids are hashes, so a batch touches pages all over each index: more than SQLite's defaults hold.
+PRAGMAS = ("cache_size = -48000", "temp_store = MEMORY", "wal_autocheckpoint = 8000")
 
 _jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
 _started = threading.Lock()
@@ -33,6 +35,13 @@ def write(job: Callable[[], T]) -> T:
     return outcome.result()
 
 
+def _connect() -> None:
+    if connection.vendor == "sqlite" and connection.connection is None:
+        with connection.cursor() as cursor:
+            for pragma in PRAGMAS:
+                cursor.execute(f"PRAGMA {pragma}")
+
+
 def _work() -> None:
     while True:
         try:
@@ -42,6 +51,7 @@ def _work() -> None:
             continue
         began = time.monotonic()
         try:
+            _connect()
             outcome.set_result(job())
         except Exception as error:
             outcome.set_exception(error)

@@ -101,11 +101,12 @@ def _with_successors(batch: Batch, gone: Iterable[Pod]) -> set[str]:
 def _follow_nodes(batch: Batch, ledger: Ledger) -> None:
     ledger.load_open(list(batch.nodes))
     present = {pod.metadata.uid: pod for pod in _unfinished(batch) if pod.metadata.uid}
-    ledger.load(uid for uid, pod in present.items() if needs_claim(pod))
+    needy = {uid for uid, pod in present.items() if needs_claim(pod)}
+    ledger.load(needy)
     for facts in filter(None, batch.nodes.values()):
-        _Node(batch, ledger, facts).follow()
+        _Node(batch, ledger, facts, needy).follow()
     for uid, pod in present.items():
-        if not batch.nodes[pod.spec.node_name] and uid not in ledger.claims and needs_claim(pod):
+        if not batch.nodes[pod.spec.node_name] and uid not in ledger.claims and uid in needy:
             ledger.bound(pod, batch.now)
     for uid, claim in ledger.claims.items():
         if claim.node not in batch.nodes:
@@ -128,8 +129,9 @@ def _unfinished(batch: Batch) -> Iterator[Pod]:
 
 
 class _Node:
-    def __init__(self, batch: Batch, ledger: Ledger, facts: NodeFacts) -> None:
+    def __init__(self, batch: Batch, ledger: Ledger, facts: NodeFacts, needy: set[str]) -> None:
         self._batch, self._ledger, self._facts = batch, ledger, facts
+        self._needy = needy  # uids of the pods that should have a claim
         self._locator: topology.Locator | None = None
 
     def follow(self) -> None:
@@ -154,7 +156,7 @@ class _Node:
         """The pod's open claim, if it should have one."""
         uid = pod.metadata.uid
         claim = self._ledger.claims.get(uid)
-        if not uid or uid in self._facts.promised or not (claim or needs_claim(pod)):
+        if not uid or uid in self._facts.promised or not (claim or uid in self._needy):
             return None
         if (
             claim

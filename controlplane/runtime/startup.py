@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import resource
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,8 @@ from django.db.migrations.executor import MigrationExecutor
 
 from controlplane import datadir
 from controlplane.cli import CommandError
+
+OPEN_FILES = 10_240  # Each cluster keeps a socket for each source, and each viewer one.
 
 
 def add_data_dir(parser: argparse.ArgumentParser) -> None:
@@ -39,10 +42,18 @@ def start_django(folder: Path) -> None:
         raise CommandError(f"Cannot write to the data folder {folder}: {error.strerror}.") from None
     os.environ["SLOTBOARD_DATA_DIR"] = str(folder)
     os.environ["DJANGO_SETTINGS_MODULE"] = "controlplane.settings"
+    _allow_open_files()
     try:
         django.setup()
     except ImproperlyConfigured as error:
         raise CommandError(str(error)) from None
+
+
+def _allow_open_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def collect_garbage_from_now() -> None:

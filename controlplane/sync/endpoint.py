@@ -16,7 +16,7 @@ class Discovery:
 
     def __init__(self, client: kube.Client, max_age: float) -> None:
         self.client = client
-        self._max_age = max_age
+        self.max_age = max_age
         self._lock = threading.Lock()
         self._groups: set[str] | None = None
         self._expires = 0.0
@@ -29,7 +29,7 @@ class Discovery:
                 with suppress(kube.KubeError):
                     served = wire.decode(self.client.get("/apis"), wire.Groups).groups
                     self._groups = {"", *(each.name for each in served)}
-                self._expires = time.monotonic() + self._max_age
+                self._expires = time.monotonic() + self.max_age
             return self._groups is not None and group not in self._groups
 
 

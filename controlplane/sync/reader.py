@@ -67,7 +67,7 @@ class Reader:
         resource = RESOURCES[self.kind]
         while self.state == SourceState.ABSENT and self._discovery.lacks(resource.group):
             self._say(SourceState.ABSENT, resource.absence())
-            self._inbox.sleep(self._pace.poll)
+            self._inbox.sleep(self._discovery.max_age)
         newest = self._endpoint.locate(self._pace.watch + self._pace.grace)
         self._identify()
         # After a restore from backup our cursor lies in the future, where a watch is silent.

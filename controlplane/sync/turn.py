@@ -25,9 +25,11 @@ logger = logging.getLogger(__name__)
 TICK = 0.5  # seconds within which a stop is noticed
 GATHER = 0.03  # lets a burst share a transaction, and other writers have the database
 GIVE_WAY = 0.5  # likewise while the extender binds in a burst, as each binding is a write
+READER_STACK = 2**20  # bytes; thousands of the usual 8 MiB would exceed limits on memory
 PACE = Pace()
 
 _running: set[int] = set()  # in this process; spares the database a flood of duplicates
+_starting = threading.Lock()  # The stack size is the whole process's setting.
 
 
 def run_turn(cluster_id: int, stop: threading.Event, pace: Pace = PACE) -> bool:
@@ -58,6 +60,21 @@ def _heartbeat() -> float:
     return min(max(len(_running) / 4, 1.5), 15) * random.uniform(0.75, 1)
 
 
+def _poll(pace: Pace) -> float:
+    """Seconds between looks for absent API groups. These too slow down among many clusters."""
+    return min(pace.poll * max(len(_running) / 20, 1), max(pace.watch, pace.poll))
+
+
+def _start_reader(reader: Reader, name: str) -> None:
+    """Never joined: nothing can wake one that is still connecting, but it will time out."""
+    with _starting:
+        usual = threading.stack_size(READER_STACK)
+        try:
+            threading.Thread(target=reader.run, name=name, daemon=True).start()
+        finally:
+            threading.stack_size(usual)
+
+
 class _Turn:
     def __init__(
         self, cluster: Cluster, observer: observe.Observer, stop: threading.Event, pace: Pace
@@ -74,23 +91,22 @@ class _Turn:
     def run(self) -> None:
         try:
             with client_for(self._cluster) as client, closing(self._inbox):
-                self._start_readers(client)
+                discovery = Discovery(client, self._pace.poll)
+                self._start_readers(discovery)
                 while not self._is_over():
+                    discovery.max_age = _poll(self._pace)
                     self._await_batch()
                     write(self._store)
         except (kube.KubeconfigError, WrongCluster) as error:
             write(partial(self._fail, str(error)))
             self._stop.wait(self._pace.longest_retry)
 
-    def _start_readers(self, client: kube.Client) -> None:
+    def _start_readers(self, discovery: Discovery) -> None:
         cursors = self._observer.cursors()
-        discovery = Discovery(client, self._pace.poll)
         for kind in Kind:
             reader = Reader(discovery, kind, cursors.get(kind, ""), self._inbox, self._pace)
             self._readers.append(reader)
-            # Never joined: nothing can wake one that is still connecting, but it will time out.
-            name = f"sync {self._cluster.name} {kind}"
-            threading.Thread(target=reader.run, name=name, daemon=True).start()
+            _start_reader(reader, f"sync {self._cluster.name} {kind}")
 
     def _is_over(self) -> bool:
         if self._stop.is_set():

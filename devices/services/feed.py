@@ -1,10 +1,11 @@
 """Telling open pages and sockets what changed."""
 
+import asyncio
 import logging
+import threading
 from collections.abc import Iterable
 from datetime import timedelta
 
-from asgiref.sync import async_to_sync
 from channels.layers import get_channel_layer
 from django.db import transaction
 from django.db.models import F
@@ -19,6 +20,9 @@ GLOBAL = "global"
 EVERYTHING = "*"
 MAX_TOPICS = 2000  # past this, starting afresh is cheaper for readers than catching up
 KEPT_FOR = timedelta(minutes=10)
+
+_waker_started = threading.Lock()
+_unsent = threading.Event()
 
 
 def stream_of(cluster_id: int | None) -> str:
@@ -48,10 +52,20 @@ def publish(cluster_id: int | None, topics: Iterable[str]) -> None:
 
 
 def _wake() -> None:
-    try:
-        async_to_sync(get_channel_layer().group_send)(GROUP, {"type": "feed.wake"})
-    except Exception as error:  # Readers also poll, so they are only later without it.
-        logger.warning("Could not wake the feed's readers: %s", error)
+    if _waker_started.acquire(blocking=False):
+        threading.Thread(target=_send_wakes, name="feed waker", daemon=True).start()
+    _unsent.set()
+
+
+def _send_wakes() -> None:
+    """In one lasting loop, since the layer keeps a connection for each. No writer waits for it."""
+    with asyncio.Runner() as runner:
+        while _unsent.wait():
+            _unsent.clear()
+            try:
+                runner.run(get_channel_layer().group_send(GROUP, {"type": "feed.wake"}))
+            except Exception as error:  # Readers also poll, so they are only later without it.
+                logger.warning("Could not wake the feed's readers: %s", error)
 
 
 def prune() -> None:

@@ -1,14 +1,16 @@
 """The upkeep of history. Its holdings are written by `observe.holdings`."""
 
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from devices.models import Cluster, Coverage, Device, Gap, Holding, Node, Outdated
+from devices.models import Cluster, Coverage, Device, Gap, Holding, Node, Outdated, Source
 from devices.queries.evidence import ESSENTIAL, is_current
+from devices.queries.listing import grouped
 from devices.services import feed
 
 # A live source is heard from about every ten seconds.
@@ -21,8 +23,10 @@ def note_coverage() -> None:
     now = timezone.now()
     covered = dict(Coverage.objects.values_list("cluster_id", "until"))
     broken = set(Gap.objects.filter(node="", until=None).values_list("cluster_id", flat=True))
-    for cluster in Cluster.objects.prefetch_related("sources"):
-        sources = [source for source in cluster.sources.all() if source.kind in ESSENTIAL]
+    essential = grouped(Source.objects.filter(kind__in=ESSENTIAL), attrgetter("cluster_id"))
+    advanced = []
+    for cluster in Cluster.objects.only("pk"):
+        sources = essential.get(cluster.pk, [])
         heard = [s.heard_at for s in sources if s.heard_at and s.is_current(now)]
         until = covered.get(cluster.pk)
         if heard and len(heard) == len(sources):
@@ -31,9 +35,12 @@ def note_coverage() -> None:
             elif until and min(heard) - until > UNBROKEN:
                 _mark(cluster, since=until, until=min(heard))
             if min(heard) != until:
-                Coverage.objects.update_or_create(cluster=cluster, defaults={"until": min(heard)})
+                advanced.append(Coverage(cluster_id=cluster.pk, until=min(heard)))
         elif until and cluster.pk not in broken:
             _mark(cluster, since=until)
+    Coverage.objects.bulk_create(
+        advanced, update_conflicts=True, unique_fields=["cluster"], update_fields=["until"]
+    )
 
 
 @transaction.atomic

@@ -2,8 +2,11 @@
 
 import json
 import statistics
+import threading
 import time
 from contextlib import ExitStack
+
+import psutil
 
 from tests.support import fleet
 from tests.support.polling import eventually
@@ -45,6 +48,7 @@ def medians(server, healthy, first_marker):
 
 def test_hanging_clusters_delay_no_other(figures):
     with ExitStack() as stack:
+        stack.callback(threading.stack_size, threading.stack_size(2**20))  # one for each watch
         remotes = [(f"site-{n}", stack.enter_context(StandIn())) for n in range(scaled(200))]
         server = stack.enter_context(Server("--no-demo"))
         for name, remote in remotes:
@@ -53,6 +57,8 @@ def test_hanging_clusters_delay_no_other(figures):
             server.api.post("clusters/", json=upload).raise_for_status()
         server.wait_synced(timeout=600)
         hanging, healthy = remotes[: len(remotes) // 3], remotes[len(remotes) // 3 :]
+        share = psutil.Process(server.pid).cpu_percent(interval=15) / 100
+        figures.value(f"cores used by {len(remotes)} quiet clusters", share)
         calm = medians(server, healthy, 100)
 
         for _, remote in hanging:

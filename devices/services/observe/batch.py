@@ -29,6 +29,11 @@ class Batch:
     topics: set[str] = field(default_factory=set)  # published as the transaction ends
 
     @property
+    def empty(self) -> bool:
+        objects = (*self.changed.values(), *self.removed.values())
+        return not (any(objects) or self.listed or self.nodes or self.devices)
+
+    @property
     def pods(self) -> list[Pod]:
         return self.changed[Kind.PODS]
 

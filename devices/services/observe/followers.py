@@ -1,6 +1,6 @@
-"""The ledgers that follow the inventory. Each runs inside every batch's transaction.
+"""The ledgers that follow the inventory. Each runs in the transaction of a batch with news.
 
-They run in the order of their locks: nodes, claims, consumers, charges. Most batches are empty.
+They run in the order of their locks: nodes, claims, consumers, charges.
 """
 
 from collections.abc import Callable

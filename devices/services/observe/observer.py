@@ -63,8 +63,9 @@ class Observer:
             self.busy = outdated.rebuild(batch)
             if not self.busy:
                 self._announce(batch)
-        for follow in FOLLOWERS:
-            follow(batch)
+        if not batch.empty:
+            for follow in FOLLOWERS:
+                follow(batch)
         feed.publish(self._cluster.pk, batch.topics)
 
     def _apply_source(self, batch: Batch, source: Source, events: Sequence[Event]) -> None:
@@ -130,9 +131,11 @@ class Observer:
 
     def _announce(self, batch: Batch) -> None:
         """A source counts as listed only once all that follows from its list is stored too."""
+        if not self._unannounced:
+            return
         for kind in self._unannounced:
             source = self._sources[kind]
             batch.topics.add("sources" if source.listed_at else feed.EVERYTHING)
             source.listed_at = batch.now
-            source.save(update_fields=["listed_at"])
+        self._cluster.sources.filter(kind__in=self._unannounced).update(listed_at=batch.now)
         self._unannounced.clear()

@@ -11,7 +11,8 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from devices.models import Cluster, Repair, Review, SyncLease
+from devices.models import Cluster, Repair, Review, Source, SyncLease
+from devices.models.clusters import SOURCE_TTL
 from devices.queries import evidence
 from devices.queries.listing import grouped
 from devices.reconcile.faults import LOOK_AGAIN, Judgement
@@ -31,9 +32,13 @@ MAX_GRACE = 365 * 86_400
 
 
 def due_clusters() -> list[int]:
+    """Without those long out of reach, whose reviews would only take the lock, and stay due."""
     now = timezone.now()
-    due = Review.objects.filter(due_at__lte=now)
-    clusters = Cluster.objects.filter(Exists(due.filter(cluster=OuterRef("pk"))), paused=False)
+    due = Review.objects.filter(cluster=OuterRef("pk"), due_at__lte=now)
+    silent = Source.objects.filter(
+        cluster=OuterRef("pk"), kind__in=evidence.ESSENTIAL, heard_at__lt=now - SOURCE_TTL
+    )
+    clusters = Cluster.objects.filter(Exists(due), ~Exists(silent), paused=False)
     return list(clusters.values_list("pk", flat=True))
 
 

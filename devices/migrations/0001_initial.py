@@ -1756,6 +1756,7 @@ class Migration(migrations.Migration):
                 (
                     "cluster",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="+",
                         to="devices.cluster",
@@ -1765,7 +1766,8 @@ class Migration(migrations.Migration):
             options={
                 "indexes": [
                     models.Index(
-                        fields=["-assumed_at", "id"], name="devices_cla_assumed_161f3d_idx"
+                        fields=["-assumed_at", "id", "cluster", "namespace"],
+                        name="devices_cla_assumed_0885de_idx",
                     ),
                     models.Index(fields=["pod"], name="devices_cla_pod_e23b28_idx"),
                     models.Index(fields=["node", "state"], name="devices_cla_node_18a06d_idx"),

@@ -3,6 +3,7 @@
 from django.db import models
 
 from devices.models.clusters import Cluster
+from devices.models.observed import unindexed_cluster
 
 
 class ClaimState(models.TextChoices):
@@ -25,7 +26,7 @@ class Claim(models.Model):
     """One pod's place on a node. A pod has one row, however often it is placed."""
 
     id = models.TextField(primary_key=True, help_text="The same as its pod's Workload has.")
-    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
+    cluster = unindexed_cluster()
     uid = models.TextField()
     namespace = models.TextField()
     pod = models.TextField()
@@ -49,7 +50,7 @@ class Claim(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["-assumed_at", "id"]),
+            models.Index(fields=["-assumed_at", "id", "cluster", "namespace"]),
             models.Index(fields=["pod"]),
             models.Index(fields=["node", "state"]),
             models.Index(fields=["state", "termination_type", "released_at"]),

@@ -34,6 +34,16 @@ MODELS = (
 )
 
 
+class Tenant(NamedTuple):
+    """The outline of a pod. A whole one is dear to make, and only the list of pods needs it."""
+
+    name: str
+    namespace: str
+    app: str
+    resources: dict[str, str]
+    grants: tuple[Grant, ...]
+
+
 class Machine:
     """Made from its index and the seed alone. Occupancy varies from empty to full."""
 
@@ -61,7 +71,9 @@ class Machine:
         return objects.node(self.name, labels, _texts(capacity), _texts(allocatable))
 
     def pods(self):
-        return [pod for pod, _ in self._tenants]
+        return [
+            objects.pod(t.name, t.namespace, t.app, self.name, t.resources) for t in self._tenants
+        ]
 
     def report(self):
         return {
@@ -106,7 +118,6 @@ class Machine:
         return f"0000:3b:02.{number}"
 
     def _make_tenant(self, number, wants_devices):
-        """A pod, and what the kubelet granted to it."""
         grant = self._grant() if wants_devices and self._free_devices else None
         resources = {"cpu": "250m", "memory": "512Mi"}
         if grant:
@@ -114,9 +125,8 @@ class Machine:
             resources |= {resource: len(ids) for resource, ids in grant.devices.items()}
         namespace = f"team-{self._random.randrange(TEAMS):02}"
         app = f"{self.model.pool if grant else 'web'}-{self._random.randrange(8)}"
-        suffix = f"{self._index:x}x{number}"
-        pod = objects.pod(suffix, namespace, app, self.name, _texts(resources))
-        return pod, (grant,) if grant else ()
+        name = objects.pod_name(f"{self._index:x}x{number}", app)
+        return Tenant(name, namespace, app, _texts(resources), (grant,) if grant else ())
 
     def _grant(self):
         """One or two devices and as many cores, all on one NUMA node."""
@@ -151,11 +161,12 @@ class Machine:
             settings_source="configz",
             allocatable_cpus=tuple(cpu.id for cpu in self._cpus if cpu.id not in self._reserved),
             devices=tuple(self._devices),
-            listed=tuple(
-                ListedPod(pod["metadata"]["namespace"], pod["metadata"]["name"], grants)
-                for pod, grants in self._tenants
-            ),
-            checkpointed={pod["metadata"]["uid"]: held for pod, held in self._tenants if held},
+            listed=tuple(ListedPod(t.namespace, t.name, t.grants) for t in self._tenants),
+            checkpointed={
+                objects.uid_of("Pod", t.namespace, t.name): t.grants
+                for t in self._tenants
+                if t.grants
+            },
         )
 
 

@@ -44,15 +44,19 @@ def node(name, labels, capacity, allocatable):
     return _managed("Node", metadata("Node", name, labels=labels), {}, status)
 
 
+def pod_name(suffix, app):
+    return f"{app}-{_hex(app)[:9]}-{suffix}"
+
+
 def pod(name, namespace, app, node_name, resources):
     """A running pod of a Deployment: its `main` container has `resources`, beside a proxy."""
-    revision = _hex(app)[:9]
-    replica_set = f"{app}-{revision}"
+    replica_set = name.rpartition("-")[0]
+    revision = replica_set.removeprefix(f"{app}-")
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": replica_set}
     owner |= {"uid": uid_of(namespace, replica_set), "controller": True}
     meta = metadata(
         "Pod",
-        f"{replica_set}-{name}",
+        name,
         namespace,
         labels={"app.kubernetes.io/name": app, "pod-template-hash": revision},
         annotations={"prometheus.io/scrape": "true", "checksum/config": _hex(app)},

@@ -3,7 +3,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PLACEMENT := .tools/placement
-PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
+PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --no-compile
+# More workers than cores, as tests wait for other processes. Go trades memory for CPU with GOGC.
+SUITE := env GOGC=400 $(BIN)/pytest --numprocesses 4 --dist loadfile
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 # Tests start many processes, and each would compile the whole project again.
@@ -20,10 +22,10 @@ run-scaled: tools
 	$(BIN)/python -m tests.support.stack $(ARGS)
 
 test: tools lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10 $(ARGS)
+	$(SUITE) --durations 10 $(ARGS)
 
 test-postgres: tools
-	$(BIN)/python -m tests.support.on_postgres $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m tests.support.on_postgres $(SUITE) $(ARGS)
 
 test-package: tools
 	$(BIN)/pytest tests/packaging --timeout 1800 $(ARGS)

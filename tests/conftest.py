@@ -1,6 +1,8 @@
+import gc
 import os
 
 import pytest
+from django.db.models.signals import post_migrate
 
 pytest_plugins = [
     "tests.support.api",
@@ -16,6 +18,12 @@ pytest_plugins = [
 
 # These run only when named on the command line: `make bench`, `make test-package` and so on.
 collect_ignore = ["benchmarks", "chaos", "packaging", "upstream"]
+
+
+def pytest_collection_finish():
+    # Django would write its permissions, which Slotboard does not use, after every flush.
+    post_migrate.receivers.clear()
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -71,18 +71,20 @@ def test_wheel_as_the_two_images_install_it(tmp_path, lab):
     tracked = subprocess.check_output(["git", "ls-files", *packages], cwd=ROOT, text=True)
     assert set(tracked.splitlines()) <= shipped
 
-    installed.pip("install", "-c", locked, "-r", ROOT / "deploy/agent-requirements.txt")
-    installed.pip("install", "--no-deps", wheel)
+    installed.pip(
+        "install", "--no-compile", "-c", locked, "-r", ROOT / "deploy/agent-requirements.txt"
+    )
+    installed.pip("install", "--no-compile", "--no-deps", wheel)
     assert not (installed.bin / "django-admin").exists()
     installed.check_agent(lab)
 
-    installed.pip("install", "-r", locked)
+    installed.pip("install", "--no-compile", "-r", locked)
     installed.check_server()
 
 
 def test_install_from_git(tmp_path, lab):
     """Of the last commit, with the newest dependencies that it allows."""
     installed = Installation(tmp_path)
-    installed.pip("install", f"git+{ROOT.as_uri()}")
+    installed.pip("install", "--no-compile", f"git+{ROOT.as_uri()}")
     installed.check_agent(lab)
     installed.check_server()

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import django
 from django.conf import settings
-from django.core.management import call_command
 from django.db import connection
 from django.test.client import Client, ClientHandler
+
+from controlplane.runtime import startup
 
 GPU = "example.com/gpu"
 PROCESSES, THREADS, TRIES = 4, 16, 2
@@ -70,7 +71,7 @@ def race(teams, *, counted, one_key=False, tries=TRIES):
 
 def main():
     django.setup()
-    call_command("migrate", verbosity=0)
+    startup.migrate()
     for parent, limit in (("shared", 50), ("roomy", CLIENTS)):
         add_team(parent, limit)
     siblings = [add_team(f"sibling-{n}", 20 if n % 2 else None, "shared") for n in range(8)]

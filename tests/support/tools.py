@@ -44,7 +44,9 @@ def install_programs():
 def system_browser():
     """The path of the Chromium to drive, or None to use Playwright's own."""
     named = os.environ.get("SLOTBOARD_BROWSER")
-    return named or shutil.which("chromium") or shutil.which("chromium-browser")
+    # The headless shell needs far less CPU than the whole browser.
+    found = map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser"))
+    return named or next(filter(None, found), None)
 
 
 def install_browser():
@@ -63,7 +65,7 @@ def _install_debians_chromium():
     if not release.exists() or "ID=debian" not in release.read_text().split():
         return False
     environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
-    packages = ["--no-install-recommends", "chromium", "fonts-dejavu-core"]
+    packages = ["--no-install-recommends", "chromium-headless-shell", "fonts-dejavu-core"]
     for step in (["update"], ["install", "-y", *packages]):
         subprocess.run(["apt-get", "-qq", *step], env=environment, check=True)
     return True

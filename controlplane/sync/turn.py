@@ -52,6 +52,11 @@ def run_turn(cluster_id: int, stop: threading.Event, pace: Pace = PACE) -> bool:
     return True
 
 
+def is_running(cluster_id: int) -> bool:
+    """Whether this process has begun a turn, which may still be waiting for its lease."""
+    return cluster_id in _running
+
+
 def _heartbeat() -> float:
     """Seconds between empty batches, in which the Observer renews the lease and ages its rows.
 
@@ -113,8 +118,8 @@ class _Turn:
             return True
         age = time.monotonic() - self._began
         states = {reader.state for reader in self._readers}
-        if states == {SourceState.FAILING}:
-            # The next turn reads the kubeconfig afresh, which may have been mended.
+        if states == {SourceState.FAILING} and not self._cluster.credential:
+            # The next turn reads the file afresh, which may have been mended.
             return age > self._pace.longest_retry
         return age > self._pace.turn and SourceState.LISTING not in states
 

@@ -22,8 +22,11 @@ def sync_cluster(cluster_id: int) -> None:
 @every(seconds=2)
 def attend_clusters() -> None:
     """Start the clusters that are new, or whose worker was lost. Duplicates exit at once."""
+    from controlplane.sync import turn
+
     for cluster_id in leases.unattended():
-        sync_cluster.delay(cluster_id)
+        if not turn.is_running(cluster_id):
+            sync_cluster.delay(cluster_id)
 
 
 def restart_sync() -> None:

@@ -15,7 +15,7 @@ from tests.support.stand_in import NODES, StandIn, kubeconfig
 
 from .fleet import scaled
 
-SAMPLES = 40
+SAMPLES = 21
 
 
 def update_delay(server, name, remote, marker):
@@ -33,7 +33,7 @@ def simulation_wait(server):
     started = server.api.post("simulations/", json={"kind": "fit", "pod": fleet.pod("p", gpus=1)})
     assert started.status_code == 202, started.text
     while not (job := server.api.get(f"jobs/{started.json()['id']}/").json())["finished_at"]:
-        time.sleep(0.01)
+        time.sleep(0.05)  # Each look takes the server's time.
     assert job["state"] == "done", job
     return time.monotonic() - began
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -40,8 +41,11 @@ class Store:
         self._rows = self._table.model._default_manager
         self._decoder = msgspec.json.Decoder(self._table.shape)
         self._problems = Problem.objects.filter(cluster=cluster, kind=kind)
-        self._troubled = set(self._problems.values_list("key", flat=True))
         self._seen: set[str] = set()
+
+    @cached_property
+    def _troubled(self) -> set[str]:
+        return set(self._problems.values_list("key", flat=True))
 
     def apply(self, batch: Batch, items: Iterable[tuple[Raw, bool]]) -> list[str]:
         """Store or, where the flag is set, delete each object. Returns the ids of all of them."""

@@ -45,7 +45,8 @@ def test_it_agrees_with_the_list_and_sends_only_what_changed(watch, fleet, ada):
     assert list(slots.items.values()) == api.results("slots/", node="gpu-a")
 
     fleet.run(pod("elsewhere", gpus=1), "gpu-b", devices={GPU: ["gpu-0"]})
-    fleet.run(pod("train", gpus=1), "gpu-a", devices={GPU: ["gpu-2"]})
+    # It requests nothing, so no other slot is reserved for it on the way.
+    fleet.run(pod("train"), "gpu-a", devices={GPU: ["gpu-2"]})
 
     frame = slots.receive()
     assert (frame["type"], frame["removed"]) == ("changes", [])

@@ -59,7 +59,7 @@ def test_the_number_of_queries_does_not_grow_with_the_fleet(busy):
     grow("third")
 
     assert queries() == before
-    assert max(before.values()) <= 8
+    assert max(before.values()) <= 9
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """5,000 nodes, 150,000 pods and 40,000 devices, against a tenth of that."""
 
 import time
+import timeit
 from contextlib import ExitStack
 
 import httpx
@@ -10,7 +11,7 @@ from tests.support.slotboard import Server
 
 from .fleet import Fleet, scaled
 from .fleet_machines import TEAMS
-from .measure import cost, spent_by, wait_until_quiet
+from .measure import spent_by, wait_until_quiet
 from .replay import Replay
 
 PAGES = [entry.path for entries in SECTIONS.values() for entry in entries]
@@ -61,7 +62,7 @@ def add_teams(server):
 
 
 def wait_for(browser, path):
-    return cost(lambda: browser.get(path).raise_for_status(), runs=7, clock=time.perf_counter)
+    return min(timeit.repeat(lambda: browser.get(path).raise_for_status(), number=1, repeat=7))
 
 
 def test_first_sync_and_pages_at_ten_times_the_fleet(figures, tmp_path):

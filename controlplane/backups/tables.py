@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from django.apps import apps
-from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Field, Model
 
 from controlplane.cli import CommandError
+from controlplane.runtime import startup
 
 BATCH = 2000
 FILE = "file"  # the alias of the SQLite file that `opened` gives
@@ -36,7 +36,7 @@ def opened(file: Path) -> Iterator[str]:
     connections.settings[FILE] = connections.configure_settings(described)[DEFAULT_DB_ALIAS]
     try:
         refuse_newer(FILE)
-        call_command("migrate", database=FILE, verbosity=0, skip_checks=True)
+        startup.migrate(FILE)
         yield FILE
     finally:
         connections[FILE].close()

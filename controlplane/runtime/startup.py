@@ -12,7 +12,8 @@ import django
 from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
-from django.db import DatabaseError, connection
+from django.db import DEFAULT_DB_ALIAS, DatabaseError, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
 
 from controlplane import datadir
@@ -74,15 +75,16 @@ def database() -> Iterator[None]:
         raise CommandError(f"Cannot use the database: {' '.join(str(error).split())}") from None
 
 
-def migrate() -> None:
-    with database(), _alone():
+def migrate(alias: str = DEFAULT_DB_ALIAS) -> None:
+    connection = connections[alias]
+    with database(), _alone(connection):
         if not connection.introspection.table_names():
-            _create_tables()
-        elif unapplied_migrations():
-            call_command("migrate", verbosity=0, skip_checks=True)
+            _create_tables(connection)
+        elif unapplied_migrations(alias):
+            call_command("migrate", database=alias, verbosity=0, skip_checks=True)
 
 
-def _create_tables() -> None:
+def _create_tables(connection: BaseDatabaseWrapper) -> None:
     """Migrations only shape tables, and replaying them takes many times as long as this."""
     executor = MigrationExecutor(connection)
     with connection.schema_editor() as editor:
@@ -96,13 +98,13 @@ def _create_tables() -> None:
         executor.recorder.migration_qs.bulk_create(applied)
 
 
-def unapplied_migrations() -> bool:
-    executor = MigrationExecutor(connection)
+def unapplied_migrations(alias: str = DEFAULT_DB_ALIAS) -> bool:
+    executor = MigrationExecutor(connections[alias])
     return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
+def _alone(connection: BaseDatabaseWrapper) -> Iterator[None]:
     """Processes that migrate one PostgreSQL database at once take turns."""
     if connection.vendor != "postgresql":
         yield

@@ -39,18 +39,17 @@ def rows(file):
             return datetime.fromisoformat(value)
         return value
 
+    def table(name):
+        found = database.execute(f"SELECT * FROM {name}")
+        columns = [column[0] for column in found.description]
+        return sorted(
+            (sorted(zip(columns, map(plain, row), strict=True)) for row in found), key=str
+        )
+
     with closing(sqlite3.connect(file)) as database:
-        names = [
-            name
-            for (name,) in database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
-        ]
-        return {
-            name: sorted(
-                (tuple(map(plain, row)) for row in database.execute(f"SELECT * FROM {name}")),
-                key=str,
-            )
-            for name in set(names) - {"django_migrations", "sqlite_sequence", "devices_synclease"}
-        }
+        ours = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%'"
+        names = {name for (name,) in database.execute(ours)}
+        return {name: table(name) for name in names - {"django_migrations", "devices_synclease"}}
 
 
 @pytest.fixture(scope="module")

@@ -11,11 +11,12 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from devices import topology
+from devices.access import SYSTEM
 from devices.errors import Conflict
 from devices.inventory.objects import Metadata, Pod
 from devices.models import Claim, ClaimState, Cluster, Termination
 from devices.queries import rooms
-from devices.services import feed
+from devices.services import audit, feed
 from devices.services.claims.ledger import AT_ONCE, REPORT_DEADLINE, Ledger
 
 MAX_DAYS_KEPT = 14
@@ -56,6 +57,7 @@ def _try_to_assume(cluster: Cluster, pod: Pod) -> Claim | None:
             raise Conflict(f"The pod has a claim on {standing.node} already.", code="claimed")
         claim = ledger.promise(pod, admission.numa_nodes if admission else ())
         ledger.save()  # The Observer publishes it, so binds do not queue for the feed's head.
+        _audit(cluster, claim, "pod.bind", "The scheduler chose this node.")
         if version and room and admission:
             after = (version[0] + 1, version[1]), room.taking(admission)
             transaction.on_commit(lambda: rooms.remember(cluster.pk, node, *after))
@@ -66,6 +68,20 @@ def abandon(claim: Claim, termination: Termination, detail: str) -> None:
     with _unless_moved_on(claim) as ledger:
         if ledger:
             ledger.release(claim.uid, termination, detail)
+            if termination == Termination.FAILED_TO_BIND:
+                _audit(claim.cluster, claim, "pod.bind.rejected", detail)
+
+
+def _audit(cluster: Cluster, claim: Claim, action: str, reason: str) -> None:
+    audit.record(
+        SYSTEM,
+        action,
+        str(claim),
+        cluster=cluster,
+        namespace=claim.namespace,
+        after={"node": claim.node},
+        reason=reason,
+    )
 
 
 def overdue(now: datetime) -> QuerySet[Claim]:

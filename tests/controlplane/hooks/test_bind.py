@@ -12,7 +12,7 @@ from controlplane.tasks import claims as tasks
 from controlplane.writes import placements
 from devices.errors import Refusal
 from devices.inventory.events import Kind
-from devices.models import Claim
+from devices.models import AuditEntry, Claim
 from devices.services.claims import promises
 from tests.support.claims import claim_of, filtered, hold, parsed, pass_deadlines
 from tests.support.fleet import Fleet
@@ -69,6 +69,13 @@ def unanswered(send):
 @pytest.fixture
 def stage(db, control_plane, monkeypatch):
     return Stage(control_plane, monkeypatch)
+
+
+def test_a_binding_is_audited(stage):
+    stage.bind(stage.create())
+
+    entry = AuditEntry.objects.get(action="pod.bind")
+    assert (entry.subject, entry.after) == (f"{stage.namespace}/train", {"node": "a"})
 
 
 def test_bind_claims_and_binds_and_may_be_repeated(stage):

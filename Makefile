@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PLACEMENT := .tools/placement
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --no-compile
 # More workers than cores, as tests wait for other processes. Go trades memory for CPU with GOGC.
-SUITE := env GOGC=400 $(BIN)/pytest --numprocesses 4 --dist loadfile
+SUITE := env GOGC=400 $(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 # Tests start many processes, and each would compile the whole project again.

@@ -19,6 +19,27 @@ pytest_plugins = [
 # These run only when named on the command line: `make bench`, `make test-package` and so on.
 collect_ignore = ["benchmarks", "chaos", "packaging", "upstream"]
 
+# Tests that run many programs go in two lanes, which start first. More of them at once would
+# starve each other on a small machine; the other files fill the time in which they wait.
+LANES = {
+    "first": (
+        "e2e/test_admission e2e/test_bindings e2e/test_dra e2e/test_inventory e2e/test_quotas "
+        "e2e/test_repair controlplane/agent/test_lab"
+    ),
+    "second": (
+        "e2e/test_extender e2e/test_many_clusters e2e/test_scaled_out deploy/test_install "
+        "quotas/test_races controlplane/commands/test_backup support/test_clusters"
+    ),
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    lanes = {f"tests/{file}.py": lane for lane, files in LANES.items() for file in files.split()}
+    items.sort(key=lambda item: item.location[0] not in lanes)
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(lanes.get(item.location[0], item.location[0])))
+
 
 def pytest_collection_finish():
     # Django would write its permissions, which Slotboard does not use, after every flush.

@@ -69,7 +69,13 @@ class Trial:
 
     def compare(self, manifest, asked):
         question = {"cluster": "lab", "node": self.name, "pod": manifest}
-        verdict = self.server.api.post("admissions/", json=question).raise_for_status().json()
+
+        def known():  # On a starved machine an agent may miss a renewal, and rightly be doubted.
+            answer = self.server.api.post("admissions/", json=question).raise_for_status().json()
+            assert answer["verdict"] != "unknown", answer["summary"]
+            return answer
+
+        verdict = eventually(known)
         pod = self.lab.create(manifest)
         uid = pod["metadata"]["uid"]
         status = eventually(lambda: (s := self.lab.get(pod)["status"])["phase"] != "Pending" and s)

@@ -109,6 +109,8 @@ def open_form(page, server, name):
 
 def choose(page, role, words, device):
     group = page.get_by_role("group", name=f"Role {role}")
+    group.wait_for()
+    page.wait_for_load_state()  # Until its scripts have run, typing searches nothing.
     group.get_by_label("Find a device").fill(words)
     expect(group.get_by_role("radio", name=BACK)).to_have_count(0)
     group.get_by_role("radio", name=device).check()

@@ -48,10 +48,11 @@ def settle(
     Returns the topics to publish, which are none if nothing changed.
     """
     now = timezone.now()
-    standing = Finding.objects.filter(origin=origin, cluster=cluster_id, closed_at=None)
-    if scopes is not None:
-        standing = standing.filter(scope__in=scopes)
-    rows = {(row.scope, row.key): row for row in standing}
+    standing = Finding.objects.filter(origin=origin, closed_at=None)
+    # Given both, SQLite would go through all of the cluster's findings to find a scope's.
+    within = {"cluster": cluster_id} if scopes is None else {"scope__in": scopes}
+    ours = (row for row in standing.filter(**within) if row.cluster_id == cluster_id)
+    rows = {(row.scope, row.key): row for row in ours}
     opened, changed = [], []
     for (scope, key), fields in dict(_fields(cluster_id, each) for each in found).items():
         row = rows.pop((scope, key), None)

@@ -19,8 +19,8 @@ pytest_plugins = [
 # These run only when named on the command line: `make bench`, `make test-package` and so on.
 collect_ignore = ["benchmarks", "chaos", "packaging", "upstream"]
 
-# Tests that run many programs go in two lanes, which start first. More of them at once would
-# starve each other on a small machine; the other files fill the time in which they wait.
+# Tests that run many programs go in two lanes, ahead of the others that need no database. More of
+# them at once would starve each other on a small machine.
 LANES = {
     "first": (
         "e2e/test_admission e2e/test_bindings e2e/test_dra e2e/test_inventory e2e/test_quotas "

@@ -140,7 +140,7 @@ class Result(KubeValue, frozen=True):
     driver: str
     pool: str
     device: str
-    admin_access: bool = False
+    admin_access: bool | None = None  # Kubernetes 1.32 and 1.33 write it out as null
     share_id: str = field(default="", name="shareID")
     consumed_capacity: dict[str, Any] = {}
 

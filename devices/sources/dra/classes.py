@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from devices.inventory.dra import DeviceClass, Offer
 from devices.sources.dra.attributes import Scalar, scalar_of
+from devices.sources.redaction import REDACTED
 
 _TEXT = r"""(?:"[^"\\]*"|'[^'\\]*')"""
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|&&|\|\||\S""")
@@ -27,7 +28,7 @@ class Term(NamedTuple):
 
 
 def selects(device_class: DeviceClass, driver: str, offer: Offer) -> bool | None:
-    """None if that depends on a term that cannot be read."""
+    """None if that depends on a term that cannot be read, or on a value that is not stored."""
     verdict: bool | None = True
     for selector in device_class.spec.selectors:
         for term in _terms(selector.cel.expression):
@@ -35,7 +36,9 @@ def selects(device_class: DeviceClass, driver: str, offer: Offer) -> bool | None
                 verdict = None
                 continue
             found = scalar_of(offer, driver, term.domain, term.name) if term.domain else driver
-            if found is None or (found == term.value) != term.equal:
+            if REDACTED in str(found):
+                verdict = None
+            elif found is None or (found == term.value) != term.equal:
                 return False
     return verdict
 

@@ -108,7 +108,8 @@ def _shares(
         state = SlotState.CONFLICT if len(uses) > 1 else _taken(uses[0]) if uses else idle
         yield offer.name, state, uses
         return
-    rests = [each.left for each in capacities.values()]
+    # An amount that it never had, such as a partition's 0 encoders, is not one that has run out.
+    rests = [each.left for each in capacities.values() if (each.total, each.used) != (0, 0)]
     overdrawn = any(rest is not None and rest < 0 for rest in rests)
     for use in uses:
         state = SlotState.CONFLICT if overdrawn else _taken(use)

@@ -3,9 +3,15 @@ import pytest
 from devices.inventory.dra import Cel, ClassSpec, DeviceClass, Offer, Selector
 from devices.inventory.objects import Metadata
 from devices.sources.dra.classes import selects
+from devices.sources.redaction import REDACTED
 
 OFFER = Offer(
-    attributes={"type": {"string": "a && b"}, "x.io/rdma": {"bool": True}, "index": {"int": 3}}
+    attributes={
+        "type": {"string": "a && b"},
+        "x.io/rdma": {"bool": True},
+        "index": {"int": 3},
+        "pkey": {"string": REDACTED},
+    }
 )
 
 
@@ -20,6 +26,7 @@ OFFER = Offer(
         ("device.attributes['d'].rdma == true", False),
         ("device.driver == 'e' && device.attributes['d'].index > 1", False),
         ("device.driver == 'd' && device.attributes['d'].index > 1", None),
+        ("device.attributes['d'].pkey == '0x8001'", None),
         ("true && device.driver == 'e' || true", None),
         ("!(true && device.driver == 'e' && true)", None),
         pytest.param("(" * 5000, None, id="deep"),

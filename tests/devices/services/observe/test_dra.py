@@ -166,6 +166,14 @@ def test_shares_use_up_a_capacity(fleet, api):
     assert kinds(api) == [("double_allocation", "eth")]
 
 
+def test_a_capacity_of_zero_does_not_use_a_shared_device_up(fleet, api):
+    amounts = {"memory": "10Gi", "encoders": "0"}
+    fleet.put(resource_slice("n1", [device("a", capacity=amounts, allowMultipleAllocations=True)]))
+    share = {"memory": "4Gi", "encoders": "0"}
+    give(fleet, "train", result("n1", "a", shareID="s", consumedCapacity=share))
+    assert states(api) == {"a": "free", "a/s": "held"}
+
+
 def test_a_partition_in_use_takes_the_whole_gpu_off_offer(fleet, api):
     def part(name, memory):
         use = {"counterSet": "gpu", "counters": {"memory": {"value": memory}}}
@@ -228,6 +236,11 @@ def test_v1beta1_reads_the_same(fleet, api):
     )
     slot = one(api, "slots/", q="GPU-n1-2")
     assert (slot["numa_nodes"], slot["holders"][0]["resource"]) == ([1], "big")
+
+
+def test_the_null_admin_access_of_older_clusters_is_an_ordinary_allocation(fleet, gpus, api):
+    give(fleet, "train", result("n1", "gpu-2", adminAccess=None))
+    assert (states(api)["gpu-2"], api.results("problems/")) == ("held", [])
 
 
 def test_what_cannot_be_read_spoils_only_itself(fleet, api):

@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from devices.inventory.base import Value
-from devices.inventory.dra import FOR_EXTENDED_RESOURCE, ResourceClaim
+from devices.inventory.dra import ResourceClaim
 from devices.inventory.objects import Container, Pod, PodSpec
 from devices.inventory.quantity import amount, is_extended
 from devices.inventory.slots import PINNED_CPUS
@@ -64,15 +64,18 @@ def pod_demand(pod: Pod, *, deleted: bool = False) -> Demand:
 
 
 def claim_demand(claim: ResourceClaim, *, deleted: bool = False) -> Demand:
-    """By device class. The scheduler's claim for an extended resource is charged to its pod."""
+    """By device class.
+
+    The scheduler's claim for an extended resource counts too, or that name would be a way round
+    the class's limit. So would the annotation that marks such a claim, which anyone can set.
+    """
     metadata = claim.metadata
-    amounts = {} if FOR_EXTENDED_RESOURCE in metadata.annotations else claim.amounts()
     return Demand(
         kind="ResourceClaim",
         uid=metadata.uid,
         namespace=metadata.namespace,
         name=metadata.name,
-        amounts={name: min(count, MAX_DEMAND) for name, count in amounts.items()},
+        amounts={name: min(count, MAX_DEMAND) for name, count in claim.amounts().items()},
         draws_on=metadata.annotations.get(RESERVATION_ANNOTATION, "").strip(),
         held=claim.status.allocation is not None,
         ending=Ending.DELETED if deleted else None,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from devices.inventory.dra import FOR_EXTENDED_RESOURCE, QUOTA_SUFFIX
+from devices.inventory.dra import QUOTA_SUFFIX
 from devices.models import Charge, Mode
 from tests.support import dra
 from tests.support.dra import DRIVER, allocated, claim, result
@@ -38,14 +38,23 @@ def test_an_open_ended_claim_counts_at_its_most_until_it_is_allocated(fleet):
     assert usage_of("default") == {"a.io": 0, "b.io": 1}
 
 
-def test_admin_access_and_an_extended_resources_claim_cost_nothing(fleet):
+def test_admin_access_costs_nothing(fleet):
+    add_team("default", {DRIVER: 0}, mode=Mode.ENFORCE)
+    monitor = claim("monitor", adminAccess=True)
+    assert review(fleet, monitor)
+    fleet.put(allocated(monitor, result("n1", "a")))
+    assert usage_of("default") == {DRIVER: 0}
+
+
+def test_an_extended_resource_is_no_way_round_its_classes_limit(fleet):
     add_team("default", {DRIVER: 0}, mode=Mode.ENFORCE)
     generated = claim("generated")
-    generated["metadata"]["annotations"] = {FOR_EXTENDED_RESOURCE: "true"}
-    for free in (generated, claim("monitor", adminAccess=True)):
-        assert review(fleet, free)
-        fleet.put(allocated(free, result("n1", "a")))
-    assert usage_of("default") == {DRIVER: 0}
+    generated["metadata"]["annotations"] = {
+        "resource.kubernetes.io/extended-resource-claim": "true"
+    }
+    assert not review(fleet, generated)
+    fleet.put(allocated(generated, result("n1", "a")))
+    assert usage_of("default") == {DRIVER: 1}
 
 
 @pytest.mark.parametrize("limit", [DRIVER, DRIVER + QUOTA_SUFFIX, "*" + QUOTA_SUFFIX])

@@ -75,9 +75,10 @@ def _usages(
     idle = GpuUsage.objects.filter(cluster=source.cluster_id).exclude(idle_since=None)
     was_idle = dict(idle.values_list("id", "idle_since"))
     devices = Device.objects.filter(cluster=source.cluster_id)
-    for device_id, name, node, known in devices.values_list("id", "name", "node", "properties"):
+    rows = devices.values_list("id", "resource", "name", "node", "properties")
+    for device_id, resource, name, node, properties in rows:
         pods = [(holder.namespace, holder.pod) for holder in holders.get(device_id, ())]
-        if usage := measured.usage(str(known.get("uuid", name)), node, pods):
+        if usage := measured.usage(resource, str(properties.get("uuid", name)), node, pods):
             if usage.idle_since and source.read_at and usage.idle_since <= source.read_at:
                 # This run began by the last reading, so it continues the one found then.
                 usage = Usage(usage.percent, was_idle.get(device_id, usage.idle_since))

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec import Struct
 
 from devices.inventory.base import Value
+from devices.sources.hardware import NVIDIA_GPU
 
 IDLE_BELOW = 5  # percent
 STEP = timedelta(minutes=10)  # a GPU is idle in a step that has samples, all of them low
@@ -69,8 +70,12 @@ class Measurements:
                 if (percent := _percent(series)) is not None:
                     self._percent[series.gpu] = max(percent, self._percent.get(series.gpu, 0))
 
-    def usage(self, name: str, node: str, holders: Sequence[tuple[str, str]]) -> Usage | None:
+    def usage(
+        self, resource: str, name: str, node: str, holders: Sequence[tuple[str, str]]
+    ) -> Usage | None:
         """Of a device, by its UUID or its id on its node. None if it was not measured."""
+        if name.isdecimal() and not resource.startswith(NVIDIA_GPU):
+            return None  # Other plugins number their devices too, as that for shared RDMA does.
         aliases: list[tuple[str, ...]] = [("uuid", name), ("id", node, name)]
         if name.startswith("MIG-"):
             # No metric has a MIG instance's own UUID, so it stands for all those of its pod.
@@ -108,9 +113,14 @@ def _percent(series: Series) -> float | None:
 
 
 def _run_start(series: Series, end: datetime) -> datetime | None:
-    """The first of the unbroken run of points that reaches the end."""
-    points, start = {moment for moment, _ in series.values}, None
-    moment = end.timestamp()
-    while moment in points:
-        start, moment = moment, moment - STEP.total_seconds()
-    return None if start is None else datetime.fromtimestamp(start, UTC)
+    """The first of the unbroken run of points that reaches the last step.
+
+    Thanos and its like round a range down to multiples of the step, so no point need be at `end`.
+    """
+    points, step = {moment for moment, _ in series.values}, STEP.total_seconds()
+    start = next((moment for moment in points if 0 <= end.timestamp() - moment < step), None)
+    if start is None:
+        return None
+    while start - step in points:
+        start -= step
+    return datetime.fromtimestamp(start, UTC)

@@ -11,12 +11,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from controlplane.api.core.bodies import read_body
-from controlplane.api.core.schema import DRY_RUN, IF_MATCH, parameters_of
+from controlplane.api.core.schema import IF_MATCH, parameters_of
 from controlplane.api.core.views import ReadRoutes
 from controlplane.api.jobs import JobDetail, accepted
 from devices.bindings.controller import API_VERSIONS
 from devices.bindings.intent import Draft, Reference, Target
-from devices.errors import Invalid
 from devices.queries.bindings import BINDINGS, Binding, BindingFilters
 from devices.queries.reading import Reading
 from devices.services.bindings import edits, transfer, workloads
@@ -95,37 +94,35 @@ class BindingRoutes(ReadRoutes):
 
     listing = BINDINGS
     version_field = "version"
+    dry_runs = ("create", "partial_update", "update", "apply", "import_documents")
 
     @extend_schema(
         request=NewBindingSerializer,
-        parameters=[DRY_RUN],
         responses={201: Binding, 200: BindingPreview},
     )
     def create(self, request: Request) -> Response:
         """Save a binding. The workload does not change until it is applied."""
-        body = self.exact_body(NewBindingSerializer)
+        body = self.body(NewBindingSerializer)
         draft = Draft(**_stated(body))
-        if self.flag("dry_run"):
+        if self.dry_run:
             return Response(preview(self.viewer, draft))
         binding = edits.create(self.viewer, draft, reason=body.get("reason") or "")
         return Response(BINDINGS.get(self.viewer, binding.pk), 201)
 
-    @extend_schema(request=BindingEditSerializer, parameters=[DRY_RUN, IF_MATCH], responses=EDITED)
+    @extend_schema(request=BindingEditSerializer, parameters=[IF_MATCH], responses=EDITED)
     def partial_update(self, request: Request, id: str) -> Response:
         """Change the fields given. `roles` replaces all roles."""
-        return self._edit(id, self.exact_body(BindingEditSerializer))
+        return self._edit(id, self.body(BindingEditSerializer))
 
-    @extend_schema(request=NewBindingSerializer, parameters=[DRY_RUN, IF_MATCH], responses=EDITED)
+    @extend_schema(request=NewBindingSerializer, parameters=[IF_MATCH], responses=EDITED)
     def update(self, request: Request, id: str) -> Response:
         """Replace its container, selector and roles. The other fields cannot change."""
-        return self._edit(
-            id, {"node_selector": "", "roles": {}} | self.exact_body(NewBindingSerializer)
-        )
+        return self._edit(id, {"node_selector": "", "roles": {}} | self.body(NewBindingSerializer))
 
     def _edit(self, binding_id: str, body: dict[str, Any]) -> Response:
         binding, version = edits.editable(self.viewer, binding_id), self.expected_version()
         draft = msgspec.structs.replace(binding.draft, **_stated(body))
-        if self.flag("dry_run"):
+        if self.dry_run:
             edits.expect(binding, version, draft)
             return Response(preview(self.viewer, draft, binding))
         edits.update(self.viewer, binding, draft, version=version, reason=body.get("reason") or "")
@@ -142,13 +139,11 @@ class BindingRoutes(ReadRoutes):
         """Take the binding out of its workload, and then delete it."""
         binding = edits.editable(self.viewer, id)
         edits.expect(binding, self.expected_version())
-        if self.flag("dry_run"):
-            raise Invalid(fields={"dry_run": "Deleting a binding has no dry run."})
         return accepted(self.viewer, edits.delete(self.viewer, binding, orphan=self.flag("orphan")))
 
     @extend_schema(
         request=ApplySerializer,
-        parameters=[DRY_RUN, IF_MATCH],
+        parameters=[IF_MATCH],
         responses={202: JobDetail, 200: BindingPreview},
     )
     @action(detail=True, methods=["post"])
@@ -156,7 +151,7 @@ class BindingRoutes(ReadRoutes):
         """Patch the workload. Call it again to retry."""
         binding, force = edits.editable(self.viewer, id), self.body(ApplySerializer)["force"]
         edits.expect(binding, self.expected_version())
-        if self.flag("dry_run"):
+        if self.dry_run:
             return Response(preview(self.viewer, binding.draft, binding))
         return accepted(self.viewer, edits.apply(self.viewer, binding, force=force))
 
@@ -182,9 +177,9 @@ class BindingRoutes(ReadRoutes):
         """Bindings and aliases, as YAML."""
         return HttpResponse(transfer.export(self.viewer, request.query_params), content_type=YAML)
 
-    @extend_schema(request={YAML: str}, parameters=[DRY_RUN], responses=transfer.Imported)
+    @extend_schema(request={YAML: str}, responses=transfer.Imported)
     @action(detail=False, methods=["post"], url_path="import", parser_classes=[Unparsed])
     def import_documents(self, request: Request) -> Response:
         """Save the bindings and aliases of an export: all of them, or none."""
         text = request.data if isinstance(request.data, bytes) else b""
-        return Response(transfer.import_documents(self.viewer, text, dry_run=self.flag("dry_run")))
+        return Response(transfer.import_documents(self.viewer, text, dry_run=self.dry_run))

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from controlplane.api.core.schema import DRY_RUN, IF_MATCH
+from controlplane.api.core.schema import IF_MATCH
 from controlplane.api.core.views import ReadRoutes
 from devices.queries.configurations import CONFIGURATIONS, Configuration
 from devices.services import configurations
@@ -49,30 +49,28 @@ class ConfigurationRoutes(ReadRoutes):
 
     listing = CONFIGURATIONS
     version_field = "version"
+    dry_runs = ("create", "partial_update", "destroy")
 
     @extend_schema(
         request=NewConfigurationSerializer,
-        parameters=[DRY_RUN],
         responses={201: Configuration, 200: ConfigurationChange},
     )
     def create(self, request: Request) -> Response:
         """Create one in the cluster."""
-        body = self.exact_body(NewConfigurationSerializer)
+        body = self.body(NewConfigurationSerializer)
         asked, place = self._asked(body), (body["cluster"], body["namespace"], body["name"])
         change = configurations.create(asked, *place, _edit(body))
         return Response(change) if asked.dry_run else Response(change.configuration, 201)
 
-    @extend_schema(
-        request=ConfigurationEditSerializer, parameters=[DRY_RUN, IF_MATCH], responses=EDITED
-    )
+    @extend_schema(request=ConfigurationEditSerializer, parameters=[IF_MATCH], responses=EDITED)
     def partial_update(self, request: Request, id: str) -> Response:
         """Change the fields given. All others stay, also those that Slotboard does not know."""
-        body = self.exact_body(ConfigurationEditSerializer)
+        body = self.body(ConfigurationEditSerializer)
         asked = self._asked(body)
         change = configurations.change(asked, id, _edit(body))
         return Response(change if asked.dry_run else change.configuration)
 
-    @extend_schema(parameters=[DRY_RUN, IF_MATCH], responses={204: None, 200: ConfigurationChange})
+    @extend_schema(parameters=[IF_MATCH], responses={204: None, 200: ConfigurationChange})
     def destroy(self, request: Request, id: str) -> Response:
         """Delete it, and so its Instances."""
         asked = self._asked({})
@@ -80,8 +78,8 @@ class ConfigurationRoutes(ReadRoutes):
         return Response(change) if asked.dry_run else Response(status=204)
 
     def _asked(self, body: dict[str, Any]) -> configurations.Request:
-        dry_run, version = self.flag("dry_run"), self.expected_version()
-        return configurations.Request(self.viewer, dry_run, version, body.get("reason", ""))
+        version, reason = self.expected_version(), body.get("reason", "")
+        return configurations.Request(self.viewer, self.dry_run, version, reason)
 
 
 def _edit(body: dict[str, Any]) -> Edit:

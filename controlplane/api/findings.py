@@ -7,7 +7,6 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from controlplane.api.core.schema import DRY_RUN
 from controlplane.api.core.views import ReadRoutes
 from devices.queries.findings import FINDINGS, Finding
 from devices.queries.reading import Reading
@@ -33,6 +32,7 @@ class FindingRoutes(ReadRoutes):
     """Findings, worst and newest first. Open ones by default."""
 
     listing = FINDINGS
+    dry_runs = ("repair",)
 
     @extend_schema(request=Acknowledgement, responses=Finding)
     @action(detail=True, methods=["post"])
@@ -48,16 +48,14 @@ class FindingRoutes(ReadRoutes):
         findings.unacknowledge(self.viewer, id)
         return Response(FINDINGS.get(self.viewer, id))
 
-    @extend_schema(
-        request=RepairRequest, parameters=[DRY_RUN], responses={200: RepairPreview, 202: Repair}
-    )
+    @extend_schema(request=RepairRequest, responses={200: RepairPreview, 202: Repair})
     @action(detail=True, methods=["post"])
     def repair(self, request: Request, id: str) -> Response:
         """Begin a finding's repair, or say with 409 why not. Poll the `Location` for its end.
 
         A dry run gives the exact patches instead, and works with writes off too.
         """
-        if self.flag("dry_run"):
+        if self.dry_run:
             return Response(preview(FINDINGS.record(Reading(self.viewer), id)))
         repair = repairs.request(self.viewer, id, **self.body(RepairRequest))
         location = reverse("api:repairs-detail", args=[repair.pk])

@@ -1,6 +1,6 @@
 """Users, their roles and their tokens."""
 
-from typing import Any, get_args
+from typing import get_args
 
 import msgspec
 from drf_spectacular.utils import extend_schema
@@ -28,24 +28,15 @@ class OptionalName(serializers.CharField):
         return super().run_validation(data) or ""
 
 
-class Exact(serializers.Serializer):
-    """Refuses unknown fields: a misspelt restriction must not give wider access."""
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if unknown := self.initial_data.keys() - self.fields.keys() - {"id"}:
-            raise serializers.ValidationError(dict.fromkeys(unknown, "There is no such field."))
-        return attrs
-
-
-class NewUser(Exact):
+class NewUser(serializers.Serializer):
     name = serializers.CharField()
 
 
-class UserChange(Exact):
+class UserChange(serializers.Serializer):
     active = serializers.BooleanField()
 
 
-class NewGrant(Exact):
+class NewGrant(serializers.Serializer):
     user = OptionalName("A user's name; or give `group`.")
     group = OptionalName("A group at the identity provider.")
     role = serializers.ChoiceField(get_args(RoleName))
@@ -54,7 +45,7 @@ class NewGrant(Exact):
     team = OptionalName("Only in this team's namespaces, and its quota.")
 
 
-class NewToken(Exact):
+class NewToken(serializers.Serializer):
     name = serializers.CharField()
     user = OptionalName("Whom it acts as. By default, you.")
     role = serializers.ChoiceField(get_args(RoleName), required=False)

@@ -74,6 +74,8 @@ class AutoSchema(openapi.AutoSchema):
             for name in [self.view.lookup_field]
             if f"{{{name}}}" in self.path
         ]
+        if self.view.action in self.view.dry_runs:
+            found.append(DRY_RUN)
         if self.view.action == "list" and hasattr(self.view, "listing"):
             found += [*parameters_of(self.view.listing.filters), *PAGING]
         return found

@@ -20,21 +20,34 @@ class Routes(viewsets.ViewSet):
     lookup_value_regex = "[^/]+"
     # A response's field of this name is also sent as its ETag.
     version_field: ClassVar[str] = ""
+    # The actions that heed `?dry_run=true`. The others refuse it.
+    dry_runs: ClassVar[tuple[str, ...]] = ()
 
     @property
     def viewer(self) -> Viewer:
         return cast(Viewer, self.request.auth)
 
+    @property
+    def dry_run(self) -> bool:
+        return self.flag("dry_run")
+
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         if "%00" in request.get_full_path():
             raise Invalid("The address contains a NUL character.")
+        if self.action not in self.dry_runs and self.dry_run:
+            raise Invalid(fields={"dry_run": "This route has no dry run."})
 
     def body(self, shape: type[serializers.Serializer], *, partial: bool = False) -> dict[str, Any]:
-        """The request's body, checked against `shape`."""
+        """The request's body, checked against `shape`. A misspelt field is refused."""
         serializer = shape(data=self.request.data, partial=partial)
         serializer.is_valid(raise_exception=True)
+        if unknown := set(self.request.data) - {*serializer.fields, *self.ignored_fields()}:
+            raise Invalid(fields=dict.fromkeys(sorted(unknown), "There is no such field."))
         return dict(serializer.validated_data)
+
+    def ignored_fields(self) -> tuple[str, ...]:
+        return ("id",)
 
     def flag(self, name: str) -> bool:
         """A query parameter such as `dry_run`, which is false unless given."""
@@ -71,13 +84,10 @@ class ListRoutes(Routes):
         following = page.next and replace_query_param(here, "cursor", page.next)
         return Response({"next": following, "results": page.results})
 
-    def exact_body(self, shape: type[serializers.Serializer]) -> dict[str, Any]:
-        """Refuses a misspelt field. Those of a row are allowed, so that one can be sent back."""
-        body = self.body(shape)
-        known = {*shape().fields, *self.listing.row.__struct_fields__}
-        if unknown := set(self.request.data) - known:
-            raise Invalid(fields=dict.fromkeys(sorted(unknown), "There is no such field."))
-        return body
+    def ignored_fields(self) -> tuple[str, ...]:
+        """An object with an ETag may be read, changed and sent back whole."""
+        whole = self.listing.row.__struct_fields__ if self.version_field else ()
+        return (*super().ignored_fields(), *whole)
 
 
 class ReadRoutes(ListRoutes):

@@ -91,6 +91,22 @@ def test_a_missing_object_is_a_404_on_every_route(api, operations):
             assert (response.status_code, response.json()["code"]) == (404, "not_found"), path
 
 
+def test_a_route_without_a_dry_run_refuses_one_instead_of_acting(api, fleet):
+    refused = api.delete("clusters/lab/?dry_run=true")
+
+    assert (refused.status_code, list(refused.json()["fields"])) == (400, ["dry_run"])
+    assert api.get("clusters/lab/").status_code == 200
+    assert api.delete("clusters/lab/?dry_run=false").status_code == 204
+
+
+def test_a_misspelt_field_changes_nothing_but_an_object_can_be_sent_back_whole(api, fleet):
+    assert api.patch("clusters/lab/", {"pause": True}).status_code == 400
+    assert api.post("teams/", {"name": "vision", "limit": {"a.io/gpu": 1}}).status_code == 400
+
+    team = api.post("teams/", {"name": "vision"}).json()
+    assert api.put("teams/vision/", team | {"mode": "warn"}).json()["mode"] == "warn"
+
+
 def test_a_wrong_method_is_an_error_like_any_other(api):
     assert api.delete("slots/").json()["code"] == "method_not_allowed"
 
@@ -105,6 +121,7 @@ class Part(serializers.Serializer):
 
 
 class Shape(serializers.Serializer):
+    a = serializers.JSONField(required=False)
     parts = serializers.DictField(child=Part(), required=False)
     error = serializers.ChoiceField(["database", "bug"], required=False)
 
@@ -138,6 +155,7 @@ def send(body, content_type="application/json", **headers):
         (b"[" * 100_000, 400, "nested"),
         (b" " * (bodies.MAX_BYTES + 1), 413, "2 MiB"),
         (b'{"parts": {"a": {"size": "big"}}}', 400, "parts.a.size: A valid integer"),
+        (b'{"prats": {}}', 400, "prats: There is no such field"),
         (b'{"error": "database"}', 503, "Try again"),
         (b'{"error": "bug"}', 500, "its log"),
     ],

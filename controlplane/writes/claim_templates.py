@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from controlplane import kube
-from controlplane.writes.gateway import decode
+from controlplane.writes.gateway import dra_version, read
 from devices.bindings import pins
 from devices.bindings.controller import US
 from devices.bindings.intent import MARK
@@ -14,10 +14,10 @@ from devices.models import Binding
 
 def create(client: kube.Client, binding: Binding) -> None:
     """Before the workload names them."""
-    if not any(choice.pin for choice in binding.intent.choices):
+    if not binding.intent.pins:
         return
-    version, _ = _existing(client, binding)
-    if not version:
+    version = dra_version(client)
+    if version is None:
         raise Conflict(f"The cluster does not serve {dra.GROUP}.", code="cluster_refused")
     for template in pins.templates(binding.intent, binding.namespace, version):
         client.request(
@@ -31,24 +31,19 @@ def create(client: kube.Client, binding: Binding) -> None:
 
 def prune(client: kube.Client, binding: Binding, *, everything: bool) -> None:
     """After the workload has stopped naming them. Pods keep the claims that they have."""
-    wanted = [] if everything else pins.templates(binding.intent, binding.namespace)
+    version = dra_version(client)
+    if version is None:
+        return
+    path, intent = _path(binding, version), binding.intent
     try:
-        version, names = _existing(client, binding)
+        ours = read(client, path, labelSelector=f"{MARK}={pins.owner_label(binding.name)[MARK]}")
     except kube.Forbidden:
         return  # Without this right, none was created.
-    for name in names - {template["metadata"]["name"] for template in wanted}:
+    names = {each["metadata"]["name"] for each in (ours or {}).get("items") or ()}
+    wanted = set() if everything else {pins.template_name(intent, pin) for pin in intent.pins}
+    for name in names - wanted:
         with suppress(kube.NotFound):
-            client.request("DELETE", f"{_path(binding, version)}/{name}")
-
-
-def _existing(client: kube.Client, binding: Binding) -> tuple[str, set[str]]:
-    """The version that the cluster serves, if any, and the names of this binding's templates."""
-    params = {"labelSelector": f"{MARK}={pins.owner_label(binding.name)[MARK]}"}
-    for version in dra.VERSIONS:
-        with suppress(kube.NotFound):
-            listed = decode(client.request("GET", _path(binding, version), params=params))
-            return version, {each["metadata"]["name"] for each in listed.get("items") or ()}
-    return "", set()
+            client.request("DELETE", f"{path}/{name}")
 
 
 def _path(binding: Binding, version: str) -> str:

@@ -11,6 +11,7 @@ from controlplane.connections import client_for
 from controlplane.writes.guard import writing_to
 from devices.bindings.controller import API_VERSIONS, US
 from devices.errors import Conflict, Invalid, Unavailable
+from devices.inventory import dra
 from devices.models import Cluster
 from devices.services.gateway import Gateway, Json, Verb
 from devices.sources.redaction import redact_text
@@ -27,11 +28,15 @@ def _configuration_path(namespace: str, name: str) -> str:
     return f"/apis/akri.sh/v0/namespaces/{namespace}/configurations/{name}".rstrip("/")
 
 
-def read(client: kube.Client, path: str, **params: int) -> Json | None:
+def read(client: kube.Client, path: str, **params: int | str) -> Json | None:
     try:
         return decode(client.request("GET", path, params=params, timeout=PATIENCE))
     except kube.NotFound:
         return None
+
+
+def dra_version(client: kube.Client) -> str | None:
+    return next((v for v in dra.VERSIONS if read(client, f"/apis/{dra.GROUP}/{v}")), None)
 
 
 def decode(answer: bytes) -> Json:
@@ -51,6 +56,9 @@ class _Open:
     def workloads(self, kind: str, namespace: str, limit: int) -> list[Json]:
         listed = read(self._client, workload_path(kind, namespace), limit=limit) or {}
         return [item | {"kind": kind} for item in listed.get("items", ())]
+
+    def dra_version(self) -> str | None:
+        return dra_version(self._client)
 
     def configuration(self, namespace: str, name: str) -> Json | None:
         return read(self._client, _configuration_path(namespace, name))

@@ -131,6 +131,10 @@ class Intent(Value, frozen=True):
         return [choice for choice in self.choices if choice.device_id]
 
     @property
+    def pins(self) -> list[Pin]:
+        return [choice.pin for choice in self.choices if choice.pin]
+
+    @property
     def pinned_node(self) -> str:
         """The node to name in the template, where the requests alone would not lead to it.
 

@@ -11,8 +11,9 @@ from devices.sources.dra.attributes import scalar_of
 from devices.sources.dra.classes import selects
 from devices.sources.redaction import REDACTED
 
-# Parts of attributes' names. The first ones follow the hardware, and the later ones its place.
-IDENTIFYING = ("uuid", "serial", "mac", "pcibusid", "pciaddress", "index", "minor", "name")
+# Parts of attributes' names, the most lasting first. A NIC's driver reads its MAC address from the
+# host's interface, which is gone while a pod has it.
+IDENTIFYING = ("uuid", "serial", "pcibusid", "pciaddress", "mac", "index", "minor", "name")
 # These may set a device apart today, and not tomorrow.
 PASSING = ("state", "health", "mtu", "version", "ipv4", "ipv6", "vfs")
 
@@ -69,7 +70,7 @@ def template_name(intent: Intent, pin: Pin) -> str:
     return f"slotboard-{_digest(intent.name, pin.device_class, pin.expression)}"
 
 
-def templates(intent: Intent, namespace: str, version: str = "v1") -> list[Json]:
+def templates(intent: Intent, namespace: str, version: str) -> list[Json]:
     def template(pin: Pin) -> Json:
         selectors = [{"cel": {"expression": pin.expression}}]
         wanted: Json = {"deviceClassName": pin.device_class, "selectors": selectors}
@@ -82,7 +83,7 @@ def templates(intent: Intent, namespace: str, version: str = "v1") -> list[Json]
             "spec": {"spec": {"devices": {"requests": [request]}}},
         }
 
-    return [template(choice.pin) for choice in intent.choices if choice.pin]
+    return [template(pin) for pin in intent.pins]
 
 
 def _digest(*parts: str) -> str:

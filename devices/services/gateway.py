@@ -25,6 +25,9 @@ class Gateway(Protocol):
     def workloads(self, kind: str, namespace: str, limit: int) -> list[Json]:
         """An empty namespace means all."""
 
+    def dra_version(self) -> str | None:
+        """The newest that the cluster serves."""
+
     def configuration(self, namespace: str, name: str) -> Json | None: ...
 
     def write_configuration(self, verb: Verb, whole: Json, *, dry_run: bool) -> Json:

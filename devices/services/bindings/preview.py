@@ -19,7 +19,7 @@ from devices.queries.listing import Row
 from devices.queries.reading import Reading
 from devices.queries.snapshots import snapshots
 from devices.services.bindings.review import Reviewed, patch_for, review
-from devices.services.bindings.workloads import read_controller
+from devices.services.bindings.workloads import dra_version, read_controller
 from devices.services.writes import require_writes
 from devices.sources.pod_specs import decode_pod
 from devices.sources.writing import as_yaml, difference
@@ -68,7 +68,7 @@ def preview(viewer: Viewer, draft: Draft, existing: Binding | None = None) -> Bi
     claimed = _claimed(intent)
     claimed.subtract(_claimed(existing.intent) if existing and existing.reached else {})
     return BindingPreview(
-        patch=_exported(intent, controller, fields),
+        patch=_exported(cluster, intent, controller, fields),
         changes=difference(existing.draft, reviewed.draft) if existing else "",
         nodes=nodes,
         admissions=list(_outlooks(viewer, reviewed, pod, nodes[:NODES_JUDGED])),
@@ -95,16 +95,18 @@ def exported_patch(binding: Binding) -> str:
     if controller is None:
         raise Conflict(f"{binding.workload} does not exist.", code="workload_missing")
     fields = patch_for(binding.cluster_id, binding.intent, controller)
-    return _exported(binding.intent, controller, fields)
+    return _exported(binding.cluster, binding.intent, controller, fields)
 
 
-def _exported(intent: Intent, controller: Controller, fields: Fields) -> str:
-    documents = [document(controller, fields), *pins.templates(intent, controller.namespace)]
+def _exported(cluster: Cluster, intent: Intent, controller: Controller, fields: Fields) -> str:
+    documents = [document(controller, fields)]
+    if intent.pins:
+        documents += pins.templates(intent, controller.namespace, dra_version(cluster))
     return "---\n# Not a patch: apply this object as it is.\n".join(map(as_yaml, documents))
 
 
 def _claimed(intent: Intent) -> Counter[str]:
-    return Counter(choice.pin.device_class for choice in intent.choices if choice.pin)
+    return Counter(pin.device_class for pin in intent.pins)
 
 
 def why_not_apply(cluster: Cluster) -> str:

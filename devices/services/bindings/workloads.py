@@ -6,6 +6,7 @@ from devices.access import Viewer, require
 from devices.bindings.controller import API_VERSIONS, Controller
 from devices.bindings.intent import Target
 from devices.errors import Invalid, Unavailable
+from devices.inventory import dra
 from devices.inventory.names import DNS_LABEL
 from devices.models import Binding, Cluster, Role, Workload
 from devices.queries.choices import inferred_controller
@@ -52,6 +53,14 @@ def read_controller(cluster: Cluster, namespace: str, workload: Target) -> Contr
             raise
         return inferred
     return Controller(whole) if whole else None
+
+
+def dra_version(cluster: Cluster) -> str:
+    """The one to export claim templates in: the cluster's own or, failing that, the newest."""
+    with suppress(Unavailable), gateway_to(cluster) as gateway:
+        if served := gateway.dra_version():
+            return served
+    return dra.VERSIONS[0]
 
 
 def bindable(viewer: Viewer, cluster_name: str, namespace: str = "") -> Bindables:

@@ -3,8 +3,9 @@
 import pytest
 import yaml
 
+from devices.models import Cluster
 from tests.support import dra
-from tests.support.bindings import body, pod_of, rechecked
+from tests.support.bindings import body, pod_of, rechecked, workload
 from tests.support.dra import DRIVER, device, resource_slice
 from tests.support.teams import add_team
 
@@ -37,6 +38,7 @@ def expression(api, binding):
     [
         ({"index": 0, "uuid": "x"}, {"index": 1, "uuid": 'y"'}, '["uuid"] == "y\\""'),
         ({"parentUUID": "p", "index": 1}, {"parentUUID": "p", "index": 0}, '["index"] == 0'),
+        ({"mac": "a", "pciAddress": "1"}, {"mac": "b", "pciAddress": "2"}, '["pciAddress"] == "2"'),
         ({}, {"x.io/slot": "7"}, '["x.io"]["slot"] == "7"'),
     ],
 )
@@ -68,3 +70,20 @@ def test_the_preview_counts_the_claim_against_quota(offer, api):
     offer({"uuid": "x"}, {"uuid": "y"})
     add_team("default", {DRIVER: 0})
     assert not api.post("bindings/?dry_run=true", body(ROLE)).json()["quota"]["fits"]
+
+
+@pytest.mark.parametrize(("version", "field"), [("v1beta1", "selectors"), ("v1beta2", "exactly")])
+def test_an_export_is_in_the_version_that_the_cluster_serves(
+    offer, api, remote, tmp_path, version, field
+):
+    offer({"uuid": "x"}, {"uuid": "y"})
+    binding = api.post("bindings/", body(ROLE)).json()
+    Cluster.objects.update(kubeconfig=str(remote.kubeconfig(tmp_path)), uid=remote.uid)
+    remote.served[f"/apis/resource.k8s.io/{version}"] = {}
+    deployment = "/apis/apps/v1/namespaces/default/deployments/drive"
+    remote.script(deployment, lambda request: request.answer(workload()))
+
+    _, template = yaml.safe_load_all(api.get(f"bindings/{binding['id']}/patch/").content)
+
+    assert template["apiVersion"] == f"resource.k8s.io/{version}"
+    assert field in template["spec"]["spec"]["devices"]["requests"][0]

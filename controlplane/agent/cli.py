@@ -6,6 +6,7 @@ import math
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -97,7 +98,11 @@ def _run(options: argparse.Namespace) -> int:
     api = NodeApi(kube.Client(target), options.node)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     log.info("Reading node %s.", options.node)
-    Publisher(_reader(options, target), api, Pace.of(options.interval)).run()
+    publisher = Publisher(_reader(options, target), api, Pace.of(options.interval))
+    with suppress(KeyboardInterrupt):
+        publisher.run()
+    publisher.leave()
+    return 0
 
 
 def _dump(options: argparse.Namespace) -> int:

@@ -58,7 +58,7 @@ class NodeApi:
         }
         self._apply(REPORTS, manifest)
 
-    def renew_lease(self, node: Node, digest: str, duration: int) -> None:
+    def renew_lease(self, node: Node, digest: str, duration: int, *, release: bool) -> None:
         manifest = {
             "apiVersion": "coordination.k8s.io/v1",
             "kind": "Lease",
@@ -68,7 +68,7 @@ class NodeApi:
                 "annotations": {formats.DIGEST_ANNOTATION: digest},
             },
             "spec": {
-                "holderIdentity": self._name,
+                "holderIdentity": "" if release else self._name,
                 "leaseDurationSeconds": duration,
                 "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
             },

@@ -63,7 +63,15 @@ class Publisher:
                 failure, pause = "", self._pace.interval
                 time.sleep(pause)
 
-    def step(self) -> None:
+    def leave(self) -> None:
+        """Report once more and release the Lease, so that no repair counts on a further report."""
+        self._reads = 0
+        try:
+            self.step(last=True)
+        except (Unreadable, KubeError) as error:
+            log.warning("Leaving the Lease to run out: %s", error)
+
+    def step(self, *, last: bool = False) -> None:
         """Read the node once, and write what is due. After any failure, everything is due."""
         reads, self._reads = self._reads, 0
         renewal_due = reads % self._pace.reads_per_renewal == 0
@@ -91,7 +99,7 @@ class Publisher:
             self._stored = digest
             log.info("Wrote report %s.", digest)
         if changed or renewal_due:
-            self._api.renew_lease(self._node, digest, self._pace.lease_seconds)
+            self._api.renew_lease(self._node, digest, self._pace.lease_seconds, release=last)
         self._reads = reads + 1
 
     def _check_stored(self, node: Node) -> None:

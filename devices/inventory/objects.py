@@ -213,6 +213,12 @@ class Node(KubeValue, frozen=True):
 class LeaseSpec(KubeValue, frozen=True):
     renew_time: str = ""
     lease_duration_seconds: int = 40
+    holder_identity: str | None = None
+
+    @property
+    def released(self) -> bool:
+        """Kubernetes' way for a holder to say that it has left."""
+        return self.holder_identity == ""
 
 
 class Lease(KubeValue, frozen=True):

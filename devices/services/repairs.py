@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from devices.access import SYSTEM, Viewer, require
 from devices.errors import Conflict
-from devices.models import Cluster, Finding, Repair, Role
+from devices.models import AgentLease, Cluster, Finding, Repair, Role
 from devices.models.observed import stable_id
 from devices.queries.findings import FINDINGS
 from devices.queries.reading import Reading
@@ -29,9 +29,13 @@ MAX_TRIED = 50  # leaks in one cluster, in one round of automatic repairs
 def check(viewer: Viewer, finding: Finding) -> None:
     """Raise Forbidden or Conflict if `request` would."""
     require(viewer, Role.OPERATOR, finding.cluster_id)
-    cluster, _ = plan_of(finding)
+    cluster, plan = plan_of(finding)
     require_writes(cluster)
     check_evidence(finding)
+    # Its last report may still be fresh, but the repair would wait in vain for the next.
+    for lease in AgentLease.objects.filter(cluster=cluster, name__in=plan.witnesses):
+        if lease.parsed.spec.released:
+            raise Conflict(f"The agent on {lease.name} has stopped.", code="no_evidence")
 
 
 def request(viewer: Viewer, finding_id: str, reason: str = "") -> Repair:

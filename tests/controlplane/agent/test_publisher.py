@@ -157,3 +157,4 @@ def test_agent_says_once_what_is_wrong_and_recovers_by_itself(site, node):
         agent.process.wait_for("a Lease", lambda: site.cluster.exists(site.lease_path))
         assert agent.stop() == 0
         assert agent.log.count("ERROR") == 1
+        assert site.cluster.get(site.lease_path)["spec"]["holderIdentity"] == ""

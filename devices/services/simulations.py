@@ -13,7 +13,7 @@ from devices.access import Viewer
 from devices.errors import Invalid
 from devices.inventory.objects import Metadata, Pod
 from devices.inventory.selectors import matches, parse_selector
-from devices.models import Cluster, Job, Node, Workload
+from devices.models import Cluster, DeviceClass, Job, Node, Workload
 from devices.queries import quota
 from devices.queries.reading import Reading
 from devices.queries.simulations import JOB_KIND, Question, simulation
@@ -67,16 +67,27 @@ def start(
         manifest = _waiting_pod(viewer, cluster, waiting)
     elif kind in (FIT, DEFRAGMENT):
         manifest = manifest_in("pod", pod, workload)
+    clusters = (cluster,) if cluster else tuple(sorted(reading.cluster_names.values()))
+    if manifest:
+        unmodelled = (*manifest.unmodelled, *_served_by_dra(manifest.pod, clusters))
+        manifest = replace(manifest, replicas=replicas or manifest.replicas, unmodelled=unmodelled)
     question = Question(
         kind,
-        (cluster,) if cluster else tuple(sorted(reading.cluster_names.values())),
+        clusters,
         node,
         node_selector.strip(),
-        manifest and replace(manifest, replicas=replicas or manifest.replicas),
+        manifest,
         read_changes(settings, policy, scope) if kind == POLICY else {},
     )
     only = Cluster.objects.filter(name=cluster).first()
     return jobs.submit(viewer, JOB_KIND, msgspec.to_builtins(question), only)
+
+
+def _served_by_dra(pod: Pod, clusters: Sequence[str]) -> list[str]:
+    """A node may have such a resource without counting it among its allocatable."""
+    classes = DeviceClass.objects.filter(cluster__name__in=clusters)
+    served = {row.parsed.spec.extended_resource_name for row in classes}
+    return [f"DRA devices that serve as {name}" for name in pod.spec.requests() if name in served]
 
 
 def _waiting_pod(viewer: Viewer, cluster: str, reference: str) -> Manifest:

@@ -41,13 +41,13 @@ def _replayed(
     for step in steps:
         if step.evicted:
             nodes[step.node] = without(nodes[step.node], step.evicted)
-    sources = {id(tenant.pod): step.node for step in steps for tenant in step.evicted}
+    sources = {t.pod.metadata.uid: step.node for step in steps for t in step.evicted if t.pod}
     outcomes = []
     for step in steps:
         admission = admit(nodes[step.node], step.pod)
         nodes[step.node] = admission.after
         outcome = outcome_for(cluster, step.pod, step.node, admission.verdict, summarise(admission))
-        source = sources.get(id(step.pod), "")
+        source = sources.get(step.pod.metadata.uid, "")
         outcomes.append(replace(outcome, source=source, placed=placed(admission)))
     own, *moves = outcomes
     target = NodeOutcome(cluster, own.node, own.verdict, own.summary, placed=own.placed)
@@ -62,13 +62,23 @@ def _summary(title: str, steps: list[Step], search: Search) -> str:
         doubt = "" if search.exhaustive else " The search was cut short, so fewer may do."
         moved = several(len(steps) - 1, "pod")
         return f"Moving {moved} makes room for {title} on {steps[0].node}.{doubt}"
-    if search.lacking:
-        return f"No moves can make room for {title}: too little {search.lacking} is free in all."
-    outcome = "exists" if search.exhaustive else "was found before the search was cut short"
-    sentences = [f"No plan of up to {MAX_MOVES} moves for {title} {outcome}."]
-    if search.protected:
+    sentences = [_no_plan(title, search)]
+    if search.protected and not search.lacking:
         sentences.append(
             f"{several(search.protected, 'pod')} with devices or pinned CPUs may not move: bare, "
             "tied to a node, or held by a disruption budget."
         )
+    if search.unknown:
+        sentences.append(
+            f"That leaves out {several(search.unknown, 'node')} of which too little is known."
+        )
     return " ".join(sentences)
+
+
+def _no_plan(title: str, search: Search) -> str:
+    if not search.fleet:
+        return f"There is no telling whether moves could make room for {title}."
+    if search.lacking:
+        return f"No moves can make room for {title}: too little {search.lacking} is free in all."
+    outcome = "exists" if search.exhaustive else "was found before the search was cut short"
+    return f"No plan of up to {MAX_MOVES} moves for {title} {outcome}."

@@ -35,9 +35,7 @@ def simulate(cluster: str, drained: Snapshot, others: Sequence[str], load: Load)
     """Each pod goes to the first node that surely takes it, and the hardest to place go first."""
     pods = [tenant.pod for tenant in drained.tenants if tenant.pod]
     pods = [pod for pod in pods if not pod.metadata.deletion_timestamp]
-    moving = [
-        replace(pod, spec=replace(pod.spec, node_name="")) for pod in filter(is_movable, pods)
-    ]
+    moving = [scheduling.unbound(pod) for pod in pods if is_movable(pod)]
     search = _Search(cluster, sorted(moving, key=_hardest_first))
     search.visit(load(others), settle=False)
     search.visit(load(list(search.doubtful)), settle=True)

@@ -6,12 +6,10 @@ A pod that is evicted needs a place in turn, on any node, and may evict others t
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import combinations, islice
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from devices.inventory.objects import Pod
 from devices.simulations import scheduling
@@ -42,10 +40,10 @@ class Step(NamedTuple):
 
 
 class _Spent(Exception):
-    pass
+    """The effort allowed for one number of moves is used up."""
 
 
-Changed = dict[str, Snapshot]
+Changed = dict[str, Snapshot]  # by name, the nodes that the steps so far have touched
 Way = tuple[tuple[Tenant, ...], Snapshot]  # who leaves, and the node with the pod on it
 
 
@@ -55,12 +53,15 @@ class Search:
     def __init__(self, pod: Pod, snapshots: Iterable[Snapshot], budgets: Budgets) -> None:
         self._pod, self._budgets, self._effort = pod, budgets, 0
         self.fleet: dict[str, Snapshot] = {}
-        self.exhaustive, self.protected = True, 0
+        self.exhaustive = True  # no limit has cut the search short
+        self.protected = 0  # pods with devices or pinned CPUs that may not move
+        self.unknown = 0  # nodes that take no part
         self._free: Counter[str] = Counter()
         nearest = heapq.nlargest(MAX_SOURCES + 1, self._survey(snapshots), key=self._nearness)
         self.exhaustive &= len(nearest) <= MAX_SOURCES
         self.whole = {each.node.metadata.name: each for each in nearest[:MAX_SOURCES]}
         self.fleet |= self.whole
+        # Remembered by a pod's kind, and then by node and number of pods that leave it.
         self._takers: dict[bytes, list[str]] = {}
         self._movers: dict[tuple[bytes, str], list[Tenant]] = {}
         self._ways: dict[tuple[bytes, str, int], list[Way]] = {}
@@ -69,28 +70,29 @@ class Search:
     def lacking(self) -> str:
         """A resource of which all nodes together have too little free. Moves free nothing."""
         requests = demand_of(self._pod.spec).requests
-        return (
-            next((name for name, n in requests if n > self._free[name]), "") if self.fleet else ""
-        )
+        return next((name for name, n in requests if n > self._free[name]), "")
 
     def fewest(self) -> list[Step]:
         """The pod's own step and then each move; empty if there is no plan."""
-        for moves in range(0 if self.lacking else MAX_MOVES + 1):
+        if self.lacking:
+            return []
+        for moves in range(MAX_MOVES + 1):
             self._effort = EFFORT
-            with suppress(_Spent):
+            try:
                 if steps := self._house((self._pod,), {}, (), moves):
                     return steps
-                continue
-            self.exhaustive = False
+            except _Spent:
+                self.exhaustive = False
         return []
 
     def _survey(self, snapshots: Iterable[Snapshot]) -> Iterator[Snapshot]:
         """Note every node as a destination, and yield those that have pods to move."""
-        for snapshot in (each for each in snapshots if not (each.missing or each.estimate)):
+        for snapshot in snapshots:
+            if snapshot.missing or snapshot.estimate:
+                self.unknown += 1
+                continue
             self.fleet[snapshot.node.metadata.name] = snapshot.slim()
-            self._free += Counter(dict(snapshot.allocatable)) - Counter(
-                dict(snapshot.worlds[0].used)
-            )
+            self._free += _free(snapshot)
             movable = [self._may_move(tenant) for tenant in snapshot.tenants]
             pairs = zip(snapshot.tenants, movable, strict=True)
             self.protected += sum(bool(tenant.grants) and not free for tenant, free in pairs)
@@ -116,18 +118,21 @@ class Search:
         if not queue:
             return []
         pod, rest = queue[0], queue[1:]
-        for name, (evicted, after) in self._options(_unbound(pod), changed, moves):
+        for name, (evicted, after) in self._options(pod, changed, moves):
             self._spend(1)
-            leaving = tuple(tenant.pod for tenant in evicted if tenant.pod)
-            if self._budgets.allow(away + leaving):
-                now = changed | {name: after}
-                steps = self._house(rest + leaving, now, away + leaving, moves - len(leaving))
+            leaving = tuple(scheduling.unbound(tenant.pod) for tenant in evicted if tenant.pod)
+            if not self._budgets.allow(away + leaving):
+                continue
+            now = changed | {name: after}
+            for order in _orders(leaving):
+                steps = self._house(rest + order, now, away + leaving, moves - len(leaving))
                 if steps is not None:
                     return [Step(pod, name, evicted), *steps]
         return None
 
     def _options(self, pod: Pod, changed: Changed, moves: int) -> Iterator[tuple[str, Way]]:
-        kind = msgspec.json.encode(pod.spec)
+        """The nodes that would take the pod: as they are, and then with more and more evicted."""
+        kind = _kind(pod)
         if kind not in self._takers:
             self._takers[kind] = [name for name, each in self.fleet.items() if _fits(each, pod)]
         untouched = (name for name in self._takers[kind] if name not in changed)
@@ -181,11 +186,28 @@ def _fits(snapshot: Snapshot, pod: Pod) -> bool:
     return admit(snapshot, pod).verdict == ADMITTED
 
 
+def _kind(pod: Pod) -> bytes:
+    return msgspec.json.encode(pod.spec)
+
+
+def _orders(pods: tuple[Pod, ...]) -> Iterator[tuple[Pod, ...]]:
+    """Each order that differs by more than swapping equal pods.
+
+    A kubelet gives a pod the first NUMA node that has room, which a later pod may have needed.
+    """
+    if not pods:
+        yield ()
+    kinds = [_kind(pod) for pod in pods]
+    for first in map(kinds.index, dict.fromkeys(kinds)):
+        for rest in _orders(pods[:first] + pods[first + 1 :]):
+            yield pods[first], *rest
+
+
+def _free(snapshot: Snapshot) -> Counter[str]:
+    return Counter(dict(snapshot.allocatable)) - Counter(dict(snapshot.worlds[0].used))
+
+
 def _shortfall(snapshot: Snapshot, pod: Pod) -> Counter[str]:
     wanted = Counter(dict(demand_of(pod.spec).requests))
     over = wanted + Counter(dict(snapshot.worlds[0].used)) - Counter(dict(snapshot.allocatable))
     return Counter({name: amount for name, amount in over.items() if wanted[name]})
-
-
-def _unbound(pod: Pod) -> Pod:
-    return replace(pod, spec=replace(pod.spec, node_name=""))

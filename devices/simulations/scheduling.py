@@ -1,5 +1,7 @@
 """The scheduler's part: it looks at constraints and totals, and knows nothing of NUMA nodes."""
 
+from msgspec.structs import replace
+
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.objects import Pod
 from devices.topology import Snapshot, constraints
@@ -29,6 +31,11 @@ def room(demand: Demand, snapshot: Snapshot, *, idle: bool = False) -> int:
     used, allocatable = {} if idle else dict(snapshot.worlds[0].used), dict(snapshot.allocatable)
     left = ((allocatable.get(name, 0) - used.get(name, 0)) // n for name, n in demand.requests if n)
     return max(0, min(*left, 1 if demand.host_ports else MAX_PODS))
+
+
+def unbound(pod: Pod) -> Pod:
+    """The replacement of an evicted pod, which the scheduler is free to place."""
+    return replace(pod, spec=replace(pod.spec, node_name=""))
 
 
 def unmodelled(pod: Pod) -> tuple[str, ...]:

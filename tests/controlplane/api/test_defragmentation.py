@@ -79,6 +79,34 @@ def test_a_moved_pod_may_displace_another(api, fleet):
     assert moves_in(plan(api, pod=pod("three", gpus=3))) == [("two", "a", "b"), ("one", "b", "c")]
 
 
+def test_moved_pods_start_in_an_order_in_which_all_fit(api, fleet):
+    fleet.add_node("a", {GPU: dict.fromkeys(["gpu-0", "gpu-1", "gpu-2"], 0)})
+    hold(fleet, "a", 0, name="one", priority=1, **OWNED)
+    hold(fleet, "a", 1, 2, name="two", priority=2, **OWNED)
+    fleet.add_node("b", {GPU: {"gpu-0": 0, "gpu-1": 0, "gpu-2": 1}})
+
+    assert moves_in(plan(api, pod=pod("three", gpus=3))) == [("two", "a", "b"), ("one", "a", "b")]
+
+
+def test_room_is_made_on_the_node_that_the_pod_names(api, fleet):
+    fleet.add_node("a")
+    fleet.add_node("b")
+    hold(fleet, "b", 0)
+    hold(fleet, "b", 2, **OWNED)
+
+    result = plan(api, pod=pod("pair", gpus=2, node="b") | {"status": {}})
+
+    assert (result["nodes"][0]["node"], len(moves_in(result))) == ("b", 1)
+
+
+def test_nodes_of_which_too_little_is_known_are_not_taken_as_full(api, fleet):
+    fleet.add_node("blind", agent=False)
+    assert plan(api)["summary"] == (
+        "There is no telling whether moves could make room for Pod/pair. "
+        "That leaves out 1 node of which too little is known."
+    )
+
+
 @pytest.mark.parametrize(
     ("budgets", "moved"),
     [

@@ -109,9 +109,19 @@ def cell_for(slot: Slot, label: str) -> Cell:
     )
 
 
-def short_name(slot: Slot) -> str:
+def short_name(device: Device, slot: Slot) -> str:
     """What tells a slot from the others of its device: the `1` of `cam-3fa2c1-1`."""
-    return slot.name.removeprefix(slot.device).lstrip("-:/")
+    if not has_shares(device):
+        return slot.name.removeprefix(device.name).lstrip("-:/")
+    if slot.name == device.name:
+        return "the rest"
+    # Its own name ends in a UUID, which tells people nothing.
+    return ", ".join(n for holder in slot.holders[:1] for n in holder.consumed.values()) or "share"
+
+
+def has_shares(device: Device) -> bool:
+    """Whether it is a DRA device of which claims have taken parts."""
+    return bool(device.pool) and any(slot.name != device.name for slot in device.slots)
 
 
 def port_of(device: Device) -> str:
@@ -145,7 +155,7 @@ def _heading(device: Device) -> tuple[str, str, str, str]:
 
 
 def _row(device: Device) -> Cells:
-    return Cells([cell_for(slot, short_name(slot)) for slot in device.slots])
+    return Cells([cell_for(slot, short_name(device, slot)) for slot in device.slots])
 
 
 def _describe(holder: Holder) -> str:

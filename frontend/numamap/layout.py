@@ -9,7 +9,7 @@ from devices.queries.devices import Device
 from devices.queries.listing import grouped
 from devices.queries.node_detail import NodeDetail
 from devices.queries.slots import Slot
-from frontend.cells import Cell, Cells, cell_for, place_of, port_of, short_name
+from frontend.cells import Cell, Cells, cell_for, has_shares, place_of, port_of, short_name
 from frontend.numamap.memory import memory_bars
 from frontend.numamap.occupants import NO_TINT, occupants_of
 from frontend.numamap.shapes import Core, DeviceGroup, NumaMap, Occupant, Placement, Thread, Zone
@@ -109,7 +109,7 @@ def _cell_painter(
     }
 
     def cell(device: Device, slot: Slot) -> Cell:
-        drawn = cell_for(slot, short_name(slot) or device.alias or slot.name)
+        drawn = cell_for(slot, short_name(device, slot) or device.alias or slot.name)
         drawn.tint = tints.get(drawn.pods[0], NO_TINT) if drawn.pods else NO_TINT
         if placement := placed.get((slot.resource, slot.name)):
             drawn.state, drawn.text, drawn.pods = placement.state, placement.label, []
@@ -132,7 +132,7 @@ def _heading(device: Device) -> tuple[str, str]:
     notes = [port_of(device), device.properties.get("parent_gpu"), device.model]
     if device.configuration:
         notes = [device.alias, "shared" if device.shared else ""]
-    elif len(device.slots) > 1:
+    elif len(device.slots) > 1 or has_shares(device):
         notes = [device.alias or device.name, device.model]
     if device.pool:
         notes.append("DRA, shared" if device.shared else "DRA")

@@ -52,7 +52,9 @@ class KubeconfigForm(forms.Form):
         widget=SecretArea({"rows": 8, "spellcheck": "false", "autocomplete": "off"}),
         help_text="It is stored encrypted and never shown again, not even after a mistake here.",
     )
-    context = forms.CharField(required=False, help_text="If not its current one.")
+    context = forms.CharField(
+        required=False, help_text="Leave it empty for the file's current context."
+    )
 
     def clean(self) -> dict[str, Any]:
         given = self.cleaned_data
@@ -63,7 +65,9 @@ class KubeconfigForm(forms.Form):
 
 
 class AddForm(KubeconfigForm):
-    name = forms.CharField(required=False, help_text="For pages and URLs; if not its context's.")
+    name = forms.CharField(
+        required=False, help_text="For pages and URLs. Leave it empty to use the context's name."
+    )
     allow_writes = forms.BooleanField(
         required=False, label="Let repairs, bindings and the scheduler extender write to it"
     )

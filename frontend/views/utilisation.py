@@ -28,6 +28,9 @@ from frontend.middleware import ViewerRequest
 from frontend.tables import csv_response, page_of
 from frontend.views.base import InventoryPage
 
+# Otherwise browsers fill in the user's own Slotboard password, which would go to Prometheus.
+SECRET_INPUT = forms.PasswordInput({"autocomplete": "new-password"})
+
 
 def by_slot(devices: Iterable[Device]) -> dict[str, Utilisation]:
     """By the ids under which one node's kubelet gives these devices to pods."""
@@ -50,11 +53,14 @@ class IdleGpus(InventoryPage):
             "measured": any(by_name.get(name) == "" for name in shown),
             "unconnected": [name for name in shown if name not in by_name],
             "administers_all": self.viewer.can(Role.ADMINISTRATOR),
+            "demo": any(cluster.demo for cluster in context["clusters"]),
             "idle_below": IDLE_BELOW,
         }
 
     def get_page_context(self) -> dict[str, Any]:
-        return {"form": self.filter_bar(IDLE_GPUS, "team", "namespace", "hours")}
+        form = self.filter_bar(IDLE_GPUS, "team", "namespace", "hours")
+        form.fields["hours"].label = "Hours idle, at least"
+        return {"form": form}
 
 
 def export(request: ViewerRequest) -> StreamingHttpResponse:
@@ -66,14 +72,13 @@ class PrometheusForm(forms.Form):
     url = forms.CharField(
         label="URL", help_text="Of Prometheus, or of anything with its query API."
     )
-    token = forms.CharField(label="Bearer token", required=False, widget=forms.PasswordInput)
+    token = forms.CharField(label="Bearer token", required=False, widget=SECRET_INPUT)
     username = forms.CharField(label="Or a user name", required=False)
     password = forms.CharField(
         required=False,
         strip=False,
-        widget=forms.PasswordInput({"autocomplete": "new-password"}),
-        help_text="Credentials are stored encrypted and never shown again. Left empty, the stored "
-        "one is kept, unless the URL changes.",
+        widget=SECRET_INPUT,
+        help_text="A token or password is stored encrypted, and never shown again.",
     )
     labels = forms.CharField(
         required=False,
@@ -101,15 +106,16 @@ def connect(request: ViewerRequest, name: str) -> HttpResponse:
         prometheus.disconnect(request.viewer, name)
         messages.success(request, "Prometheus is disconnected.")
         return redirect("manage-cluster", name)
-    stored = Prometheus.objects.filter(cluster=cluster).values("url", "labels", "ca_certificate")
-    initial: dict[str, Any] = dict(stored.first() or {"labels": {}})
-    initial["labels"] = "\n".join(map("=".join, initial["labels"].items()))
+    stored = Prometheus.objects.filter(cluster=cluster).first() or Prometheus(labels={})
+    labels = "\n".join(f"{label}={value}" for label, value in stored.labels.items())
+    initial = {"url": stored.url, "labels": labels, "ca_certificate": stored.ca_certificate}
     form = PrometheusForm(request.POST or None, initial=initial)
     if form.is_valid():
         with refusals_on(form):
             prometheus.connect(request.viewer, name, **form.cleaned_data)
             return redirect("manage-cluster", name)
-    return render(request, "utilisation/connect.html", {"form": form, "managed": cluster})
+    context = {"form": form, "managed": cluster, "has_credential": bool(stored.credential)}
+    return render(request, "utilisation/connect.html", context)
 
 
 urlpatterns = [

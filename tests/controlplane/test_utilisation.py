@@ -220,6 +220,8 @@ def test_the_form_is_for_administrators_of_all_clusters(client, fleet):
     shown = client.get("/clusters/lab/prometheus/").text
     assert "site=a" in shown
     assert PASSWORD not in shown
+    assert "A credential is stored" in shown
+    assert shown.count('type="password"') == shown.count('autocomplete="new-password"') == 2
     client.post("/clusters/lab/prometheus/", {"action": "disconnect"})
     assert not Prometheus.objects.exists()
 

@@ -18,10 +18,27 @@ def test_claims_pools_and_classes_are_listed_within_a_viewers_namespaces(fleet, 
     assert "admin access" in words(read(admin, device_page("gpu-2")).main)
     cell = read(admin, "/nodes/lab/n1/").select_one("[data-numa='1'] [data-slot=gpu-2]")
     assert words(cell) == "gpu-2 train"
+    assert "DRA devices" in words(read(admin, "/claims/?pod=train").tbody)
     member = client_as(Role.VIEWER, cluster=fleet.cluster, namespace="ops")
-    for url in ("/dra/", device_page("gpu-2")):
+    for url in ("/dra/", "/claims/", device_page("gpu-2")):
         text = words(read(member, url).main)
         assert "monitor" in text and "train" not in text
+
+
+def test_a_share_is_labelled_by_its_amount_under_its_devices_name(fleet, admin):
+    fleet.add_node("n1", {})
+    link = dra.device("eth0", allowMultipleAllocations=True, capacity={"bandwidth": "100G"})
+    fleet.put(dra.resource_slice("n1", [link]))
+
+    def cells_after(pod, amount):
+        share = {"shareID": f"{pod}-uuid", "consumedCapacity": {"bandwidth": amount}}
+        give(fleet, pod, result("n1", "eth0", **share))
+        group = read(admin, "/nodes/lab/n1/").select_one(".slots").parent
+        assert "eth0" in words(group.h3)
+        return {words(cell) for cell in group.select(".cell")}
+
+    assert cells_after("feed", "40G") == {"40G feed", "the rest free"}
+    assert cells_after("sink", "60G") == {"40G feed", "60G sink"}
 
 
 def test_virtual_functions_are_grouped_under_their_port(fleet, admin):

@@ -123,6 +123,17 @@ def test_clusters_show_the_missing_rule_and_what_was_skipped(fleet, admin):
     assert "default/broken" in words(page.select_one("#problems"))
 
 
+def test_among_several_clusters_the_troubled_come_first_and_unfolded(fleet, admin):
+    Fleet("edge")
+    fleet.disconnect()
+
+    cards = read(admin, "/clusters/").select("section[data-key]")
+
+    unfolded = [(card["data-key"], card.details.has_attr("open")) for card in cards]
+    assert unfolded == [("lab", True), ("edge", False)]
+    assert words(cards[1].summary) == f"Sources: {len(Kind)} watching"
+
+
 def test_search_finds_a_device_by_its_serial_number(busy, admin):
     assert list(states(read(admin, "/search/?q=+sn-4471+"), "data-slot")) == [
         "cam-3fa2c1-0",

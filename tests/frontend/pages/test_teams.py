@@ -118,6 +118,13 @@ def test_an_edit_based_on_an_old_version_is_refused(fleet, admin):
     assert not Team.objects.exists()
 
 
+def test_an_organisation_may_have_any_name(fleet, admin):
+    add_team("items", {GPU: 9})
+    add_team("ml", {GPU: 1}, parent="items")
+
+    assert "all of items" in words(read(admin, "/teams/ml/").main)
+
+
 def test_an_operator_releases_reservations_but_edits_no_team(fleet, client_as):
     operator = client_as(Role.OPERATOR, team=add_team("ml", {GPU: 1}))
     reservations.reserve(SYSTEM, "ml", "nightly", {GPU: 1})

@@ -1,4 +1,4 @@
-"""The sidebar. A new page needs one line here."""
+"""The sidebar. A new page needs one line here, and one in urls.py."""
 
 from typing import NamedTuple
 
@@ -9,8 +9,7 @@ class Entry(NamedTuple):
     label: str
     path: str  # pages below this path count as part of the entry
     icon: str  # a symbol in static/icons.svg
-    role: Role | None = None  # shown only to those who have it somewhere
-    everywhere: bool = False  # or only to those who have it everywhere
+    role: Role | None = None  # shown only to those who have it everywhere
 
 
 SECTIONS: dict[str, list[Entry]] = {
@@ -38,6 +37,6 @@ SECTIONS: dict[str, list[Entry]] = {
     ],
     "System": [
         Entry("Clusters", "/clusters/", "clusters"),
-        Entry("Users", "/users/", "users", Role.ADMINISTRATOR, everywhere=True),
+        Entry("Users", "/users/", "users", Role.ADMINISTRATOR),
     ],
 }

@@ -13,7 +13,6 @@ from django.db.models import F, Model, QuerySet, Subquery
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from devices.errors import Invalid
 from devices.queries.listing import Listing, Params
 from devices.queries.reading import Reading
 from frontend.middleware import ViewerRequest
@@ -43,29 +42,9 @@ class FilterForm(forms.Form):
             field.required = False
 
     @property
-    def chosen(self) -> dict[str, Any]:
-        """The filters that are set. Raises Invalid."""
-        if not self.is_valid():
-            raise Invalid(fields={name: list(map(str, said)) for name, said in self.errors.items()})
-        return {
-            name: value
-            for name, value in self.cleaned_data.items()
-            if name not in ("sort", "view") and value is not False and value not in ("", None, [])
-        }
-
-    @property
     def narrowed(self) -> bool:
         """Whether the bar itself has anything to clear."""
         return any(field.data for field in self.visible_fields())
-
-
-def search_field(placeholder: str) -> forms.CharField:
-    widget = forms.SearchInput({"placeholder": placeholder, "aria-label": placeholder})
-    return forms.CharField(label="", max_length=300, widget=widget)
-
-
-def choice_field(label: str, values: Iterable[str]) -> forms.ChoiceField:
-    return forms.ChoiceField(label=label, choices=[("", "any"), *((v, v) for v in values)])
 
 
 @dataclass
@@ -135,12 +114,17 @@ def filter_bar(request: HttpRequest, listing: Listing, *offered: str) -> FilterF
     form, known = FilterForm(request.GET), listing.filters.base_filters
     for name in (*offered, *(name for name in known if request.GET.get(name))):
         if name == "q":
-            what = re.sub(r"^Words in (its |the )?", "", known[name].extra["help_text"])
-            form.fields[name] = search_field(f"Search by {what.removesuffix('.')}")
+            form.fields[name] = _search_field(known[name].field)
         elif name not in form.fields:
             form.fields[name] = _bar_field(name, known[name].field)
         form.fields[name].required = False
     return form
+
+
+def _search_field(original: forms.Field) -> forms.Field:
+    hint = "Search by " + re.sub(r"^Words in (its |the )?|\.$", "", str(original.help_text))
+    widget = forms.SearchInput({"placeholder": hint, "aria-label": hint})
+    return forms.CharField(label="", max_length=300, widget=widget)
 
 
 def _bar_field(name: str, original: forms.Field) -> forms.Field:

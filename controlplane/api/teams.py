@@ -19,7 +19,7 @@ from devices.queries.reading import Reading
 from devices.queries.teams import TEAMS, Team
 from devices.queries.usage_history import DeviceHours, UsageSeries
 from devices.services.quota import teams
-from frontend.views.teams import device_hours_csv
+from frontend.views.exports import device_hours_csv
 
 PERIOD = [
     OpenApiParameter("since", str, description="A date or time. Default: 30 days before `until`."),

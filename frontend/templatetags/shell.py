@@ -20,7 +20,11 @@ def load_shell(context: Context) -> dict[str, Any]:
     clusters = list(Cluster.objects.filter(request.viewer.in_clusters("id")).values("name", "demo"))
     names = [cluster["name"] for cluster in clusters]
     chosen = request.GET.get("cluster", "")
-    entries = [entry for section in SECTIONS.values() for entry in section]
+    sections = {
+        title: [entry for entry in section if not entry.role or request.viewer.can(entry.role)]
+        for title, section in SECTIONS.items()
+    }
+    entries = [entry for section in sections.values() for entry in section]
     within = [entry for entry in entries if request.path.startswith(entry.path)]
     current = max(within, key=lambda entry: len(entry.path))
     return {
@@ -29,10 +33,7 @@ def load_shell(context: Context) -> dict[str, Any]:
         "query": f"?{urlencode({'cluster': chosen})}" if chosen in names else "",
         "choices": [(name, _switch_url(request, current, name)) for name in ["", *names]],
         "current": current if current.path != "/" or request.path == "/" else None,
-        "sections": [
-            (title, [entry for entry in section if _offered(request, entry)])
-            for title, section in SECTIONS.items()
-        ],
+        "sections": sections.items(),
     }
 
 
@@ -40,12 +41,6 @@ def load_shell(context: Context) -> dict[str, Any]:
 def is_demo() -> bool:
     """For pages without a viewer, such as sign-in."""
     return Cluster.objects.filter(demo=True).exists()
-
-
-def _offered(request: ViewerRequest, entry: Entry) -> bool:
-    if entry.role and entry.everywhere:
-        return request.viewer.can(entry.role)
-    return entry.role is None or any(scope.role >= entry.role for scope in request.viewer.scopes)
 
 
 def _switch_url(request: ViewerRequest, current: Entry, cluster: str) -> str:

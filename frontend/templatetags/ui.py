@@ -15,7 +15,6 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from devices.queries import paging
 from frontend import wording
 from frontend.tables import Page
 
@@ -149,7 +148,7 @@ def ago(moment: datetime | None, otherwise: str = "never") -> str:
 
 def changed_url(request: HttpRequest, **changes: object) -> str:
     """This page's URL with some parameters set, or removed if empty, back on its first page."""
-    query = request.GET.dict() | {"page": "", "cursor": ""} | changes
+    query = request.GET.dict() | {"page": ""} | changes
     kept = urlencode({name: value for name, value in query.items() if value})
     return f"{request.path}?{kept}" if kept else request.path
 
@@ -186,13 +185,8 @@ def tab(
 
 
 @register.inclusion_tag("ui/pager.html", takes_context=True)
-def pager(context: Context, page: Page | paging.Page) -> dict[str, Any]:
+def pager(context: Context, page: Page) -> dict[str, Any]:
     request = context["request"]
-    if isinstance(page, paging.Page):
-        return {
-            "first": request.GET.get("cursor") and changed_url(request),
-            "next": page.next and changed_url(request, cursor=page.next),
-        }
     return {
         "page": page,
         "previous": page.number > 1 and changed_url(request, page=page.number - 1),

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from devices.queries.clusters import CLUSTERS
-from devices.queries.listing import Listing
+from devices.queries.listing import Listing, Params
 from frontend.live import LivePage
-from frontend.tables import FilterForm, filter_bar
+from frontend.tables import PAGE_SIZE, Columns, FilterForm, filter_bar, page_of
 
 
 class InventoryPage(LivePage):
@@ -31,8 +31,28 @@ class InventoryPage(LivePage):
             "filtered": bool(self.request.GET.keys() - {"cluster", "sort", "view"}),
         }
 
-    def filter_bar(self, listing: Listing, *offered: str) -> FilterForm:
-        form = filter_bar(self.request, listing, *offered)
+
+class ListPage(InventoryPage):
+    """One numbered `page` of a listing, under a `form` of its filters."""
+
+    listing: Listing
+    columns: Columns = {}  # those that it can be sorted by
+    offered: tuple[str, ...] = ()  # the filters that its bar always shows
+    size = PAGE_SIZE
+
+    def get_params(self) -> Params:
+        return self.request.GET
+
+    def get_context(self) -> dict[str, Any]:
+        params = self.get_params()
+        page = page_of(self.request, self.listing, self.columns, params=params, size=self.size)
+        return super().get_context() | {"page": page}
+
+    def get_page_context(self) -> dict[str, Any]:
+        return {"form": self.get_form()}
+
+    def get_form(self) -> FilterForm:
+        form = filter_bar(self.request, self.listing, *self.offered)
         if resource := form.fields.get("resource"):
             resource.widget.attrs |= {"list": "resources", "autocomplete": "off"}
         return form

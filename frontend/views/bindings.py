@@ -6,7 +6,6 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
@@ -19,25 +18,19 @@ from devices.services.bindings.preview import exported_patch, why_not_apply
 from devices.sources.documents import MAX_BYTES
 from frontend.forms import refusals_on
 from frontend.middleware import ViewerRequest
-from frontend.tables import page_of
-from frontend.views.base import InventoryPage
-from frontend.views.binding_editor import BindingEditor, pick_workload
+from frontend.views.base import InventoryPage, ListPage
 
 
-class Bindings(InventoryPage):
+class Bindings(ListPage):
     template_name = "bindings/list.html"
     parts = {"bindings": "bindings/_list.html"}
     topics = ["bindings"]
+    listing = BINDINGS
+    offered = ("q", "namespace", "state")
 
     def get_context(self) -> dict[str, Any]:
         may_bind = any(scope.role >= Role.OPERATOR for scope in self.viewer.scopes)
-        return super().get_context() | {
-            "page": page_of(self.request, BINDINGS),
-            "may_bind": may_bind,
-        }
-
-    def get_page_context(self) -> dict[str, Any]:
-        return {"form": self.filter_bar(BINDINGS, "q", "namespace", "state")}
+        return super().get_context() | {"may_bind": may_bind}
 
 
 class BindingPage(InventoryPage):
@@ -124,21 +117,3 @@ def import_documents(request: ViewerRequest) -> HttpResponse:
             return redirect("bindings")
     context = {"form": form, "outcome": outcome}
     return render(request, "bindings/import.html", context, status=400 if form.errors else 200)
-
-
-urlpatterns = [
-    path("bindings/", Bindings.as_view(), name="bindings"),
-    path("bindings.yaml", export, name="bindings-export"),
-    path("bindings/import/", import_documents, name="bindings-import"),
-    path("bindings/new/", pick_workload, name="binding-pick"),
-    path(
-        "bindings/new/<cluster>/<namespace>/<kind>/<name>/",
-        BindingEditor.as_view(),
-        name="binding-new",
-    ),
-    path("bindings/<id>/", BindingPage.as_view(), name="binding"),
-    path("bindings/<id>/edit/", BindingEditor.as_view(), name="binding-edit"),
-    path("bindings/<id>/apply/", apply, name="binding-apply"),
-    path("bindings/<id>/delete/", delete, name="binding-delete"),
-    path("bindings/<id>/patch/", patch, name="binding-patch"),
-]

@@ -2,25 +2,17 @@
 
 from typing import Any
 
-from django.urls import path
-
 from devices.queries.claims import CLAIMS
-from frontend.tables import page_of
-from frontend.views.base import InventoryPage
-
-COLUMNS = {"pod": "pod", "node": "node", "assumed": "assumed_at"}
+from frontend.views.base import InventoryPage, ListPage
 
 
-class Claims(InventoryPage):
+class Claims(ListPage):
     template_name = "claims/list.html"
     parts = {"table": "claims/_table.html"}
     topics = ["claims"]
-
-    def get_context(self) -> dict[str, Any]:
-        return super().get_context() | {"page": page_of(self.request, CLAIMS, COLUMNS)}
-
-    def get_page_context(self) -> dict[str, Any]:
-        return {"form": self.filter_bar(CLAIMS, "q", "state", "termination_type")}
+    listing = CLAIMS
+    columns = {"pod": "pod", "node": "node", "assumed": "assumed_at"}
+    offered = ("q", "state", "termination_type")
 
 
 class ClaimPage(InventoryPage):
@@ -30,9 +22,3 @@ class ClaimPage(InventoryPage):
 
     def get_context(self) -> dict[str, Any]:
         return super().get_context() | {"claim": CLAIMS.get(self.viewer, self.kwargs["id"])}
-
-
-urlpatterns = [
-    path("claims/", Claims.as_view(), name="claims"),
-    path("claims/<slug:id>/", ClaimPage.as_view(), name="claim"),
-]

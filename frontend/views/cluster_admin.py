@@ -6,7 +6,6 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.utils import timezone
 
 from devices.errors import Invalid
@@ -129,10 +128,3 @@ class Manage(LivePage):
             raise Invalid("There is no such action.")
         cluster_admin.update(request.viewer, name, **SWITCHES[action])
         return redirect("manage-cluster", name)
-
-
-urlpatterns = [
-    path("clusters/add/", add, name="add-cluster"),
-    path("clusters/<slug:name>/manage/", Manage.as_view(), name="manage-cluster"),
-    path("clusters/<slug:name>/credential/", replace_credential, name="cluster-credential"),
-]

@@ -9,7 +9,6 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.utils.crypto import salted_hmac
 
 from devices.access import require
@@ -189,10 +188,3 @@ def _confirmed(
                 context |= overtaken(form, refusal)
     status = 400 if form.errors else 200
     return render(request, "configurations/editor.html", context | {"form": form}, status=status)
-
-
-urlpatterns = [
-    path("configurations/new/", create, name="configuration-new"),
-    path("configurations/<id>/edit/", edit, name="configuration-edit"),
-    path("configurations/<id>/delete/", delete, name="configuration-delete"),
-]

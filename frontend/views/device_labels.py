@@ -5,7 +5,6 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 
 from devices.errors import PreconditionFailed
 from devices.queries.devices import DEVICES
@@ -33,6 +32,3 @@ def edit_label(request: ViewerRequest, id: str) -> HttpResponse:
             except PreconditionFailed as refusal:
                 context |= overtaken(form, refusal)
     return render(request, "devices/label.html", context, status=400 if form.errors else 200)
-
-
-urlpatterns = [path("devices/<id>/label/", edit_label, name="device-label")]

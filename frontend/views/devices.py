@@ -9,30 +9,29 @@ from devices.queries.devices import DEVICES
 from devices.queries.dra import RESOURCE_CLAIMS
 from devices.queries.reading import Reading
 from frontend.cells import slot_grid
-from frontend.tables import page_of, paginate
+from frontend.tables import paginate
 from frontend.timeline import timeline
-from frontend.views.base import InventoryPage
+from frontend.views.base import InventoryPage, ListPage
 from frontend.views.findings import headlines
 
-DEVICES_SHOWN = 96  # a multiple of the usual numbers of devices in a node
 SLOTS_SHOWN = 256
 
 
-class Devices(InventoryPage):
+class Devices(ListPage):
     template_name = "devices/list.html"
     parts = {"devices": "devices/_devices.html"}
     topics = ["utilisation", "devices"]
+    listing = DEVICES
+    columns = DEVICE_COLUMNS
+    offered = ("q", "resource", "node", "state", "source")
+    size = 96  # a multiple of the usual numbers of devices in a node
 
     def get_context(self) -> dict[str, Any]:
-        page = page_of(self.request, DEVICES, DEVICE_COLUMNS, size=DEVICES_SHOWN)
-        return super().get_context() | {
-            "page": page,
-            "groups": slot_grid(page),
-            "states": {slot.state for device in page for slot in device.slots},
+        context = super().get_context()
+        return context | {
+            "groups": slot_grid(context["page"]),
+            "states": {slot.state for device in context["page"] for slot in device.slots},
         }
-
-    def get_page_context(self) -> dict[str, Any]:
-        return {"form": self.filter_bar(DEVICES, "q", "resource", "node", "state", "source")}
 
 
 class DevicePage(InventoryPage):

@@ -4,14 +4,13 @@ from typing import Any, NamedTuple
 
 from devices.queries.dra import DEVICE_CLASSES, POOLS, RESOURCE_CLAIMS
 from devices.queries.listing import Listing
-from frontend.tables import page_of
-from frontend.views.base import InventoryPage
+from frontend.views.base import ListPage
 
 
 class Tab(NamedTuple):
     route: str
     listing: Listing
-    filters: tuple[str, ...]
+    offered: tuple[str, ...]
 
 
 TABS = {
@@ -21,18 +20,15 @@ TABS = {
 }
 
 
-class Dra(InventoryPage):
+class Dra(ListPage):
     template_name = "dra/list.html"
     parts = {"table": "dra/_list.html"}
     topics = ["resource-claims", "pools"]
 
-    @property
-    def tab(self) -> Tab:
-        return TABS.get(self.request.GET.get("view", ""), TABS[""])
+    def setup(self, *args: Any, **kwargs: Any) -> None:
+        super().setup(*args, **kwargs)
+        tab = TABS.get(self.request.GET.get("view", ""), TABS[""])
+        self.route, self.listing, self.offered = tab
 
     def get_context(self) -> dict[str, Any]:
-        page = page_of(self.request, self.tab.listing)
-        return super().get_context() | {"page": page, "route": self.tab.route}
-
-    def get_page_context(self) -> dict[str, Any]:
-        return {"form": self.filter_bar(self.tab.listing, *self.tab.filters)}
+        return super().get_context() | {"route": self.route}

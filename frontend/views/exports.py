@@ -1,15 +1,19 @@
 """Each list as CSV: all that its filters match, not only the page in view."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from django.http import StreamingHttpResponse
 from django.views.decorators.http import require_safe
 from msgspec.structs import asdict
 
+from devices.access import Viewer
+from devices.queries import usage_history
 from devices.queries.configurations import CONFIGURATIONS
 from devices.queries.devices import DEVICES, Device
+from devices.queries.listing import Params
 from devices.queries.nodes import NODES, Node
+from devices.queries.utilisation import IDLE_GPUS, IdleGpu
 from devices.queries.workloads import PODS
 from frontend.middleware import ViewerRequest
 from frontend.tables import csv_response
@@ -30,26 +34,45 @@ CONFIGURATION_HEADER = """cluster namespace name resource handler capacity devic
 
 @require_safe
 def nodes(request: ViewerRequest) -> StreamingHttpResponse:
-    return _export("nodes", NODE_HEADER, _by_resource(NODES.each(request.viewer, request.GET)))
+    found = NODES.each(request.viewer, request.GET)
+    return _export("nodes", NODE_HEADER.split(), _by_resource(found))
 
 
 @require_safe
 def devices(request: ViewerRequest) -> StreamingHttpResponse:
-    return _export("devices", SLOT_HEADER, _by_holder(DEVICES.each(request.viewer, request.GET)))
+    found = DEVICES.each(request.viewer, request.GET)
+    return _export("devices", SLOT_HEADER.split(), _by_holder(found))
 
 
 @require_safe
 def workloads(request: ViewerRequest) -> StreamingHttpResponse:
     listing, params = listed(request)
     header = POD_HEADER if listing is PODS else WORKLOAD_HEADER
-    return _export(f"{listing.noun}s", header, map(asdict, listing.each(request.viewer, params)))
+    found = listing.each(request.viewer, params)
+    return _export(f"{listing.noun}s", header.split(), map(asdict, found))
 
 
 @require_safe
 def configurations(request: ViewerRequest) -> StreamingHttpResponse:
     found = CONFIGURATIONS.each(request.viewer, request.GET)
     records = (asdict(one.slots) | asdict(one) for one in found)
-    return _export("configurations", CONFIGURATION_HEADER, records)
+    return _export("configurations", CONFIGURATION_HEADER.split(), records)
+
+
+@require_safe
+def idle_gpus(request: ViewerRequest) -> StreamingHttpResponse:
+    found = IDLE_GPUS.each(request.viewer, request.GET)
+    return _export("idle-gpus", IdleGpu.__struct_fields__, map(asdict, found))
+
+
+@require_safe
+def device_hours(request: ViewerRequest) -> StreamingHttpResponse:
+    return device_hours_csv(request.viewer, request.GET)
+
+
+def device_hours_csv(viewer: Viewer, params: Params) -> StreamingHttpResponse:
+    found = usage_history.device_hours(viewer, params)
+    return _export("device-hours", usage_history.DeviceHours.__struct_fields__, map(asdict, found))
 
 
 def _by_resource(found: Iterable[Node]) -> Iterator[Record]:
@@ -66,8 +89,7 @@ def _by_holder(found: Iterable[Device]) -> Iterator[Record]:
             yield from (holder | record for holder in holders or [{}])
 
 
-def _export(name: str, header: str, records: Iterable[Record]) -> StreamingHttpResponse:
-    columns = header.split()
+def _export(name: str, columns: Sequence[str], records: Iterable[Record]) -> StreamingHttpResponse:
     rows = ([_flat(record.get(column)) for column in columns] for record in records)
     return csv_response(name, columns, rows)
 

@@ -6,7 +6,6 @@ from urllib.parse import urlencode
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
-from django.urls import path
 
 from devices import models
 from devices.access import Viewer
@@ -17,10 +16,9 @@ from devices.queries.reading import Reading
 from devices.queries.repairs import REPAIRS, preview
 from devices.services import findings, repairs
 from frontend.middleware import ViewerRequest
-from frontend.tables import page_of
-from frontend.views.base import InventoryPage
+from frontend.tables import FilterForm
+from frontend.views.base import InventoryPage, ListPage
 
-COLUMNS = {"severity": "severity", "kind": "kind", "subject": "subject", "opened": "opened_at"}
 HEADLINES = 5
 REPAIRS_SHOWN = 10
 
@@ -32,18 +30,18 @@ def headlines(viewer: Viewer, params: Params) -> dict[str, Any]:
     return {"headlines": worst, "finding_counts": counts, "finding_filters": urlencode(params)}
 
 
-class Findings(InventoryPage):
+class Findings(ListPage):
     template_name = "findings/list.html"
     parts = {"table": "findings/_list.html"}
     topics = ["findings"]
+    listing = FINDINGS
+    columns = {"severity": "severity", "kind": "kind", "subject": "subject", "opened": "opened_at"}
+    offered = ("q", "severity", "kind", "acknowledged", "state")
 
-    def get_context(self) -> dict[str, Any]:
-        return super().get_context() | {"page": page_of(self.request, FINDINGS, COLUMNS)}
-
-    def get_page_context(self) -> dict[str, Any]:
-        form = self.filter_bar(FINDINGS, "q", "severity", "kind", "acknowledged", "state")
+    def get_form(self) -> FilterForm:
+        form = super().get_form()
         form.fields["state"].widget.choices = [("", "open"), ("closed", "closed"), ("all", "all")]
-        return {"form": form}
+        return form
 
 
 class FindingPage(InventoryPage):
@@ -102,17 +100,8 @@ class FindingPage(InventoryPage):
         return redirect("finding", id)
 
 
-class Repairs(InventoryPage):
+class Repairs(ListPage):
     template_name = "findings/repairs.html"
     parts = {"table": "findings/_repairs.html"}
     topics = ["repairs"]
-
-    def get_context(self) -> dict[str, Any]:
-        return super().get_context() | {"page": page_of(self.request, REPAIRS)}
-
-
-urlpatterns = [
-    path("", Findings.as_view(), name="findings"),
-    path("repairs/", Repairs.as_view(), name="repairs"),
-    path("<id>/", FindingPage.as_view(), name="finding"),
-]
+    listing = REPAIRS

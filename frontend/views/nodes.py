@@ -14,11 +14,10 @@ from devices.queries.workloads import PODS
 from frontend import numamap
 from frontend.cells import HIDDEN_HOLDER
 from frontend.tables import page_of
-from frontend.views.base import InventoryPage
+from frontend.views.base import InventoryPage, ListPage
 from frontend.views.findings import headlines
 from frontend.views.utilisation import by_slot
 
-NODES_SHOWN = 30
 RESOURCES_SHOWN = 5
 
 
@@ -29,22 +28,22 @@ class ResourceLine:
     zones: list[tuple[int, Counts]]
 
 
-class Nodes(InventoryPage):
+class Nodes(ListPage):
     template_name = "nodes/list.html"
     parts = {"table": "nodes/_table.html"}
     topics = ["nodes"]
+    listing = NODES
+    columns = NODE_COLUMNS
+    offered = ("q", "resource", "agent", "stranded", "misaligned")
+    size = 30
 
     def get_context(self) -> dict[str, Any]:
-        page = page_of(self.request, NODES, NODE_COLUMNS, size=NODES_SHOWN)
-        wanted = self.request.GET.get("resource", "").strip()
+        context, wanted = super().get_context(), self.request.GET.get("resource", "").strip()
         rows = [
             (node, _lines(node, wanted), max(len(node.resources) - RESOURCES_SHOWN, 0))
-            for node in page
+            for node in context["page"]
         ]
-        return super().get_context() | {"page": page, "rows": rows}
-
-    def get_page_context(self) -> dict[str, Any]:
-        return {"form": self.filter_bar(NODES, "q", "resource", "agent", "stranded", "misaligned")}
+        return context | {"rows": rows}
 
 
 class NodePage(InventoryPage):

@@ -5,7 +5,6 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.views.decorators.http import require_POST
 from msgspec.structs import replace
 
@@ -191,10 +190,3 @@ def _shortfalls(drawn: Drawing) -> dict[int, str]:
             if len(row.numa_nodes) == 1:
                 notes.setdefault(row.numa_nodes[0], []).append(note)
     return {numa_id: " · ".join(parts) for numa_id, parts in notes.items()}
-
-
-urlpatterns = [
-    path("simulate/", simulate, name="simulate"),
-    path("simulate/<slug:id>/", SimulationPage.as_view(), name="simulation"),
-    path("simulate/<slug:id>/cancel/", cancel, name="cancel-simulation"),
-]

@@ -4,41 +4,35 @@ from datetime import timedelta
 from typing import Any
 
 from django import forms
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
-from msgspec.structs import astuple
 
-from devices.access import Viewer
 from devices.models import Role
 from devices.queries import usage_history
 from devices.queries.charges import CHARGES, RESERVATIONS, by_namespace
-from devices.queries.listing import Params
 from devices.queries.reading import Reading
 from devices.queries.teams import TEAMS, Team
-from devices.queries.usage_history import DeviceHours, Period
+from devices.queries.usage_history import Period
 from frontend import usage_chart
 from frontend.middleware import ViewerRequest
-from frontend.tables import FilterForm, csv_response, page_of, paginate
-from frontend.views.base import InventoryPage
+from frontend.tables import FilterForm, page_of, paginate
+from frontend.views.base import InventoryPage, ListPage
 
 PERIODS = {"": timedelta(days=1), "week": timedelta(days=7), "month": timedelta(days=30)}
 MAX_GUARDS = 20
 
 
-class Teams(InventoryPage):
+class Teams(ListPage):
     template_name = "teams/list.html"
     parts = {"table": "teams/_table.html"}
     topics = ["teams"]
+    listing = TEAMS
+    columns = {"name": "name", "parent": "parent__name"}
+    offered = ("q", "namespace")
 
     def get_context(self) -> dict[str, Any]:
-        return super().get_context() | {
-            "page": page_of(self.request, TEAMS, {"name": "name", "parent": "parent__name"}),
-            "may_edit": self.viewer.can(Role.ADMINISTRATOR),
-        }
-
-    def get_page_context(self) -> dict[str, Any]:
-        return {"form": self.filter_bar(TEAMS, "q", "namespace")}
+        return super().get_context() | {"may_edit": self.viewer.can(Role.ADMINISTRATOR)}
 
 
 class TeamPage(InventoryPage):
@@ -104,12 +98,3 @@ def device_hours(request: ViewerRequest) -> HttpResponse:
         "page": paginate(request, usage_history.device_hours(request.viewer, request.GET)),
     }
     return render(request, "teams/hours.html", context)
-
-
-def export_device_hours(request: ViewerRequest) -> StreamingHttpResponse:
-    return device_hours_csv(request.viewer, request.GET)
-
-
-def device_hours_csv(viewer: Viewer, params: Params) -> StreamingHttpResponse:
-    rows = usage_history.device_hours(viewer, params)
-    return csv_response("device-hours", DeviceHours.__struct_fields__, map(astuple, rows))

@@ -5,10 +5,8 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
-from msgspec.structs import astuple
 
 from devices.models import Prometheus, Role
 from devices.queries.devices import Device
@@ -16,7 +14,6 @@ from devices.queries.reading import Reading
 from devices.queries.utilisation import (
     IDLE_GPUS,
     TOPIC,
-    IdleGpu,
     Utilisation,
     idle_by_team,
     problems,
@@ -25,8 +22,8 @@ from devices.services import cluster_admin, prometheus
 from devices.sources.dcgm import IDLE_BELOW
 from frontend.forms import refusals_on
 from frontend.middleware import ViewerRequest
-from frontend.tables import csv_response, page_of
-from frontend.views.base import InventoryPage
+from frontend.tables import FilterForm
+from frontend.views.base import ListPage
 
 # Otherwise browsers fill in the user's own Slotboard password, which would go to Prometheus.
 SECRET_INPUT = forms.PasswordInput({"autocomplete": "new-password"})
@@ -37,17 +34,18 @@ def by_slot(devices: Iterable[Device]) -> dict[str, Utilisation]:
     return {slot.name: d.utilisation for d in devices if d.utilisation for slot in d.slots}
 
 
-class IdleGpus(InventoryPage):
+class IdleGpus(ListPage):
     template_name = "utilisation/idle.html"
     parts = {"idle": "utilisation/_idle.html"}
     topics = [TOPIC, "slots"]
+    listing = IDLE_GPUS
+    offered = ("team", "namespace", "hours")
 
     def get_context(self) -> dict[str, Any]:
         context, reading = super().get_context(), Reading(self.viewer)
         by_name = {reading.cluster_names[pk]: text for pk, text in problems(reading).items()}
         shown = [cluster.name for cluster in context["clusters"]]
         return context | {
-            "page": page_of(self.request, IDLE_GPUS),
             "teams": idle_by_team(self.viewer, self.request.GET),
             "problems": [(name, by_name[name]) for name in shown if by_name.get(name)],
             "measured": any(by_name.get(name) == "" for name in shown),
@@ -57,15 +55,10 @@ class IdleGpus(InventoryPage):
             "idle_below": IDLE_BELOW,
         }
 
-    def get_page_context(self) -> dict[str, Any]:
-        form = self.filter_bar(IDLE_GPUS, "team", "namespace", "hours")
+    def get_form(self) -> FilterForm:
+        form = super().get_form()
         form.fields["hours"].label = "Hours idle, at least"
-        return {"form": form}
-
-
-def export(request: ViewerRequest) -> StreamingHttpResponse:
-    rows = map(astuple, IDLE_GPUS.each(request.viewer, request.GET))
-    return csv_response("idle-gpus", IdleGpu.__struct_fields__, rows)
+        return form
 
 
 class PrometheusForm(forms.Form):
@@ -116,10 +109,3 @@ def connect(request: ViewerRequest, name: str) -> HttpResponse:
             return redirect("manage-cluster", name)
     context = {"form": form, "managed": cluster, "has_credential": bool(stored.credential)}
     return render(request, "utilisation/connect.html", context)
-
-
-urlpatterns = [
-    path("idle-gpus/", IdleGpus.as_view(), name="idle-gpus"),
-    path("idle-gpus.csv", export, name="idle-gpus-csv"),
-    path("clusters/<slug:name>/prometheus/", connect, name="cluster-prometheus"),
-]

@@ -8,11 +8,10 @@ from django.http import HttpRequest
 from devices.errors import NotFound
 from devices.queries.browsing import POD_COLUMNS, WORKLOAD_COLUMNS
 from devices.queries.devices import DEVICES
-from devices.queries.listing import Listing
+from devices.queries.listing import Listing, Params
 from devices.queries.workloads import PODS, WORKLOADS
 from frontend.cells import slot_grid
-from frontend.tables import page_of
-from frontend.views.base import InventoryPage
+from frontend.views.base import InventoryPage, ListPage
 from frontend.views.utilisation import by_slot
 
 
@@ -27,21 +26,23 @@ def listed(request: HttpRequest) -> tuple[Listing, dict[str, str]]:
     return WORKLOADS, {"devices": "true"} | params
 
 
-class Workloads(InventoryPage):
+class Workloads(ListPage):
     template_name = "workloads/list.html"
     parts = {"table": "workloads/_table.html"}
     topics = ["workloads"]
+    offered = ("q", "namespace", "resource", "phase", "misaligned")
+
+    def setup(self, *args: Any, **kwargs: Any) -> None:
+        super().setup(*args, **kwargs)
+        self.listing, self._params = listed(self.request)
+        self.columns = POD_COLUMNS if self.listing is PODS else WORKLOAD_COLUMNS
+
+    def get_params(self) -> Params:
+        return self._params
 
     def get_context(self) -> dict[str, Any]:
-        listing, params = listed(self.request)
-        columns = POD_COLUMNS if listing is PODS else WORKLOAD_COLUMNS
-        page = page_of(self.request, listing, columns, params=params)
-        return super().get_context() | {"page": page, "of_pods": listing is PODS}
-
-    def get_page_context(self) -> dict[str, Any]:
-        listing, params = listed(self.request)
-        form = self.filter_bar(listing, "q", "namespace", "resource", "phase", "misaligned")
-        return {"form": form, "with_devices": params.get("devices")}
+        shown = {"of_pods": self.listing is PODS, "with_devices": self._params.get("devices")}
+        return super().get_context() | shown
 
 
 class PodPage(InventoryPage):

@@ -1,9 +1,11 @@
 """The `slotboard` command."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 # Only the chosen command's module is imported: most of them start without Django.
 COMMANDS = {
@@ -27,9 +29,16 @@ class CommandError(Exception):
     """Ends the command with one line, and no traceback."""
 
 
+class Parser(argparse.ArgumentParser):
+    """Takes no abbreviations, which a flag added in a later release could make ambiguous."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="slotboard", description="A dashboard and control plane for devices in Kubernetes."
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
@@ -47,3 +56,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Exiting flushes it again.
+        return 141

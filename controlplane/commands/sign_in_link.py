@@ -1,7 +1,6 @@
 """`slotboard sign-in-link`: a way in for whoever can reach the server's data."""
 
 import argparse
-import os
 
 from django.conf import settings
 
@@ -25,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     folder = options.data_dir / datadir.DEMO_FOLDER if options.demo else options.data_dir
     # A link signed with a new key would be of no use to the server.
-    if not (os.environ.get("SLOTBOARD_SECRET_KEY") or (folder / datadir.KEY_FILE).exists()):
+    if not datadir.existing_key(folder):
         raise CommandError(f"There is no installation in {folder}. Give --data-dir, or --demo.")
     startup.start_django(folder)
 

@@ -1,4 +1,4 @@
-"""Argument types for the sets that point a cluster at the hooks."""
+"""The arguments of the sets that point a cluster at the hooks."""
 
 import argparse
 import base64
@@ -11,6 +11,25 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from controlplane.manifests.objects import Manifest
 from devices.inventory.quantity import is_extended
+
+
+def add_cluster_and_authority(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cluster", required=True, type=_cluster, help="this cluster's name in Slotboard"
+    )
+    parser.add_argument(
+        "--ca-file",
+        type=_authority,
+        metavar="F",
+        help="the authority of --hooks-cert, or that certificate if it is self-signed",
+    )
+
+
+def _cluster(text: str) -> str:
+    """Not a context such as `prod.example.com`: hooks under that name would check nothing."""
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", text := text.strip()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a name that the Clusters page shows")
+    return text
 
 
 def name(text: str) -> str:
@@ -39,7 +58,7 @@ def service(text: str) -> Manifest:
     return {"namespace": match[1], "name": match[2], "port": int(match[3] or 443)}
 
 
-def authority(file: str) -> str:
+def _authority(file: str) -> str:
     """Only its certificates: the file may hold a private key too."""
     try:
         certificates = x509.load_pem_x509_certificates(Path(file).read_bytes())

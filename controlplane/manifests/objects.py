@@ -48,14 +48,20 @@ def grant(
 ) -> list[Manifest]:
     """A role and its binding to one of our accounts: in a namespace, or in the whole cluster."""
     kind = "Role" if namespace else "ClusterRole"
-    binding = {
-        "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
-        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": NAMESPACE}],
-    }
     return [
         manifest(f"{RBAC}/v1", kind, name, component, namespace, rules=rules),
-        manifest(f"{RBAC}/v1", f"{kind}Binding", name, component, namespace, **binding),
+        role_binding(name, component, account, name, namespace),
     ]
+
+
+def role_binding(name: str, component: str, account: str, role: str, namespace: str) -> Manifest:
+    """To a Role of that namespace or, without one, to a ClusterRole."""
+    kind = "Role" if namespace else "ClusterRole"
+    binding = {
+        "roleRef": {"apiGroup": RBAC, "kind": kind, "name": role},
+        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": NAMESPACE}],
+    }
+    return manifest(f"{RBAC}/v1", f"{kind}Binding", name, component, namespace, **binding)
 
 
 def restriction(

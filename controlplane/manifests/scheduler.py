@@ -8,12 +8,12 @@ import yaml
 from controlplane.manifests import arguments
 from controlplane.manifests.objects import (
     NAMESPACE,
-    RBAC,
     Manifest,
     grant,
     labels,
     manifest,
     namespace,
+    role_binding,
     rule,
     service_account,
 )
@@ -28,20 +28,12 @@ WEIGHT = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--cluster", required=True, type=arguments.name, help="this cluster's name in Slotboard"
-    )
+    arguments.add_cluster_and_authority(parser)
     parser.add_argument(
         "--url",
         required=True,
         type=arguments.url,
         help="where the scheduler reaches the hooks: https://HOST:PORT",
-    )
-    parser.add_argument(
-        "--ca-file",
-        type=arguments.authority,
-        metavar="F",
-        help="the authority of --hooks-cert, or that certificate if it is self-signed",
     )
     parser.add_argument(
         "--resource",
@@ -96,9 +88,9 @@ def manifests(options: argparse.Namespace) -> list[Manifest]:
     return [
         namespace(),
         service_account(NAME, COMPONENT),
-        _built_in("ClusterRole", "system:kube-scheduler"),
-        _built_in("ClusterRole", "system:volume-scheduler"),
-        _built_in("Role", "extension-apiserver-authentication-reader", "kube-system"),
+        _built_in("system:kube-scheduler"),
+        _built_in("system:volume-scheduler"),
+        _built_in("extension-apiserver-authentication-reader", "kube-system"),
         *grant(NAME, COMPONENT, NAME, lease, NAMESPACE),
         manifest("v1", "ConfigMap", NAME, COMPONENT, NAMESPACE, data={"config.yaml": text}),
         _deployment(options.second, text),
@@ -138,16 +130,8 @@ def _extender(
     }
 
 
-def _built_in(kind: str, role: str, within: str = "") -> Manifest:
-    return manifest(
-        f"{RBAC}/v1",
-        f"{kind}Binding",
-        f"{NAME}-{role.removeprefix('system:')}",
-        COMPONENT,
-        within,
-        roleRef={"apiGroup": RBAC, "kind": kind, "name": role},
-        subjects=[{"kind": "ServiceAccount", "name": NAME, "namespace": NAMESPACE}],
-    )
+def _built_in(role: str, within: str = "") -> Manifest:
+    return role_binding(f"{NAME}-{role.removeprefix('system:')}", COMPONENT, NAME, role, within)
 
 
 def _deployment(image: str, configuration: str) -> Manifest:

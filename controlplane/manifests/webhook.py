@@ -16,9 +16,7 @@ GATED = "has({0}.spec.schedulingGates) && size({0}.spec.schedulingGates) > 0"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--cluster", required=True, type=arguments.name, help="this cluster's name in Slotboard"
-    )
+    arguments.add_cluster_and_authority(parser)
     address = parser.add_mutually_exclusive_group(required=True)
     address.add_argument(
         "--url",
@@ -30,12 +28,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=arguments.service,
         metavar="NAMESPACE/NAME[:PORT]",
         help="or their Service",
-    )
-    parser.add_argument(
-        "--ca-file",
-        type=arguments.authority,
-        metavar="F",
-        help="the authority of --hooks-cert, or that certificate if it is self-signed",
     )
     parser.add_argument(
         "--exempt",
@@ -88,11 +80,11 @@ def manifests(options: argparse.Namespace) -> list[Manifest]:
     }
     return [
         manifest(ADMISSION, "ValidatingWebhookConfiguration", NAME, COMPONENT, webhooks=[webhook]),
-        *(probe_right(options.probe_as) if options.probe_as else []),
+        *(_probe_right(options.probe_as) if options.probe_as else []),
     ]
 
 
-def probe_right(account: str) -> list[Manifest]:
+def _probe_right(account: str) -> list[Manifest]:
     name = f"{NAME}-probe"
     return [
         *dry_runs_only(name, COMPONENT, account),

@@ -30,10 +30,12 @@ def test_it_fails_open_quickly_and_spares_the_system_and_its_own_namespace(tmp_p
     [
         ["--url", "http://plain:1"],
         ["--service", "hooks"],
+        ["--url=https://a", "--cluster", "prod.example.com"],
+        ["--url=https://a", "--fail"],
         ["--url=https://a", "--ca-file", __file__],
     ],
 )
-def test_a_bad_address_or_authority_is_named(flags, capsys):
+def test_a_bad_value_or_an_abbreviated_flag_is_named(flags, capsys):
     with pytest.raises(SystemExit):
         manifests("webhook", "--cluster", "lab", *flags)
 

@@ -40,6 +40,12 @@ services:
   beat:
     <<: *slotboard
     command: [beat]
+  hooks:  # the quota webhook and the scheduler extender
+    <<: *slotboard
+    profiles: [hooks]
+    command: [hooks, "--hooks-bind=:8443", --hooks-cert=/run/hooks/tls.crt, --hooks-key=/run/hooks/tls.key]
+    volumes: ["/etc/slotboard/hooks:/run/hooks:ro"]
+    ports: ["8443:8443"]
 
   postgres:
     image: postgres:18

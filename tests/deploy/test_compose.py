@@ -11,7 +11,7 @@ from tests.support import ROOT
 def test_services_run_real_commands_against_the_files_own_servers():
     services = yaml.safe_load((ROOT / "deploy/compose.yaml").read_text())["services"]
     ours = [each for each in services.values() if each["image"].startswith("slotboard:")]
-    assert {each["command"][0] for each in ours} == {"migrate", "web", "worker", "beat"}
+    assert {each["command"][0] for each in ours} == {"migrate", "web", "worker", "beat", "hooks"}
     for service in ours:
         name, *flags = service["command"]
         parser = argparse.ArgumentParser()

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from controlplane.demo.cameras import Camera, configure
+from controlplane.demo.cameras import Camera, book_for, configure
 from controlplane.demo.machine import Machine, hardware
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
@@ -44,11 +44,7 @@ class Robot:
 
     def start(self, *, bound: bool) -> Pod:
         held = [self.cameras[role] for role in self.roles] if bound else []
-        devices: dict[str, tuple[str, ...]] = {
-            camera.instance.resource: (camera.free_slots[0],) for camera in held
-        }
-        for camera in held:
-            camera.book(camera.free_slots[0], self.machine.name)
+        devices = book_for(held, self.machine)
         limits: dict[str, int | str] = dict.fromkeys(devices, 1)
         pod = make_pod(self.machine.site, f"{NAMESPACE}/{self.workload}", "Deployment", limits)
         notes = {ROLES: ", ".join(self.roles)}

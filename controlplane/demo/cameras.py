@@ -64,10 +64,18 @@ class Camera:
         return [s for s in self.instance.slot_names if s not in self.instance.spec.device_usage]
 
 
+def book_for(cameras: Sequence[Camera], machine: Machine) -> dict[str, tuple[str, ...]]:
+    """Book one slot of each camera, and return them by resource."""
+    slots: dict[str, tuple[str, ...]] = {}
+    for camera in cameras:
+        slot = camera.free_slots[0]
+        camera.book(slot, machine.name)
+        slots[camera.instance.resource] = (slot,)
+    return slots
+
+
 def run_with(cameras: Sequence[Camera], machine: Machine, workload: str) -> Pod:
     """Start a Deployment's pod that holds one slot of each camera."""
-    devices = {camera.instance.resource: tuple(camera.free_slots[:1]) for camera in cameras}
-    for camera in cameras:
-        camera.book(camera.free_slots[0], machine.name)
+    devices = book_for(cameras, machine)
     pod = make_pod(machine.site, workload, "Deployment", dict.fromkeys(devices, 1))
     return machine.start(pod, Grant(pod.spec.containers[0].name, devices=devices))

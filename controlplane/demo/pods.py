@@ -13,11 +13,8 @@ def make_pod(
     namespace, _, name = workload.partition("/")
     labels = {"app": name}
     if kind == "Deployment":
-        kind, name, labels["pod-template-hash"] = (
-            "ReplicaSet",
-            f"{name}-{TEMPLATE_HASH}",
-            TEMPLATE_HASH,
-        )
+        kind, name = "ReplicaSet", f"{name}-{TEMPLATE_HASH}"
+        labels["pod-template-hash"] = TEMPLATE_HASH
     if kind == "Pod":
         metadata = site.metadata(name, namespace, labels=labels)
     else:

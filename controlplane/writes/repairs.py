@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from controlplane import kube
 from controlplane.writes.guard import writing_to
 from devices.errors import Conflict
-from devices.inventory.akri import Configuration, Instance
+from devices.inventory.akri import Configuration, Instance, booking_in
 from devices.inventory.objects import Pod
 from devices.models import Repair
 from devices.queries import evidence
-from devices.reconcile.evidence import InstanceEvidence, booking_in
+from devices.reconcile.evidence import InstanceEvidence
 from devices.reconcile.plans import Action, Plan
 from devices.reconcile.repair import (
     End,

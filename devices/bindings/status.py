@@ -23,9 +23,7 @@ class Member(Value, frozen=True):
     """A pod of the workload."""
 
     pod: Pod
-    holds: (
-        dict[str, list[str]] | None
-    )  # device names by resource; None unless an agent or claim says
+    holds: dict[str, list[str]] | None  # device names by resource, if an agent or a claim says
     selected: bool = True  # whether its node matches the selector
 
 

@@ -95,13 +95,13 @@ class Booking(Value, frozen=True):
     virtual_id: str = ""  # the kubelet's device id, if held through the Configuration resource
 
 
-def parse_booking(value: str) -> Booking | None:
-    """None for the empty value. Raises ValueError for one that no release writes."""
-    match value.split(":") if len(value) <= MAX_BOOKING else None:
-        case [""]:
-            return None
+def booking_in(value: str | None) -> Booking | None:
+    """None unless the value is `<node>` or `C:<id>:<node>`."""
+    if not value or len(value) > MAX_BOOKING:
+        return None
+    match value.split(":"):
         case [node]:
             return Booking(node)
         case ["C", virtual_id, node] if virtual_id and node:
             return Booking(node, virtual_id)
-    raise ValueError(f"{value!r} is neither a node nor C:<id>:<node>")
+    return None

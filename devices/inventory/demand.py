@@ -6,7 +6,7 @@ from enum import StrEnum
 from devices.inventory.base import Value
 from devices.inventory.dra import ResourceClaim
 from devices.inventory.objects import Container, Pod, PodSpec
-from devices.inventory.quantity import amount, is_extended
+from devices.inventory.quantity import is_extended
 from devices.inventory.slots import PINNED_CPUS
 
 RESERVATION_ANNOTATION = "slotboard.dev/reservation"
@@ -85,27 +85,9 @@ def claim_demand(claim: ResourceClaim, *, deleted: bool = False) -> Demand:
 def amounts_of(spec: PodSpec) -> dict[str, int]:
     """Its devices, and the CPUs that the static policy would pin. Raises ValueError."""
     wanted = {name: count for name, count in spec.requests().items() if is_extended(name)}
-    if _can_pin(spec):
+    if spec.guaranteed and not spec.pod_level:  # The CPU manager skips pod-level resources.
         wanted |= spec.effective(_whole_cpus)
     return {name: min(count, MAX_DEMAND) for name, count in wanted.items() if count > 0}
-
-
-def _can_pin(spec: PodSpec) -> bool:
-    """Whether it is Guaranteed, and has no pod-level resources, which the CPU manager skips."""
-    if spec.resources and (spec.resources.requests or spec.resources.limits):
-        return False
-    return all(
-        _at_its_limit(container, name)
-        for container, _ in spec.admission_order()
-        for name in ("cpu", "memory")
-    )
-
-
-def _at_its_limit(container: Container, name: str) -> bool:
-    try:
-        return 0 < amount(name, container.resources.limits[name]) == container.requests[name]
-    except (KeyError, ValueError):  # Kubernetes also takes limits too vast for us to read.
-        return False
 
 
 def _whole_cpus(container: Container) -> dict[str, int]:

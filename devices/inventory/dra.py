@@ -11,7 +11,7 @@ from msgspec import field
 
 from devices.inventory.base import KubeValue
 from devices.inventory.objects import Metadata, Taint
-from devices.inventory.selectors import NodeSelectorTerm
+from devices.inventory.selectors import NodeSelector
 
 GROUP = "resource.k8s.io"
 VERSIONS = ("v1", "v1beta2", "v1beta1")
@@ -26,10 +26,6 @@ class ResourceClaimState(StrEnum):
     PENDING = "pending"
     ALLOCATED = "allocated"  # it has devices, and no pod has it
     IN_USE = "in_use"
-
-
-class NodeSelector(KubeValue, frozen=True):
-    node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
 
 
 class Placed(KubeValue, frozen=True, kw_only=True):

@@ -13,6 +13,12 @@ class PodGrants(Value, frozen=True):
     pod: Pod | None  # None if the kubelet lists a pod that the API server does not
     grants: tuple[Grant, ...]
 
+    @property
+    def exited(self) -> set[str]:
+        """Its init containers other than sidecars. The kubelet keeps their grants for the pod."""
+        order = self.pod.spec.admission_order() if self.pod else ()
+        return {container.name for container, exits in order if exits}
+
 
 class Occupancy(Value, frozen=True):
     admitted: tuple[PodGrants, ...]

@@ -51,8 +51,7 @@ class NodeFacts(Value, frozen=True):
         """
         found: dict[DeviceKey, list[Sighting]] = {}
         for entry in self.occupancy.admitted:
-            pod = entry.pod
-            exited = {c.name for c, exits in pod.spec.admission_order() if exits} if pod else ()
+            pod, exited = entry.pod, entry.exited
             containers = {
                 (resource, device_id): grant.container
                 for grant in sorted(entry.grants, key=lambda grant: grant.container not in exited)

@@ -10,9 +10,10 @@ from datetime import datetime
 from typing import Any
 
 from devices.inventory.base import KubeValue
-from devices.inventory.quantity import amounts
+from devices.inventory.quantity import amount, amounts
 
 MIRROR_OF = "kubernetes.io/config.mirror"
+_QOS = ("cpu", "memory")  # the resources that decide a pod's class of service
 
 
 class OwnerReference(KubeValue, frozen=True):
@@ -76,6 +77,15 @@ class Container(KubeValue, frozen=True):
     def limits(self) -> dict[str, int]:
         return amounts(self.resources.limits)
 
+    @property
+    def guaranteed(self) -> bool:
+        """Whether it requests CPU and memory, and each at its limit."""
+        try:
+            requests, limits = self.requests, self.resources.limits
+            return all(0 < amount(name, limits[name]) == requests[name] for name in _QOS)
+        except (KeyError, ValueError):  # Kubernetes also takes limits too vast for us to read.
+            return False
+
 
 class Toleration(KubeValue, frozen=True):
     key: str = ""
@@ -116,13 +126,23 @@ class PodSpec(KubeValue, frozen=True):
         for container in self.containers:
             yield container, False
 
+    @property
+    def guaranteed(self) -> bool:
+        """Whether every container is, which is what the kubelet pins CPUs and memory for."""
+        return all(container.guaranteed for container, _ in self.admission_order())
+
+    @property
+    def pod_level(self) -> bool:
+        """Whether it has requests or limits for the pod as a whole."""
+        return bool(self.resources and (self.resources.requests or self.resources.limits))
+
     def effective(self, needs: Callable[[Container], Mapping[str, int]]) -> dict[str, int]:
         """Kubernetes' rule: the most that the containers which run at one time need."""
         running: dict[str, int] = {}
         peak: dict[str, int] = {}
         for container, exits in self.admission_order():
-            for resource, amount in needs(container).items():
-                together = running.get(resource, 0) + amount
+            for resource, need in needs(container).items():
+                together = running.get(resource, 0) + need
                 if together > peak.get(resource, 0):
                     peak[resource] = together
                 if not exits:

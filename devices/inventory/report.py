@@ -11,6 +11,7 @@ import msgspec
 
 from devices.inventory.base import KubeValue
 from devices.inventory.objects import Metadata
+from devices.inventory.quantity import MAX_CPU_ID
 
 GROUP = "slotboard.dev"
 VERSION = "v1"
@@ -20,8 +21,9 @@ LEASE_NAMESPACE = "slotboard"
 LEASE_LABEL = "slotboard.dev/agent"
 DIGEST_ANNOTATION = "slotboard.dev/report-digest"
 
-NumaId = Annotated[int, msgspec.Meta(ge=0, lt=1024)]
-CpuId = Annotated[int, msgspec.Meta(ge=0, le=65_535)]
+MAX_NUMA_ID = 1023
+NumaId = Annotated[int, msgspec.Meta(ge=0, le=MAX_NUMA_ID)]
+CpuId = Annotated[int, msgspec.Meta(ge=0, le=MAX_CPU_ID)]
 
 
 class Cpu(KubeValue, frozen=True):

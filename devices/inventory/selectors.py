@@ -93,20 +93,22 @@ class NodeSelectorTerm(KubeValue, frozen=True):
         )
 
 
-class _NodeSelector(KubeValue, frozen=True):
+class NodeSelector(KubeValue, frozen=True):
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
+
+    def selects(self, name: str, labels: Mapping[str, str]) -> bool:
+        return any(term.selects(name, labels) for term in self.node_selector_terms)
 
 
 class _NodeAffinity(KubeValue, frozen=True):
-    required_during_scheduling_ignored_during_execution: _NodeSelector | None = None
+    required_during_scheduling_ignored_during_execution: NodeSelector | None = None
 
 
 class _Affinity(KubeValue, frozen=True):
     node_affinity: _NodeAffinity = _NodeAffinity()
 
 
-def required_terms(affinity: Mapping[str, Any]) -> tuple[NodeSelectorTerm, ...] | None:
-    """The terms of a pod's `affinity` of which a node must meet one, or None. Raises ValueError."""
+def required_nodes(affinity: Mapping[str, Any]) -> NodeSelector | None:
+    """The nodes that a pod's `affinity` confines it to, if it does. Raises ValueError."""
     node_affinity = msgspec.convert(affinity, _Affinity).node_affinity
-    required = node_affinity.required_during_scheduling_ignored_during_execution
-    return None if required is None else required.node_selector_terms
+    return node_affinity.required_during_scheduling_ignored_during_execution

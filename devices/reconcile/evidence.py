@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 
-from devices.inventory.akri import RESOURCE_PREFIX, Booking, Instance, parse_booking
+from devices.inventory.akri import RESOURCE_PREFIX, Instance, booking_in
 from devices.inventory.base import Value
 from devices.inventory.grants import PodGrants, occupancy
 from devices.inventory.objects import Node, Pod
@@ -137,8 +137,7 @@ def _requests(node: str, pod: Pod) -> Iterator[tuple[Request, int]]:
 
 
 def _uses(node: str, entry: PodGrants) -> list[Use]:
-    order = entry.pod.spec.admission_order() if entry.pod else ()
-    exiting = {container.name for container, exits in order if exits}
+    exiting = entry.exited
     exited: dict[tuple[str, str], bool] = {}
     for grant in entry.grants:
         for key in ((resource, each) for resource, ids in grant.devices.items() for each in ids):
@@ -156,14 +155,6 @@ def _annotated(node: str, report: Report) -> Iterator[tuple[str, Holder]]:
         # Up to Akri 0.10 the value repeats the slot, and every booking is of the Instance.
         booking = each.value if each.value.startswith("C:") else node
         yield each.slot, Holder(PodName(node, each.namespace, each.pod), booking)
-
-
-def booking_in(value: str | None) -> Booking | None:
-    """None unless the value names a node."""
-    try:
-        return parse_booking(value or "")
-    except ValueError:
-        return None
 
 
 def mappings(instances: Iterable[Instance]) -> dict[str, frozenset[tuple[str, str]]]:

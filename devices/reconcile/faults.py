@@ -8,6 +8,7 @@ from devices.inventory.base import Value
 from devices.inventory.slots import SlotState
 from devices.reconcile.evidence import NodeEvidence, PodName
 from devices.reconcile.plans import Plan
+from devices.topology import wording
 
 # Akri's own clean-up gets its turn first: 20 s from 0.13 on, 300 s before.
 GRACE = timedelta(seconds=90)
@@ -114,10 +115,7 @@ class Clocks:
 
 def listing(items: Iterable[object]) -> str:
     """`a`, `a and b`, or `a, b, c, d, e and 3 more`."""
-    names = [str(item) for item in items]
-    if len(names) > MAX_NAMED:
-        names[MAX_NAMED:] = [f"{len(names) - MAX_NAMED} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return wording.listing(list(items), most=MAX_NAMED)
 
 
 def kubelet(node: str, says: str) -> Statement:

@@ -7,10 +7,9 @@ have the very same value.
 from enum import StrEnum
 from typing import Any
 
-from devices.inventory.akri import Instance
+from devices.inventory.akri import Instance, booking_in
 from devices.inventory.base import Value
 from devices.inventory.objects import Metadata
-from devices.reconcile.evidence import booking_in
 
 MANAGER = "slotboard"
 JSON_PATCH = "application/json-patch+json"

@@ -11,10 +11,10 @@ from enum import StrEnum
 
 from msgspec.structs import replace
 
-from devices.inventory.akri import Instance
+from devices.inventory.akri import Instance, booking_in
 from devices.inventory.base import Value
 from devices.inventory.objects import Metadata
-from devices.reconcile.evidence import InstanceEvidence, NodeEvidence, booking_in
+from devices.reconcile.evidence import InstanceEvidence, NodeEvidence
 from devices.reconcile.faults import listing
 from devices.reconcile.plans import Action, Plan, Write, book, remove_finalizer, set_values
 
@@ -192,15 +192,20 @@ def _await_reports(plan: Plan, progress: Progress, evidence: InstanceEvidence) -
     return Wait(progress, f"Waiting for a new report from {listing(late)}.") if late else None
 
 
+def _books_at_once(plan: Plan, instance: Instance) -> bool:
+    """Whether one write does it all, with no blank in between."""
+    return plan.action == Action.RESTORE or (plan.action == Action.REASSIGN and not instance.sparse)
+
+
 def _first_write(plan: Plan, instance: Instance) -> Write:
-    if plan.action == Action.RESTORE or (plan.action == Action.REASSIGN and not instance.sparse):
+    if _books_at_once(plan, instance):
         return book(instance, plan.keys[0], plan.wanted)
     return set_values(instance, plan.keys, None if plan.action == Action.REMOVE else "")
 
 
 def _halfway(plan: Plan, instance: Instance) -> bool:
     """Whether the Instance is as the first write leaves it, in a plan that goes on from there."""
-    if plan.action == Action.RESTORE or (plan.action == Action.REASSIGN and not instance.sparse):
+    if _books_at_once(plan, instance):
         return False
     return _all_are(plan, instance, None if plan.action == Action.REMOVE else "")
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from devices.inventory.akri import Booking
+from devices.inventory.akri import Booking, booking_in
 from devices.inventory.slots import SlotState
-from devices.reconcile.evidence import Holder, InstanceEvidence, NodeEvidence, PodName, booking_in
+from devices.reconcile.evidence import Holder, InstanceEvidence, NodeEvidence, PodName
 from devices.reconcile.faults import (
     Clocks,
     Fault,

@@ -23,6 +23,7 @@ from devices.services import audit
 from devices.services.bindings.workloads import cluster_named
 from devices.services.gateway import Json, Verb, gateway_to
 from devices.services.writes import require_writes
+from devices.simulations.results import several
 from devices.sources.akri_edits import NAME, Edit, editable, edited, redacted, version_of
 from devices.sources.writing import difference
 
@@ -153,12 +154,12 @@ def _warnings(live: Json | None, result: Json | None, impact: Impact) -> Iterato
         yield "A secret changes, which the difference does not show."
     if not impact.devices:
         return
-    its = f"its {_count(impact.devices, 'Instance')}"
-    held = f"{_count(impact.held, 'slot')} in use"
+    its = f"its {several(impact.devices, 'Instance')}"
+    held = f"{several(impact.held, 'slot')} in use"
     if result is None:
         yield f"Akri deletes {its}, and their brokers. With {held}, holders cannot start again."
         if impact.bindings:
-            yield f"This breaks {_count(len(impact.bindings), 'binding')}."
+            yield f"This breaks {several(len(impact.bindings), 'binding')}."
     elif impact.old_format:
         yield f"Akri up to 0.12 deletes and recreates {its} on any edit, and forgets the {held}."
     else:
@@ -181,7 +182,3 @@ def _edit_warnings(before: Json, after: Json, impact: Impact, its: str) -> Itera
             f"Slot {impact.slots_needed - 1} of an Instance is in use. Akri cannot handle an "
             "Instance with a booked slot beyond its capacity, so stop that holder first."
         )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

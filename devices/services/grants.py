@@ -1,16 +1,15 @@
 """Giving roles to users and to the identity provider's groups."""
 
-import re
 from typing import Any
 
 from devices.access import Viewer
 from devices.errors import Invalid
+from devices.inventory.names import DNS_LABEL
 from devices.models import Cluster, Role, RoleGrant, Team
 from devices.queries.people import GRANTS
 from devices.queries.reading import Reading
 from devices.services import audit, users
 
-NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 MAX_GROUP = 255
 
 
@@ -61,7 +60,7 @@ def role_named(name: str) -> Role:
 
 def place(viewer: Viewer, cluster: str, namespace: str) -> dict[str, Any]:
     """The `cluster` and `namespace` of a grant or a token."""
-    if namespace and not NAMESPACE.fullmatch(namespace):
+    if namespace and not DNS_LABEL.fullmatch(namespace):
         raise Invalid(fields={"namespace": "That is not a valid name for a namespace."})
     if namespace and not cluster:
         raise Invalid(fields={"cluster": "Name the namespace's cluster."})

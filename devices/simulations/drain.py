@@ -39,6 +39,7 @@ def simulate(cluster: str, drained: Snapshot, others: Sequence[str], load: Load)
     search = _Search(cluster, sorted(moving, key=_hardest_first))
     search.visit(load(others), settle=False)
     search.visit(load(list(search.doubtful)), settle=True)
+
     outcomes = [*search.outcomes, *map(search.homeless, search.waiting)]
     outcomes.sort(key=lambda each: (-VERDICTS.index(each.verdict), str(each.pod)))
     counts = tally(each.verdict for each in outcomes)
@@ -60,7 +61,8 @@ class _Search:
     def __init__(self, cluster: str, pods: list[Pod]) -> None:
         self.cluster, self.waiting = cluster, pods
         self.outcomes: list[PodOutcome] = []
-        self.doubtful: dict[str, list[Pod]] = {}  # nodes that may take a pod, with those they did
+        # Nodes to visit again, as they may take a pod; each with the pods that it surely took.
+        self.doubtful: dict[str, list[Pod]] = {}
         self._obstacles: dict[int, Counter[str]] = {id(pod): Counter() for pod in pods}
 
     def visit(self, snapshots: Iterable[Snapshot], *, settle: bool) -> None:
@@ -90,10 +92,9 @@ class _Search:
         return replace(outcome_for(self.cluster, pod, "", REFUSED, summary), notes=_notes(pod))
 
     def _offer(self, snapshot: Snapshot, pod: Pod, settle: bool) -> Snapshot | None:
-        name, met = (
-            snapshot.node.metadata.name,
-            Counter[str]() if settle else self._obstacles[id(pod)],
-        )
+        """The node with the pod on it, or None if it does not take it."""
+        name = snapshot.node.metadata.name
+        met = Counter[str]() if settle else self._obstacles[id(pod)]  # A node is counted once.
         if objection := scheduling.objection(snapshot, pod, demand_of(pod.spec)):
             met[objection[0]] += 1
             return None

@@ -22,10 +22,11 @@ def simulate(manifest: Manifest, nodes: Iterable[tuple[str, Snapshot]]) -> Resul
     counts = tally(each.verdict for each in outcomes)
     replicas = sum(each.replicas or 0 for each in outcomes)
     traps = sum(each.check == scheduling.KUBELET for each in outcomes)
+    too_few = manifest.replicas > 1 and replicas < manifest.replicas
+    wanted = f" of the {manifest.replicas:,} wanted" if too_few else ""
     sentences = [
         f"{counts[ADMITTED]:,} of {several(len(outcomes), 'node')} would admit {manifest.title}, "
-        f"with room for {several(replicas, 'replica')}"
-        + (f" of the {manifest.replicas:,} wanted." if replicas < manifest.replicas > 1 else ".")
+        f"with room for {several(replicas, 'replica')}{wanted}."
     ]
     if traps:
         sentences.append(f"The scheduler may choose {several(traps, 'node')} that would refuse it.")

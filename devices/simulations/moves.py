@@ -204,10 +204,10 @@ def _orders(pods: tuple[Pod, ...]) -> Iterator[tuple[Pod, ...]]:
 
 
 def _free(snapshot: Snapshot) -> Counter[str]:
-    return Counter(dict(snapshot.allocatable)) - Counter(dict(snapshot.worlds[0].used))
+    return Counter(dict(snapshot.allocatable)) - Counter(dict(snapshot.used))
 
 
 def _shortfall(snapshot: Snapshot, pod: Pod) -> Counter[str]:
     wanted = Counter(dict(demand_of(pod.spec).requests))
-    over = wanted + Counter(dict(snapshot.worlds[0].used)) - Counter(dict(snapshot.allocatable))
+    over = wanted + Counter(dict(snapshot.used)) - Counter(dict(snapshot.allocatable))
     return Counter({name: amount for name, amount in over.items() if wanted[name]})

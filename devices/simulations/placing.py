@@ -70,10 +70,13 @@ def scores(judgements: Mapping[str, Judgement]) -> dict[str, int]:
     ranked = sorted({each.waste for each in judgements.values() if each.waste is not None})
     step = (TOP_SCORE - LEAST_SURE_SCORE) / max(len(ranked) - 1, 1)
     by_waste = {waste: int(TOP_SCORE - rank * step) for rank, waste in enumerate(ranked)}
-    return {
-        name: by_waste[each.waste] if each.waste else 0 if each.objection else UNSURE_SCORE
-        for name, each in judgements.items()
-    }
+
+    def score(judgement: Judgement) -> int:
+        if judgement.waste:
+            return by_waste[judgement.waste]
+        return 0 if judgement.objection else UNSURE_SCORE
+
+    return {name: score(each) for name, each in judgements.items()}
 
 
 def _waste(admission: Admission) -> Waste:

@@ -17,7 +17,7 @@ def objection(snapshot: Snapshot, pod: Pod, demand: Demand) -> tuple[str, str] |
     """The check at which the scheduler would rule the node out, and a sentence on why."""
     if why := constraints.scheduler_objection(pod.spec, snapshot.node):
         return CONSTRAINTS, f"The scheduler passes it over: {why}."
-    used, allocatable = dict(snapshot.worlds[0].used), dict(snapshot.allocatable)
+    used, allocatable = dict(snapshot.used), dict(snapshot.allocatable)
     if short := constraints.overdrawn(demand.requests, used, allocatable):
         why = short_total(short.resource, dict(demand.requests), used, allocatable)
         return TOTALS, sentence(why)
@@ -28,7 +28,7 @@ def objection(snapshot: Snapshot, pod: Pod, demand: Demand) -> tuple[str, str] |
 
 def room(demand: Demand, snapshot: Snapshot, *, idle: bool = False) -> int:
     """How many such pods the node's totals allow."""
-    used, allocatable = {} if idle else dict(snapshot.worlds[0].used), dict(snapshot.allocatable)
+    used, allocatable = {} if idle else dict(snapshot.used), dict(snapshot.allocatable)
     left = ((allocatable.get(name, 0) - used.get(name, 0)) // n for name, n in demand.requests if n)
     return max(0, min(*left, 1 if demand.host_ports else MAX_PODS))
 

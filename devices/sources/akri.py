@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
-from devices.inventory.akri import Booking, Configuration, Instance, ManagedFields, parse_booking
+from devices.inventory.akri import Booking, Configuration, Instance, ManagedFields, booking_in
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.slots import (
     AgentState,
@@ -57,12 +56,8 @@ def _slots_only(entry: ManagedFields) -> ManagedFields:
 
 def bookings_of(instance: Instance) -> dict[str, Booking]:
     """By slot, leaving out free and malformed values."""
-    bookings = {}
-    for slot, value in instance.spec.device_usage.items():
-        with suppress(ValueError):
-            if booking := parse_booking(value):
-                bookings[slot] = booking
-    return bookings
+    usage = instance.spec.device_usage
+    return {slot: booking for slot in usage if (booking := booking_in(usage[slot]))}
 
 
 def device_of(

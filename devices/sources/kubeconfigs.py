@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from devices.errors import Invalid
 from devices.sources.documents import load_documents
+from devices.sources.writing import is_storable
 
 T = TypeVar("T")
 
@@ -97,11 +98,7 @@ def read_upload(text: str | bytes, context: str = "") -> Access:
     if {user.token, user.client_key_data} & {"REDACTED", "DATA+OMITTED"}:
         _refuse("Its credentials are hidden. Add --raw to `kubectl config view`.")
     access = Access(name, server, user)
-    try:
-        printable = rb"\u0000" not in msgspec.json.encode(access)
-    except UnicodeError:
-        printable = False
-    if not printable:
+    if not is_storable(access):
         _refuse("It holds characters that no kubeconfig can.")
     return access
 

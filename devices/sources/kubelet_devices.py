@@ -69,10 +69,13 @@ def all_devices(
             numa_nodes = known.numa_nodes
         return replace(known, healthy=False, numa_nodes=numa_nodes)
 
-    # Likeliest first: unhealthy already, healthy until now, left in the checkpoint by a dead pod.
+    def rank(key: Key) -> int:
+        """Likeliest to exist first: unhealthy already, healthy until now, a dead pod's."""
+        return int(before[key].healthy) if key in before else 2
+
     doubtful: defaultdict[str, tuple[list[Device], ...]] = defaultdict(lambda: ([], [], []))
     for key in sorted((before.keys() | hints.keys()) - healthy.keys() - kept):
-        doubtful[key[0]][before[key].healthy if key in before else 2].append(unhealthy(key))
+        doubtful[key[0]][rank(key)].append(unhealthy(key))
 
     devices = [Device(*key, numa_nodes) for key, numa_nodes in healthy.items()]
     devices += map(unhealthy, kept)
@@ -82,8 +85,8 @@ def all_devices(
             room = counts.unhealthy(resource, sum(key[0] == resource for key in healthy))
         if room is not None:
             room = max(0, room - sum(key[0] == resource for key in kept))
-        for rank in ranks:
-            survivors = _survivors(rank, room)
+        for equals in ranks:
+            survivors = _survivors(equals, room)
             devices += survivors
             room = None if room is None else room - len(survivors)
     return sorted(devices, key=lambda device: (device.resource, device.id))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from devices.errors import Invalid
 from devices.inventory.objects import MIRROR_OF, Container, Pod, PodSpec, Resources
 from devices.inventory.quantity import amount, is_extended, parse_quantity
-from devices.inventory.selectors import required_terms
+from devices.inventory.selectors import required_nodes
 from devices.sources.documents import TEMPLATE_HINT
 
 MAX_CONTAINERS = 100
@@ -139,7 +139,7 @@ def _violations(spec: PodSpec) -> Iterator[tuple[str, str]]:
                 side = "limits" if resource in resources.limits else "requests"
                 yield f"{path}.{side}.{resource[:320]}", problem
     try:
-        required_terms(spec.affinity)
+        required_nodes(spec.affinity)
     except ValueError as error:
         yield "affinity", str(error)
 

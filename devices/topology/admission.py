@@ -70,7 +70,7 @@ class Admission:
         if self.verdict == REFUSED:
             return before
         if self.missing:
-            worlds = [World(None, before.worlds[0].used).charged(requests, None)]
+            worlds = [World(None, before.used).charged(requests, None)]
         else:
             admitted = (w.charged(requests, c.kubelet) for w, c in self.outcomes if not c.failure)
             worlds = list(dict.fromkeys((*admitted, *(w for w, c in self.outcomes if c.failure))))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from devices.inventory.objects import MIRROR_OF, Node, Pod, PodSpec, Taint
 from devices.inventory.quantity import is_extended
-from devices.inventory.selectors import required_terms
+from devices.inventory.selectors import required_nodes
 from devices.topology.demand import Amounts, Demand
 from devices.topology.manager import Failure
 
@@ -33,8 +33,8 @@ def selects(spec: PodSpec, node: Node) -> bool:
     name, labels = node.metadata.name, node.metadata.labels
     if not spec.node_selector.items() <= labels.items():
         return False
-    terms = required_terms(spec.affinity) if spec.affinity else None
-    return terms is None or any(term.selects(name, labels) for term in terms)
+    required = required_nodes(spec.affinity) if spec.affinity else None
+    return required is None or required.selects(name, labels)
 
 
 def tolerates(spec: PodSpec, taint: Taint) -> bool:

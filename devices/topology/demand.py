@@ -66,7 +66,7 @@ def demand_of(spec: PodSpec) -> Demand:
 def _demand(encoded: bytes) -> Demand:
     spec = msgspec.json.decode(encoded, type=PodSpec)
     order = list(spec.admission_order())
-    guaranteed = all(_is_guaranteed(container) for container, _ in order)
+    guaranteed = spec.guaranteed
 
     def ask(container: Container, exits: bool = False) -> Ask:
         pinned = container.requests if guaranteed else {}
@@ -91,14 +91,6 @@ def _demand(encoded: bytes) -> Demand:
         asks,
         Ask("", False, peak.get("cpu", 0), memory, devices),
         frozen(spec.requests() | {"pods": 1}),
-        bool(spec.resources and (spec.resources.requests or spec.resources.limits)),
+        spec.pod_level,
         frozenset((port.host_port, port.protocol) for port in ports if port.host_port),
     )
-
-
-def _is_guaranteed(container: Container) -> bool:
-    try:
-        requests, limits = container.requests, container.limits
-    except ValueError:  # Kubernetes takes limits too vast for us to read. No request equals one.
-        return False
-    return all(0 < limits.get(name, 0) == requests[name] for name in ("cpu", "memory"))

@@ -110,9 +110,7 @@ def _smaller_amounts(admission: Admission, need: Need, current: int) -> list[int
     elif is_memory(resource) or resource == "ephemeral-storage":
         step = _MEBIBYTE
     free = sorted((row.free * scale for row in need.supply), reverse=True)
-    room = dict(snapshot.allocatable).get(resource, 0) - dict(snapshot.worlds[0].used).get(
-        resource, 0
-    )
+    room = dict(snapshot.allocatable).get(resource, 0) - dict(snapshot.used).get(resource, 0)
     others = dict(admission.demand.requests).get(resource, 0) - current
     edges = {edge - rest for edge in (*free, *accumulate(free), room) for rest in (0, others)}
     below = range(1 if is_memory(resource) else _NEARBY)
@@ -123,13 +121,9 @@ def _smaller_amounts(admission: Admission, need: Need, current: int) -> list[int
 def _quantity(resource: str, count: int) -> str:
     if resource == "cpu":
         return str(count // 1000)
-    return (
-        str(count)
-        if "/" in resource
-        else f"{count >> 10}Ki"
-        if count % _MEBIBYTE
-        else f"{count >> 20}Mi"
-    )
+    if "/" in resource:
+        return str(count)
+    return f"{count >> 10}Ki" if count % _MEBIBYTE else f"{count >> 20}Mi"
 
 
 def _resized(pod: Pod, target: Container, resource: str, quantity: str) -> Pod:

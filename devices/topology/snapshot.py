@@ -84,6 +84,11 @@ class Snapshot(Value, frozen=True):
         return self.worlds[0].kubelet
 
     @property
+    def used(self) -> Amounts:
+        """What its pods request, if every assumed pod that may be admitted is."""
+        return self.worlds[0].used
+
+    @property
     def reserved(self) -> set[tuple[str, str]]:
         """By resource and id, the devices and CPUs that its assumed pods are predicted to get."""
         grants = (grant for tenant in self.tenants if tenant.assumed for grant in tenant.grants)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from devices.inventory.dra import Offer, ResourceSlice
 from devices.inventory.quantity import parse_quantity
+from devices.inventory.report import MAX_NUMA_ID
 from devices.sources.redaction import redact_properties
 
 Scalar = str | int | bool
@@ -15,7 +16,6 @@ Scalar = str | int | bool
 TYPES = {"string": str, "version": str, "int": int, "bool": bool}
 NUMA_NAMES = ("numanode", "numanodeid", "numa")  # in any driver's domain
 STANDARD_NUMA = "resource.kubernetes.io/numaNode"
-MAX_NUMA_ID = 1023
 
 
 def values_of(attribute: Any) -> list[Scalar]:

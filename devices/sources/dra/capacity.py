@@ -24,7 +24,8 @@ def capacities_of(offer: Offer, driver: str, uses: list[Use]) -> dict[str, Capac
             for key, value in use.result.consumed_capacity.items()
             if key in spellings
         ]
-        used = total if whole else None if None in shares else sum(filter(None, shares), Fraction())
+        shared_out = None if None in shares else sum(filter(None, shares), Fraction())
+        used = total if whole else shared_out
         found[name] = Capacity(str(amount.value), _number(total), _number(used))
     return found
 

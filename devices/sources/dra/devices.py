@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from devices.inventory.dra import DeviceClass, NodeSelector, Offer, Placed
+from devices.inventory.dra import DeviceClass, Offer, Placed
 from devices.inventory.objects import Pod
+from devices.inventory.selectors import NodeSelector
 from devices.inventory.slots import Capacity, Device, DeviceSource, Slot, SlotState
 from devices.sources.dra import attributes, capacity, classes
 from devices.sources.dra.holders import sightings_of
@@ -31,8 +32,7 @@ class Surroundings:
             self._reached[selector] = tuple(
                 node
                 for node, labels in sorted(self.labels.items())
-                if selector is None
-                or any(term.selects(node, labels) for term in selector.node_selector_terms)
+                if selector is None or selector.selects(node, labels)
             )
         return self._reached[selector]
 
@@ -86,9 +86,8 @@ def _device(
 
 
 def _names(chosen: list[DeviceClass]) -> set[str]:
-    return {name for c in chosen for name in (c.metadata.name, c.spec.extended_resource_name)} - {
-        ""
-    }
+    names = (name for c in chosen for name in (c.metadata.name, c.spec.extended_resource_name))
+    return set(filter(None, names))
 
 
 def _ailments(pool: Pool, offer: Offer) -> Iterator[str]:
@@ -104,9 +103,11 @@ def _shares(
 ) -> Iterator[tuple[str, SlotState, list[Use]]]:
     """The device itself or, if claims can share it, each share and then what is left."""
     idle = SlotState.RESERVED if crowded else SlotState.FREE
-    if not uses or not all(use.result.share_id for use in uses):
-        state = SlotState.CONFLICT if len(uses) > 1 else _taken(uses[0]) if uses else idle
-        yield offer.name, state, uses
+    if not uses:
+        yield offer.name, idle, []
+        return
+    if not all(use.result.share_id for use in uses):
+        yield offer.name, SlotState.CONFLICT if len(uses) > 1 else _taken(uses[0]), uses
         return
     # An amount that it never had, such as a partition's 0 encoders, is not one that has run out.
     rests = [each.left for each in capacities.values() if (each.total, each.used) != (0, 0)]

@@ -39,8 +39,9 @@ def count(units: Iterable[Unit]) -> Counts:
         healthy = SlotState.UNHEALTHY not in unit.states
         free = set(unit.states) == {SlotState.FREE}
         reserved = healthy and not unit.held and not free
-        tally.update(total=1, healthy=healthy, held=unit.held, free=free, reserved=reserved)
-    return Counts(*(int(tally[name]) for name in Counts.__struct_fields__))
+        kinds = {"healthy": healthy, "held": unit.held, "free": free, "reserved": reserved}
+        tally.update(["total", *(kind for kind, holds in kinds.items() if holds)])
+    return Counts(tally["total"], tally["healthy"], tally["held"], tally["free"], tally["reserved"])
 
 
 @dataclass

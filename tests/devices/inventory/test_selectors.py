@@ -1,6 +1,6 @@
 import pytest
 
-from devices.inventory.selectors import matches, parse_selector, required_terms
+from devices.inventory.selectors import matches, parse_selector, required_nodes
 
 LABELS = {"zone": "a", "example.com/gpus": "8", "edge": ""}
 
@@ -37,9 +37,9 @@ def test_affinity_terms_look_at_labels_and_the_name_and_an_empty_one_selects_not
     by_zone = {"matchExpressions": [{"key": "zone", "operator": "NotIn", "values": ["a"]}]}
     required = {"nodeSelectorTerms": [by_name, by_zone, {}]}
 
-    terms = required_terms(
+    terms = required_nodes(
         {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
-    )
+    ).node_selector_terms
 
     assert [term.selects("gpu-a", LABELS) for term in terms] == [True, False, False]
-    assert required_terms({"podAffinity": {}}) is None
+    assert required_nodes({"podAffinity": {}}) is None

@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 from msgspec.structs import replace
 
-from devices.inventory.akri import Instance
+from devices.inventory.akri import Instance, booking_in
 from devices.inventory.objects import Node, Pod
 from devices.inventory.report import Grant, ListedPod, Report
 from devices.reconcile import repair
-from devices.reconcile.evidence import InstanceEvidence, booking_in, mappings, node_evidence
+from devices.reconcile.evidence import InstanceEvidence, mappings, node_evidence
 from devices.reconcile.faults import Memory
 from devices.reconcile.instance_rules import judge_instance
 from devices.reconcile.plans import APPLY

@@ -5971,8 +5971,6 @@ components:
       - namespace
     NewGrant:
       type: object
-      description: 'Refuses unknown fields: a misspelt restriction must not give wider
-        access.'
       properties:
         user:
           type:
@@ -6014,8 +6012,6 @@ components:
       - role
     NewToken:
       type: object
-      description: 'Refuses unknown fields: a misspelt restriction must not give wider
-        access.'
       properties:
         name:
           type: string
@@ -6055,8 +6051,6 @@ components:
       - name
     NewUser:
       type: object
-      description: 'Refuses unknown fields: a misspelt restriction must not give wider
-        access.'
       properties:
         name:
           type: string
@@ -6552,8 +6546,6 @@ components:
             * `enforce` - enforce
     PatchedUserChange:
       type: object
-      description: 'Refuses unknown fields: a misspelt restriction must not give wider
-        access.'
       properties:
         active:
           type: boolean

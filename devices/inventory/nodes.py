@@ -41,7 +41,7 @@ class NodeFacts(Value, frozen=True):
     def unreported_requests(self) -> Counter[str]:
         total: Counter[str] = Counter()
         for pod in self.occupancy.unreported:
-            total.update(pod.spec.requests())
+            total.update(pod.node_requests())
         return total
 
     def sightings(self) -> dict[DeviceKey, list[Sighting]]:

@@ -158,12 +158,26 @@ class PodSpec(KubeValue, frozen=True):
         return dict(Counter(total) + Counter(amounts(self.overhead)))
 
 
+class RequestMapping(KubeValue, frozen=True):
+    container_name: str = ""
+    resource_name: str = ""
+    request_name: str = ""
+
+
+class ExtendedResourceClaim(KubeValue, frozen=True):
+    """The claim that the scheduler made for extended resources that DRA serves on the node."""
+
+    resource_claim_name: str = ""
+    request_mappings: tuple[RequestMapping, ...] = ()
+
+
 class PodStatus(KubeValue, frozen=True):
     phase: str = "Pending"
     reason: str = ""
     message: str = ""
     start_time: datetime | None = None
     conditions: tuple[Condition, ...] = ()
+    extended_resource_claim_status: ExtendedResourceClaim | None = None
 
 
 class Pod(KubeValue, frozen=True):
@@ -183,6 +197,14 @@ class Pod(KubeValue, frozen=True):
     @property
     def owner(self) -> tuple[str, str]:
         return owner_of(self.metadata, "Pod")
+
+    def node_requests(self) -> dict[str, int]:
+        """Its requests, less the extended resources that it gets through DRA."""
+        requests = self.spec.requests()
+        if claim := self.status.extended_resource_claim_status:
+            for mapping in claim.request_mappings:
+                requests.pop(mapping.resource_name, None)
+        return requests
 
 
 def owner_of(metadata: Metadata, kind: str) -> tuple[str, str]:

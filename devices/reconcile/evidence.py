@@ -131,7 +131,7 @@ def node_evidence(
 def _requests(node: str, pod: Pod) -> Iterator[tuple[Request, int]]:
     metadata = pod.metadata
     name = PodName(node, metadata.namespace, metadata.name)
-    for resource, count in pod.spec.requests().items():
+    for resource, count in pod.node_requests().items():
         if count and is_extended(resource):
             yield Request(name, resource, metadata.uid, metadata.creation_timestamp), count
 

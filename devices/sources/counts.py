@@ -43,7 +43,7 @@ def node_counts(facts: NodeFacts, units: Units) -> dict[str, Counts]:
         for resource, own in units.items()
     }
     if unreported := [name for name in capacity if is_extended(name) and name not in units]:
-        requests = [pod.spec.requests() for pod in facts.pods if not pod.finished]
+        requests = [pod.node_requests() for pod in facts.pods if not pod.finished]
         for resource in unreported:
             healthy = allocatable.get(resource, 0)
             held = sum(each.get(resource, 0) for each in requests)

@@ -117,9 +117,11 @@ class Admission:
         kubelet = self.snapshot.kubelet
         if kubelet and kubelet.rules.pod_level_managers and self.demand.pod_level:
             return "pinning by spec.resources (PodLevelResourceManagers) is not modelled"
-        for resource, _ in self.demand.whole.devices:
+        for resource, count in self.demand.whole.devices:
             if self.snapshot.omits(resource):
                 return f"the node's report grew too large, and leaves out {resource}"
+            if count and self.snapshot.may_leave_to_dra(resource):
+                return f"the node's plugin for {resource} is gone, and DRA may serve it instead"
         return ""
 
     def _doubt(self) -> str:

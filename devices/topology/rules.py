@@ -49,6 +49,7 @@ class Rules(Value, frozen=True):
     static_memory: bool
     pod_level_resources: bool
     pod_level_managers: bool
+    dra_extended_resources: bool
 
     @property
     def strict(self) -> bool:
@@ -95,6 +96,7 @@ def read_rules(settings: KubeletSettings, kubelet_version: str) -> Rules:
         static_memory=memory == "Static",
         pod_level_resources=settings.feature_gates.get("PodLevelResources", True),
         pod_level_managers=settings.feature_gates.get("PodLevelResourceManagers", False),
+        dra_extended_resources=settings.feature_gates.get("DRAExtendedResource", minor >= 36),
     )
 
 

@@ -116,6 +116,13 @@ class Snapshot(Value, frozen=True):
         unlisted = self.kubelet and not self.kubelet.stock(resource)
         return bool(trimmed and unlisted and is_extended(resource))
 
+    def may_leave_to_dra(self, resource: str) -> bool:
+        """A removed plugin's resource stays listed, at zero. A DeviceClass can take it over."""
+        kubelet = self.kubelet
+        if kubelet is None or not kubelet.rules.dra_extended_resources:
+            return False
+        return (resource, 0) in self.allocatable and not kubelet.stock(resource)
+
 
 def total(parts: Iterable[Amounts]) -> Amounts:
     summed: dict[str, int] = {}

@@ -31,7 +31,10 @@ def sightings_of(use: Use, pods: Mapping[str, Pod], node: str) -> Iterator[Sight
 
 def _container(pod: Pod, use: Use) -> str:
     """The first that is given the device, with those that exit last."""
-    metadata = use.claim.metadata
+    metadata, extended = use.claim.metadata, pod.status.extended_resource_claim_status
+    if extended and extended.resource_claim_name == metadata.name:
+        containers = {each.request_name: each.container_name for each in extended.request_mappings}
+        return containers.get(use.result.request, "")
     names = {e.name for e in pod.spec.resource_claims if e.resource_claim_name == metadata.name}
     names = names or {metadata.annotations.get(POD_CLAIM_NAME, "")}
     requests = ("", use.result.request, use.result.request.partition("/")[0])

@@ -7,9 +7,11 @@ from django.utils import timezone
 
 from devices.inventory.events import Heard, Kind, SourceState
 from devices.models import Outdated, Pool, ResourceClaim, ResourceSlice, Role
+from tests.devices.services.reconciler.rig import review
 from tests.support import dra
+from tests.support.claims import bound, filtered
 from tests.support.dra import DRIVER, allocated, claim, device, give, resource_slice, result
-from tests.support.fleet import node
+from tests.support.fleet import GPU, node, pod
 
 NIC = "nic.example.com"
 ROOT = "resource.kubernetes.io/pcieRoot"
@@ -197,8 +199,8 @@ def test_a_shared_device_follows_labels_and_counts_once(fleet, api):
     assert [(d["shared"], d["nodes"]) for d in api.results("devices/")] == [
         (True, ["n1", "n2"])
     ] * 2
-    pod, _ = give(fleet, "train", result("rack", "fpga"), node="")
-    fleet.put(pod | {"spec": pod["spec"] | {"nodeName": "n2"}})  # It is bound after its claim.
+    train, _ = give(fleet, "train", result("rack", "fpga"), node="")
+    fleet.put(train | {"spec": train["spec"] | {"nodeName": "n2"}})  # It is bound after its claim.
     assert one(api, "slots/", state="held")["holders"][0]["node"] == "n2"
     assert totals(api) == {DRIVER: (1, 1, 0), NIC: (1, 0, 1)}
 
@@ -215,7 +217,10 @@ def test_a_pod_whose_gpu_and_nic_are_apart_is_flagged(fleet, api, agent):
     pairs = {"apart": (0, 1), "by-root": (1, 2), "close": (2, 3), "unknown": (3, 0)}
     for name, (gpu, nic) in pairs.items():
         give(fleet, name, result("n1", f"gpu-{gpu}"), result("n1", f"nic-{nic}", driver=NIC))
-    assert [pod["name"] for pod in api.results("pods/", misaligned="true")] == ["apart", "by-root"]
+    assert [pod["name"] for pod in api.results("pods/", misaligned="true")] == [
+        "apart",
+        "by-root",
+    ]
 
 
 def test_classes_and_attributes_find_devices(fleet, api):
@@ -226,6 +231,31 @@ def test_classes_and_attributes_find_devices(fleet, api):
     assert states(api, q="nvlink=true").keys() == {"a"}
     fleet.delete(mig)
     assert states(api, resource="mig") == {}
+
+
+@pytest.mark.parametrize("gate", [True, False])
+def test_the_extender_leaves_a_removed_plugins_resource_to_dra(fleet, gate):
+    fleet.add_node("n1", {GPU: {}}, featureGates={"DRAExtendedResource": gate})
+    assert filtered(fleet, pod("train", gpus=1), "n1")["NodeNames"] == (["n1"] if gate else [])
+
+
+def test_an_extended_resource_that_dra_serves_misses_no_plugin(fleet, api, settings):
+    settings.LEAK_GRACE = 0
+    fleet.add_node("n1", {GPU: {}})
+    mapping = {"containerName": "app", "resourceName": GPU, "requestName": "gpu"}
+    served = {"resourceClaimName": "made", "requestMappings": [mapping]}
+    train = bound(pod("train", gpus=1), "n1", phase="Running", extendedResourceClaimStatus=served)
+    made = allocated(claim("made"), result("n1", "gpu-0"), to=[train])
+    fleet.put(resource_slice("n1", dra.gpus("n1")), train, made)
+    review(fleet.cluster)
+
+    held = {name: each["held"] for name, each in one(api, "nodes/")["resources"].items()}
+    assert (held[GPU], held[DRIVER], kinds(api)) == (0, 1, [])
+    assert one(api, "slots/", state="held")["holders"][0]["container"] == "app"
+
+    fleet.put(bound(pod("plain", gpus=1), "n1"))
+    review(fleet.cluster)
+    assert kinds(api) == [("plugin_gone", f"{GPU} on n1")]
 
 
 def test_v1beta1_reads_the_same(fleet, api):

@@ -31,19 +31,24 @@ def create(client: kube.Client, binding: Binding) -> None:
 
 def prune(client: kube.Client, binding: Binding, *, everything: bool) -> None:
     """After the workload has stopped naming them. Pods keep the claims that they have."""
-    version = dra_version(client)
-    if version is None:
-        return
-    path, intent = _path(binding, version), binding.intent
-    try:
-        ours = read(client, path, labelSelector=f"{MARK}={pins.owner_label(binding.name)[MARK]}")
-    except kube.Forbidden:
-        return  # Without this right, none was created.
-    names = {each["metadata"]["name"] for each in (ours or {}).get("items") or ()}
+    intent = binding.intent
     wanted = set() if everything else {pins.template_name(intent, pin) for pin in intent.pins}
-    for name in names - wanted:
-        with suppress(kube.NotFound):
-            client.request("DELETE", f"{path}/{name}")
+    for name, path in _existing(client, binding).items():
+        if name not in wanted:
+            with suppress(kube.NotFound):
+                client.request("DELETE", path)
+
+
+def _existing(client: kube.Client, binding: Binding) -> dict[str, str]:
+    """The paths of this binding's templates, by name."""
+    selector = f"{MARK}={pins.owner_label(binding.name)[MARK]}"
+    with suppress(kube.Forbidden):  # Without the right, none was created.
+        if version := dra_version(client):
+            path = _path(binding, version)
+            listed = read(client, path, labelSelector=selector) or {}
+            names = (each["metadata"]["name"] for each in listed.get("items") or ())
+            return {name: f"{path}/{name}" for name in names}
+    return {}
 
 
 def _path(binding: Binding, version: str) -> str:

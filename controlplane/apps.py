@@ -16,6 +16,11 @@ class ControlPlane(AppConfig):
 
 
 def _bound_transactions(connection: BaseDatabaseWrapper, **_: Any) -> None:
-    """A process that freezes inside a transaction would keep its locks, and so its lease."""
+    """A process that freezes inside a transaction would keep its locks, and so its lease.
+
+    It either sends nothing more, or stops reading in the middle of a long answer.
+    """
     if connection.vendor == "postgresql":
-        connection.connection.execute("SET idle_in_transaction_session_timeout = '30s'")
+        connection.connection.execute(
+            "SET idle_in_transaction_session_timeout = '30s'; SET tcp_user_timeout = '30s'"
+        )

@@ -62,6 +62,7 @@ def test_everything_converges_after_every_fault(cluster, redis, page, console):
             def recovers(after):
                 cluster.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": after}})
                 eventually(lambda: web.results("nodes/", name=after), timeout=PATIENCE, what=after)
+                print(f"Recovered: {after}")
 
             with Traffic(cluster, stack.webs) as traffic:
                 freeze_in_mid_batch(first, url)

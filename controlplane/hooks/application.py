@@ -10,11 +10,13 @@ from typing import Any
 
 import msgspec
 from django.db import close_old_connections
+from django.db.models import QuerySet
 from prometheus_client import Histogram
 
 from controlplane.hooks import extender, webhook
 from devices.errors import Forbidden, Invalid, NotFound, Refusal
 from devices.models import Cluster
+from quotas.prepared import prepared
 
 THREADS = 4
 BODY_SECONDS = 10
@@ -120,9 +122,13 @@ async def _body(receive: Callable[[], Awaitable[Message]], max_bytes: int) -> by
 def _answer(route: Route, cluster_name: str, body: bytes) -> Any:
     close_old_connections()
     try:
-        cluster = Cluster.objects.filter(name=cluster_name).first()
-        if cluster is None:
-            raise NotFound(f"There is no cluster named {cluster_name}.")
-        return route.answer(cluster, body)
+        for cluster in _named(cluster_name):
+            return route.answer(cluster, body)
+        raise NotFound(f"There is no cluster named {cluster_name}.")
     finally:
         close_old_connections()
+
+
+@prepared
+def _named(name: str) -> QuerySet[Cluster]:
+    return Cluster.objects.filter(name=name)

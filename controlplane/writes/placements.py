@@ -11,7 +11,8 @@ from controlplane import kube
 from controlplane.writes.guard import writing_to
 from devices.errors import Conflict, NotFound
 from devices.inventory.objects import Pod
-from devices.models import Claim, Cluster, Node, Termination
+from devices.models import Claim, Cluster, Termination
+from devices.queries import rooms
 from devices.services.claims import promises
 from devices.services.writes import require_writes
 
@@ -47,7 +48,7 @@ def bind(cluster: Cluster, namespace: str, name: str, uid: str, node: str) -> No
         return
     if pod.spec.node_name:
         raise Conflict(f"Pod {namespace}/{name} is bound to {pod.spec.node_name} already.")
-    if not Node.objects.filter(cluster=cluster, name=node).exists():
+    if not rooms.is_known(cluster.pk, node):
         # It may only be new to us. The API server would bind to any name at all.
         client.request("GET", f"/api/v1/nodes/{node}", timeout=TIMEOUT)
     with _assuming:

@@ -6,11 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from math import inf
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
+from django.db.models import QuerySet
 from django.utils import timezone
 
+from devices.chunks import chunks
 from devices.inventory.objects import MIRROR_OF, Pod
 from devices.models import Node, Source
 from devices.queries.facts import node_facts
@@ -18,6 +20,7 @@ from devices.queries.reading import CORE
 from devices.simulations import scheduling
 from devices.simulations.placing import Judgement, Room
 from devices.topology.demand import demand_of
+from quotas.prepared import prepared
 
 AT_ONCE = 100
 MAX_KINDS_OF_POD = 64  # remembered for each node
@@ -94,15 +97,15 @@ def rooms(cluster_id: int, names: Collection[str] | None = None, *, max_age: flo
             name for name in (cache.versions if names is None else names) if name in cache.versions
         ]
         due = [name for name in wanted if name not in cache.entries]
-        for start in range(0, len(due), AT_ONCE):
-            for name, facts in node_facts(cluster_id, due[start : start + AT_ONCE]).items():
+        for some in chunks(due, AT_ONCE):
+            for name, facts in node_facts(cluster_id, some).items():
                 cache.entries[name] = _Entry(cache.versions[name], Room.of(facts))
         return Rooms({name: cache.entries[name] for name in wanted if name in cache.entries})
 
 
 def room_on(cluster_id: int, name: str) -> tuple[Version, Room] | None:
     """One node as it is now, if we know it."""
-    version = _versions(cluster_id, name=name).get(name)
+    version = _versions(cluster_id, name).get(name)
     entry = _caches[cluster_id].entries.get(name)
     if entry and entry.version == version:
         return entry.version, entry.room
@@ -110,24 +113,34 @@ def room_on(cluster_id: int, name: str) -> tuple[Version, Room] | None:
     return (version, Room.of(facts)) if version and facts else None
 
 
+def is_known(cluster_id: int, name: str) -> bool:
+    return bool(_nodes(cluster_id, name, every=False))
+
+
 def remember(cluster_id: int, name: str, version: Version, room: Room) -> None:
     """Take the word of whoever has just committed that version of the node."""
     _caches[cluster_id].entries[name] = _Entry(version, room)
 
 
-def _versions(cluster_id: int, **only: str) -> dict[str, Version]:
-    nodes = (
-        Node.objects.filter(cluster=cluster_id, **only)
-        if in_reach(cluster_id)
-        else Node.objects.none()
-    )
-    rows = nodes.values_list("name", "generation", "digest")
+def _versions(cluster_id: int, only: str = "") -> dict[str, Version]:
+    rows = _nodes(cluster_id, only, every=not only) if in_reach(cluster_id) else []
     return {name: (generation, digest) for name, generation, digest in rows}
 
 
+@prepared
+def _nodes(cluster_id: int, name: str, *, every: bool) -> QuerySet[Node, Any]:
+    nodes = Node.objects.filter(cluster=cluster_id)
+    return (nodes if every else nodes.filter(name=name)).values_list("name", "generation", "digest")
+
+
 def in_reach(cluster_id: int) -> bool:
-    now, sources = timezone.now(), Source.objects.filter(cluster=cluster_id, kind__in=CORE)
-    return all(source.listed_at and source.is_current(now) for source in sources)
+    now = timezone.now()
+    return all(source.listed_at and source.is_current(now) for source in _core_sources(cluster_id))
+
+
+@prepared
+def _core_sources(cluster_id: int) -> QuerySet[Source]:
+    return Source.objects.filter(cluster=cluster_id, kind__in=CORE)
 
 
 def kind_of(pod: Pod) -> int:

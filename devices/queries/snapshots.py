@@ -6,6 +6,7 @@ from typing import Any
 
 from devices import topology
 from devices.access import Viewer
+from devices.chunks import chunks
 from devices.errors import Invalid, NotFound
 from devices.inventory.events import Kind
 from devices.models import Node
@@ -23,8 +24,7 @@ def snapshots(reading: Reading, cluster_id: int, names: Sequence[str]) -> Iterat
     out_of_reach = "its cluster is out of reach" if reading.lapses(cluster_id) else ""
     exported = not reading.lapses(cluster_id, [Kind.TOPOLOGIES])
     snapshot = topology.estimated if exported else topology.observed
-    for start in range(0, len(names), AT_ONCE):
-        some = names[start : start + AT_ONCE]
+    for some in chunks(names, AT_ONCE):
         facts = node_facts(cluster_id, some)
         yield from (snapshot(facts[name], out_of_reach) for name in some if name in facts)
 

@@ -1,7 +1,7 @@
 """Writing many rows in one statement, at a fraction of `bulk_create`'s cost."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
@@ -15,23 +15,29 @@ def upsert(model: type[Model], rows: Sequence[Row], **stamps: Any) -> None:
     """Insert or update rows that have the same columns, and no id twice. All get the `stamps`."""
     if not rows:
         return
-    table, columns = model._meta.db_table, [*rows[0], *stamps]
-    quoted = [connection.ops.quote_name(column) for column in columns]
-    names = ", ".join(quoted)
-    updates = ", ".join(f"{name} = excluded.{name}" for name in quoted if name != '"id"')
-    statement = f"INSERT INTO {table} ({names}) {{}} ON CONFLICT (id) DO UPDATE SET {updates}"
+    columns = (*rows[0], *stamps)
+    statement = _statement(model._meta.db_table, columns)
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             # `executemany` would open a pipeline, in which no timeout ends a frozen client's locks.
-            source = f"SELECT {names} FROM json_populate_recordset(NULL::{table}, %s)"
-            cursor.execute(statement.format(source), [_json([row | stamps for row in rows])])
+            cursor.execute(statement, [_json([row | stamps for row in rows])])
         else:
-            source = f"VALUES ({', '.join(['%s'] * len(columns))})"
             values = [[*row.values(), *stamps.values()] for row in rows]
-            cursor.executemany(statement.format(source), _adapted(model, columns, values))
+            cursor.executemany(statement, _adapted(model, columns, values))
 
 
-def _adapted(model: type[Model], columns: list[str], rows: list[list[Any]]) -> list[list[Any]]:
+@cache
+def _statement(table: str, columns: tuple[str, ...]) -> str:
+    quoted = [connection.ops.quote_name(column) for column in columns]
+    names = ", ".join(quoted)
+    source = f"VALUES ({', '.join(['%s'] * len(columns))})"
+    if connection.vendor == "postgresql":
+        source = f"SELECT {names} FROM json_populate_recordset(NULL::{table}, %s)"
+    updates = ", ".join(f"{name} = excluded.{name}" for name in quoted if name != '"id"')
+    return f"INSERT INTO {table} ({names}) {source} ON CONFLICT (id) DO UPDATE SET {updates}"
+
+
+def _adapted(model: type[Model], columns: Sequence[str], rows: list[list[Any]]) -> list[list[Any]]:
     fields = {field.column: field for field in model._meta.concrete_fields}
     for position, column in enumerate(columns):
         if adapt := _adapter(fields[column]):

@@ -5,13 +5,15 @@ import logging
 import threading
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import Any
 
 from channels.layers import get_channel_layer
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from devices.models import Change, FeedHead
+from quotas.prepared import Update, insert, prepared, prepared_update
 
 logger = logging.getLogger(__name__)
 
@@ -37,18 +39,26 @@ def publish(cluster_id: int | None, topics: Iterable[str]) -> None:
     names = sorted(set(topics))
     if not names:
         return
+    if len(names) > MAX_TOPICS:
+        names = [EVERYTHING]
     stream = stream_of(cluster_id)
-    head = FeedHead.objects.filter(stream=stream)
     with transaction.atomic(savepoint=False):
-        if not head.update(sequence=F("sequence") + 1):
+        if not _raise_head(stream):
             FeedHead.objects.get_or_create(stream=stream)
-            head.update(sequence=F("sequence") + 1)
-        Change.objects.create(
-            stream=stream,
-            sequence=head.values("sequence"),  # type: ignore[misc]
-            topics=names if len(names) <= MAX_TOPICS else [EVERYTHING],
-        )
+            _raise_head(stream)
+        [(sequence,)] = _head(stream)
+        insert(Change(stream=stream, sequence=sequence, topics=names))
         transaction.on_commit(_wake)
+
+
+@prepared_update
+def _raise_head(stream: str) -> Update:
+    return FeedHead.objects.filter(stream=stream), {"sequence": F("sequence") + 1}
+
+
+@prepared
+def _head(stream: str) -> QuerySet[FeedHead, Any]:
+    return FeedHead.objects.filter(stream=stream).values_list("sequence")
 
 
 def _wake() -> None:

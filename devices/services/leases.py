@@ -7,6 +7,7 @@ from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from devices.models import SyncLease
+from quotas.prepared import Update, prepared_update
 
 LEASE_TTL = timedelta(seconds=30)
 LAPSED = Q(expires_at=None) | Q(expires_at__lt=Now())
@@ -33,9 +34,13 @@ def renew(lease: SyncLease) -> None:
 
     The row stays locked until commit, so a stalled former holder cannot write after a new one.
     """
-    still_ours = SyncLease.objects.filter(pk=lease.pk, epoch=lease.epoch)
-    if not still_ours.update(expires_at=Now() + LEASE_TTL):
+    if not _extend(lease.pk, lease.epoch):
         raise LeaseLost(f"cluster {lease.pk} is no longer at epoch {lease.epoch}")
+
+
+@prepared_update
+def _extend(cluster_id: int, epoch: int) -> Update:
+    return SyncLease.objects.filter(pk=cluster_id, epoch=epoch), {"expires_at": Now() + LEASE_TTL}
 
 
 def release(lease: SyncLease) -> None:

@@ -1,28 +1,65 @@
 from datetime import timedelta
 
+import pytest
 from django.contrib.auth.models import User
-from django.db.models import Count
+from django.db.models import Count, F
 from django.utils import timezone
 
-from quotas.prepared import prepared
+from quotas.prepared import prepared, prepared_update
+
+NOW, DAY = timezone.now(), timedelta(days=1)
+ASKED = [
+    ([], NOW - DAY),
+    (["ada", "ada"], NOW - DAY),
+    ({"bob", "100%s'"}, NOW - 3 * DAY),
+    (["bob"], NOW - DAY),
+]
 
 
-def joined(names, since):
-    return User.objects.filter(username__in=names, date_joined__gt=since, is_active=True)
+@pytest.fixture(autouse=True)
+def users(db):
+    for days, name in enumerate(["ada", "bob", "100%s'"]):
+        User.objects.create(username=name, date_joined=NOW - days * DAY)
+
+
+def joined(names, since, *, active=True):
+    return User.objects.filter(username__in=names, date_joined__gt=since, is_active=active)
 
 
 def tallied(names, since):
     return joined(names, since).values_list("date_joined").annotate(Count("pk"))
 
 
-def test_it_answers_as_the_query_would_whatever_it_was_first_asked(db):
-    now, day = timezone.now(), timedelta(days=1)
-    for days, name in enumerate(["ada", "bob", "100%s'"]):
-        User.objects.create(username=name, date_joined=now - days * day)
-    asked = [(["ada", "ada"], now - day), (["bob", "100%s'"], now - 3 * day), (["bob"], now - day)]
+@pytest.mark.parametrize("build", [joined, tallied])
+def test_it_answers_as_the_query_would_whatever_it_was_first_asked(build):
+    fast = prepared(build)
+    answers = [set(fast(*arguments)) for arguments in ASKED]
 
-    for build in (joined, tallied):
-        fast = prepared(build)
-        answers = [set(fast(*arguments)) for arguments in asked]
-        assert answers == [set(build(*arguments)) for arguments in asked]
-        assert list(map(len, answers)) == [1, 2, 0]
+    assert answers == [set(build(*arguments)) for arguments in ASKED]
+    assert list(map(len, answers)) == [0, 1, 2, 0]
+
+
+def test_instances_have_their_fields_and_annotations():
+    fast = prepared(lambda *asked: joined(*asked).annotate(since=F("date_joined")))
+
+    [ada] = fast(["ada"], NOW - DAY)
+
+    assert (ada.username, ada.is_active, ada.date_joined, ada.since) == ("ada", True, NOW, NOW)
+
+
+def test_a_keyword_chooses_another_query():
+    fast = prepared(joined)
+
+    found = [len(fast(["ada"], NOW - DAY, active=active)) for active in (True, False, True)]
+
+    assert found == [1, 0, 1]
+
+
+def test_an_update_writes_its_arguments_and_counts_the_rows():
+    note = prepared_update(lambda names, since, at: (joined(names, since), {"last_login": at}))
+
+    counts = [note(*arguments, NOW + days * DAY) for days, arguments in enumerate(ASKED)]
+
+    assert counts == [0, 1, 2, 0]
+    logins = dict(User.objects.values_list("username", "last_login"))
+    assert logins == {"ada": NOW + DAY, "bob": NOW + 2 * DAY, "100%s'": NOW + 2 * DAY}

@@ -2,26 +2,27 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
-from itertools import islice
 
 import msgspec
-from django.db.models import F
+from django.db.models import F, QuerySet
 
+from devices.chunks import chunks
 from devices.inventory.demand import amounts_of
 from devices.inventory.events import Kind
 from devices.inventory.objects import Pod
 from devices.models import Claim, ClaimState, Cluster, Node, Termination
 from devices.models.observed import stable_id
 from devices.services.bulk import upsert
+from quotas.prepared import Update, prepared, prepared_update
 
 BINDING_DEADLINE = timedelta(seconds=20)  # for sync to see the extender's binding
 REPORT_DEADLINE = timedelta(minutes=2)  # for the node to take a pod that is bound
 OPEN = (ClaimState.ASSUMED, ClaimState.CONFIRMED)
 MAX_STEPS = 20
 MAX_DETAIL = 500
-AT_ONCE = 500
 
 _COLUMNS = [field.attname for field in Claim._meta.concrete_fields]
+_STIRRED = {"generation": F("generation") + 1, "promises_changed": True}
 
 
 class Ledger:
@@ -37,22 +38,19 @@ class Ledger:
         self._changed: dict[str, Claim] = {}
         self._promises_ended: set[str] = set()  # by node
 
-    def lock(self, *nodes: str, **expected: object) -> bool:
-        """Also tells the extender's caches, and the Observer, that these nodes have changed.
+    def lock(self, *nodes: str) -> None:
+        """Also tells the extender's caches, and the Observer, that these nodes have changed."""
+        Node.objects.filter(cluster=self.cluster, name__in=nodes).update(**_STIRRED)
 
-        False if none has the `expected` columns.
-        """
-        rows = Node.objects.filter(cluster=self.cluster, name__in=nodes, **expected)
-        return bool(rows.update(generation=F("generation") + 1, promises_changed=True))
+    def lock_if_unchanged(self, node: str, generation: int, digest: str) -> bool:
+        return bool(_swap(self.cluster.pk, node, generation, digest))
 
     def load(self, uids: Iterable[str]) -> None:
-        keys = (self._key(uid) for uid in uids if uid not in self.claims)
-        while some := list(islice(keys, AT_ONCE)):
-            self.claims |= {claim.uid: claim for claim in Claim.objects.filter(pk__in=some)}
+        for keys in chunks(self._key(uid) for uid in uids if uid not in self.claims):
+            self.claims |= {claim.uid: claim for claim in _keyed(keys)}
 
     def load_open(self, nodes: Collection[str]) -> None:
-        found = Claim.objects.filter(cluster=self.cluster, node__in=nodes, state__in=OPEN)
-        self.claims = {claim.uid: claim for claim in found} | self.claims
+        self.claims = {claim.uid: claim for claim in _open(self.cluster.pk, nodes)} | self.claims
 
     def promise(self, pod: Pod, numa_nodes: Iterable[int]) -> Claim:
         """Assume a pod that is about to be bound. Until sync sees that, the claim stands in."""
@@ -146,3 +144,19 @@ class Ledger:
         }
         claim.life = [*claim.life[1 - MAX_STEPS :], step]
         self._changed[claim.uid] = claim
+
+
+@prepared
+def _keyed(keys: list[str]) -> QuerySet[Claim]:
+    return Claim.objects.filter(pk__in=keys)
+
+
+@prepared
+def _open(cluster_id: int, nodes: Collection[str]) -> QuerySet[Claim]:
+    return Claim.objects.filter(cluster=cluster_id, node__in=nodes, state__in=OPEN)
+
+
+@prepared_update
+def _swap(cluster_id: int, node: str, generation: int, digest: str) -> Update:
+    as_judged = {"name": node, "generation": generation, "digest": digest}
+    return Node.objects.filter(cluster=cluster_id, **as_judged), _STIRRED

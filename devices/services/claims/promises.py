@@ -17,9 +17,10 @@ from devices.inventory.objects import Metadata, Pod
 from devices.models import Claim, ClaimState, Cluster, Termination
 from devices.queries import rooms
 from devices.services import audit, feed
-from devices.services.claims.ledger import AT_ONCE, REPORT_DEADLINE, Ledger
+from devices.services.claims.ledger import REPORT_DEADLINE, Ledger
 
 MAX_DAYS_KEPT = 14
+AT_ONCE = 500
 
 
 def assume(cluster: Cluster, pod: Pod, node: str) -> Claim:
@@ -50,7 +51,7 @@ def _try_to_assume(cluster: Cluster, pod: Pod) -> Claim | None:
     with transaction.atomic():
         if not version:
             ledger.lock(node)
-        elif not ledger.lock(node, generation=version[0], digest=version[1]):
+        elif not ledger.lock_if_unchanged(node, *version):
             return None
         ledger.load([pod.metadata.uid])
         if (standing := ledger.claims.get(pod.metadata.uid)) and standing.open:

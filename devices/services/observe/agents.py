@@ -6,15 +6,17 @@ a node's clock may be wrong, and a Lease that we merely listed may be weeks old.
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import Any
 
-from django.db.models import Exists, OuterRef, Subquery
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
+from devices.chunks import chunks
 from devices.inventory.events import Kind
 from devices.inventory.objects import Lease
 from devices.models import AgentLease, NodeReport
 from devices.services.observe.batch import Batch
-from devices.services.observe.mirror import chunks
+from quotas.prepared import Update, prepared, prepared_update
 
 MAX_LEASE_SECONDS = 600
 
@@ -25,32 +27,45 @@ def note_renewals(batch: Batch, leases: Iterable[Lease]) -> None:
         seconds = max(0, min(lease.spec.lease_duration_seconds, MAX_LEASE_SECONDS))
         by_duration[seconds].append(lease.metadata.name)
     for seconds, names in by_duration.items():
-        AgentLease.objects.filter(cluster=batch.cluster, name__in=names).update(
-            renewed_at=batch.now, expires_at=batch.now + timedelta(seconds=seconds)
-        )
+        _renew(batch.cluster.pk, names, batch.now, batch.now + timedelta(seconds=seconds))
 
 
 def refresh(batch: Batch) -> list[str]:
     """Update each report's freshness, and return the nodes whose agent came or went silent."""
-    reports = NodeReport.objects.filter(cluster=batch.cluster)
-    voucher = AgentLease.objects.filter(
-        cluster=batch.cluster,
-        name=OuterRef("name"),
-        report_digest=OuterRef("report_digest"),
-        expires_at__gt=batch.now,
-    )
-    news = (*batch.changed[Kind.LEASES], *batch.changed[Kind.REPORTS])
+    cluster_id, news = batch.cluster.pk, (*batch.changed[Kind.LEASES], *batch.changed[Kind.REPORTS])
     for names in chunks({each.metadata.name for each in news}):
-        reports.filter(Exists(voucher), name__in=names).update(
-            vouched_at=Subquery(voucher.values("renewed_at")),
-            vouched_until=Subquery(voucher.values("expires_at")),
-        )
+        _vouch(cluster_id, names, batch.now)
     flipped = []
-    for fresh, due in (
-        (True, reports.filter(fresh__in=[False], vouched_until__gt=batch.now)),
-        (False, reports.filter(fresh__in=[True], vouched_until__lte=batch.now)),
-    ):
-        if names := list(due.values_list("name", flat=True)):
-            due.update(fresh=fresh)
+    for fresh in (True, False):
+        for names in chunks(name for (name,) in _becoming(cluster_id, batch.now, fresh=fresh)):
+            NodeReport.objects.filter(cluster=cluster_id, name__in=names).update(fresh=fresh)
             flipped += names
     return flipped
+
+
+@prepared_update
+def _renew(cluster_id: int, names: list[str], now: datetime, until: datetime) -> Update:
+    leases = AgentLease.objects.filter(cluster=cluster_id, name__in=names)
+    return leases, {"renewed_at": now, "expires_at": until}
+
+
+@prepared_update
+def _vouch(cluster_id: int, names: list[str], now: datetime) -> Update:
+    voucher = AgentLease.objects.filter(
+        cluster=cluster_id,
+        name=OuterRef("name"),
+        report_digest=OuterRef("report_digest"),
+        expires_at__gt=now,
+    )
+    return NodeReport.objects.filter(Exists(voucher), cluster=cluster_id, name__in=names), {
+        "vouched_at": Subquery(voucher.values("renewed_at")),
+        "vouched_until": Subquery(voucher.values("expires_at")),
+    }
+
+
+@prepared
+def _becoming(cluster_id: int, now: datetime, *, fresh: bool) -> QuerySet[NodeReport, Any]:
+    due = Q(vouched_until__gt=now) if fresh else Q(vouched_until__lte=now)
+    # Django writes a plain `fresh=False` as `NOT fresh`, for which SQLite uses no index.
+    reports = NodeReport.objects.filter(due, cluster=cluster_id, fresh__in=[not fresh])
+    return reports.values_list("name")

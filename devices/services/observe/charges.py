@@ -2,7 +2,6 @@
 
 from devices.inventory.demand import claim_demand, pod_demand
 from devices.inventory.events import Kind
-from devices.models import NamespaceOwner
 from devices.services.observe.batch import Batch
 from devices.services.quota import charges
 
@@ -14,8 +13,7 @@ def follow(batch: Batch) -> None:
     )
     touched = (*batch.pods, *batch.removed_pods, *claims, *removed_claims)
     names = {each.metadata.namespace for each in touched}
-    owners = NamespaceOwner.objects.filter(cluster=batch.cluster, name__in=names)
-    owned = set(owners.values_list("name", flat=True))
+    owned = charges.owners_of(batch.cluster.pk, names)
     demands = [
         pod_demand(pod, deleted=deleted)
         for pods, deleted in ((batch.pods, False), (batch.removed_pods, True))

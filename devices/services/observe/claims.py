@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
+from typing import Any
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from devices import topology
+from devices.chunks import chunks
 from devices.inventory.events import Kind
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
@@ -13,9 +15,9 @@ from devices.inventory.report import Grant, Report
 from devices.models import Claim, ClaimState, Node, Termination, Workload
 from devices.services.claims.ledger import OPEN, Ledger
 from devices.services.observe.batch import Batch
-from devices.services.observe.mirror import chunks
 from devices.topology.demand import demand_of
 from devices.topology.hindsight import was_rejected
+from quotas.prepared import prepared
 
 NODE_GONE = "Its node is not in the cluster."
 LONG_AGO = timedelta(minutes=1)
@@ -23,12 +25,16 @@ LONG_AGO = timedelta(minutes=1)
 
 def promised_nodes(batch: Batch) -> list[str]:
     """Take the names of the nodes on which the extender has made, or ended, a promise."""
-    flagged = Node.objects.filter(cluster=batch.cluster, promises_changed=True)
-    names = dict(flagged.values_list("pk", "name"))
+    names = dict(_flagged(batch.cluster.pk))
     for ids in chunks(names):
         Node.objects.filter(pk__in=ids).update(promises_changed=False)
         batch.topics.add("claims")
     return list(names.values())
+
+
+@prepared
+def _flagged(cluster_id: int) -> QuerySet[Node, Any]:
+    return Node.objects.filter(cluster=cluster_id, promises_changed=True).values_list("pk", "name")
 
 
 def follow(batch: Batch) -> None:

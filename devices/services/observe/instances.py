@@ -2,7 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from typing import Any
 
+from django.db.models import QuerySet
+
+from devices.chunks import chunks
 from devices.inventory.events import Kind
 from devices.inventory.slots import AgentState, DeviceSource
 from devices.models import Attachment, DeviceInstance, Node, NodeResource, Sighting
@@ -10,15 +14,15 @@ from devices.queries.facts import node_facts
 from devices.services.observe import slots
 from devices.services.observe.batch import Batch
 from devices.services.observe.kinds import Dependent
-from devices.services.observe.mirror import chunks
 from devices.sources.akri import bookings_of, device_of
+from quotas.prepared import prepared
 
 
 def seen_from(batch: Batch, nodes: list[str], held: Collection[str]) -> list[Dependent]:
     """The Instances that a change on these nodes may affect. `held` names those in use there."""
-    instances = DeviceInstance.objects.filter(cluster=batch.cluster)
-    if not instances.exists():
+    if not _any_instance(batch.cluster.pk):
         return []
+    instances = DeviceInstance.objects.filter(cluster=batch.cluster)
     here = {"cluster": batch.cluster, "node__in": nodes}
     attached = Attachment.objects.filter(device__source=DeviceSource.AKRI, **here)
     sighted = Sighting.objects.filter(slot__source=DeviceSource.AKRI, **here)
@@ -31,6 +35,11 @@ def seen_from(batch: Batch, nodes: list[str], held: Collection[str]) -> list[Dep
             map("/".join, instances.filter(name__in=names).values_list("namespace", "name"))
         )
     return [(Kind.INSTANCES, key) for key in keys]
+
+
+@prepared
+def _any_instance(cluster_id: int) -> QuerySet[DeviceInstance, Any]:
+    return DeviceInstance.objects.filter(cluster=cluster_id).values_list("pk")[:1]
 
 
 def project(batch: Batch, keys: dict[str, str]) -> list[Dependent]:

@@ -1,9 +1,10 @@
 """Rebuilds all that follows from a node's status, report and pods."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Any
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from msgspec.structs import asdict, replace
 
 from devices import topology
@@ -22,9 +23,10 @@ from devices.queries.facts import node_facts
 from devices.services.observe import instances, slots
 from devices.services.observe.batch import Batch
 from devices.services.observe.kinds import Dependent
-from devices.services.observe.mirror import Row, mirror
+from devices.services.observe.mirror import Row, mirror_where
 from devices.sources import counts, hardware, plugin
 from devices.sources.dra.local import Local
+from quotas.prepared import Update, prepared, prepared_update
 
 MAX_COUNT = 2**53  # what a column, and a JSON reader, can hold
 
@@ -56,19 +58,17 @@ def project(batch: Batch, names: dict[str, str]) -> list[Dependent]:
             rows[model] += (row | place | {"id": stable_id(node_id, row["id"])} for row in own)
     _update_nodes(present)
     for model in (NodeResource, NumaNode, Assignment):
-        written, gone = mirror(model.objects.filter(node__in=list(present)), rows[model])
+        written, gone = mirror_where(model, {"node__in": present}, rows[model])
         if model is Assignment and (written or gone):
             batch.topics.add("workloads")
 
-    stored = Device.objects.filter(
-        cluster=cluster, source=DeviceSource.PLUGIN, node__in=list(names.values())
-    )
+    stored = {key for (key,) in _plugin_devices(cluster.pk, names.values())}
     devices = {
         stable_id(cluster.name, device.source, device.key): device
         for facts in present.values()
         for device in plugin.devices_of(facts, reserved[facts.name])
     }
-    slots.store(batch, {*stored.values_list("id", flat=True), *devices}, devices)
+    slots.store(batch, stored | devices.keys(), devices)
     held = {
         row["resource"].removeprefix(akri.RESOURCE_PREFIX)
         for row in rows[NodeResource]
@@ -86,12 +86,19 @@ def _update_nodes(present: dict[str, NodeFacts]) -> None:
             policy, scope = settings.topology_manager_policy, settings.topology_manager_scope
         alike[facts.agent, policy, scope].append(node_id)
     for (agent, policy, scope), ids in alike.items():
-        Node.objects.filter(pk__in=ids).update(
-            agent=agent,
-            topology_policy=policy,
-            topology_scope=scope,
-            generation=F("generation") + 1,
-        )
+        _rebuilt(ids, agent, policy, scope)
+
+
+@prepared_update
+def _rebuilt(ids: list[str], agent: str, policy: str, scope: str) -> Update:
+    settings = {"agent": agent, "topology_policy": policy, "topology_scope": scope}
+    return Node.objects.filter(pk__in=ids), settings | {"generation": F("generation") + 1}
+
+
+@prepared
+def _plugin_devices(cluster_id: int, nodes: Collection[str]) -> QuerySet[Device, Any]:
+    devices = Device.objects.filter(cluster=cluster_id, source=DeviceSource.PLUGIN, node__in=nodes)
+    return devices.values_list("id")
 
 
 def _resources(

@@ -4,7 +4,9 @@ It is a table, so that a long backlog is worked off in short transactions and su
 """
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from devices.inventory.events import Kind
@@ -13,6 +15,7 @@ from devices.models.observed import stable_id
 from devices.services.observe import instances, mirror, nodes, pools
 from devices.services.observe.batch import Batch
 from devices.services.observe.kinds import Dependent
+from quotas.prepared import prepared
 
 AT_ONCE = 200
 
@@ -35,14 +38,16 @@ def mark(batch: Batch, dependents: Iterable[Dependent]) -> None:
 
 def rebuild(batch: Batch) -> bool:
     """Work off a part of the queue, oldest first, and say whether more may be left."""
-    queue = Outdated.objects.filter(cluster=batch.cluster, since__lte=Now())
-    if not queue.exists():
-        return False
     more = False
     for kind, project in PROJECTIONS.items():
-        due = queue.filter(kind=kind).order_by("since")[:AT_ONCE]
-        if keys := dict(due.values_list("id", "name")):
+        if keys := dict(_due(batch.cluster.pk, kind.value)):
             mirror.delete(Outdated, keys)
             mark(batch, project(batch, keys))
             more |= len(keys) == AT_ONCE
     return more
+
+
+@prepared
+def _due(cluster_id: int, kind: str) -> QuerySet[Outdated, Any]:
+    queue = Outdated.objects.filter(cluster=cluster_id, kind=kind, since__lte=Now())
+    return queue.order_by("since").values_list("id", "name")[:AT_ONCE]

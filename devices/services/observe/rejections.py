@@ -1,9 +1,11 @@
 """Records each pod that a kubelet refuses, and explains it from the node as it stood."""
 
 from collections import defaultdict
-from datetime import timedelta
+from collections.abc import Collection
+from datetime import datetime, timedelta
 
 import msgspec
+from django.db.models import QuerySet
 
 from devices import topology
 from devices.inventory.nodes import NodeFacts
@@ -14,6 +16,7 @@ from devices.services import admission_failures
 from devices.services.observe.batch import Batch
 from devices.topology import Admission, hindsight
 from devices.topology.demand import demand_of
+from quotas.prepared import prepared
 
 WITNESSED_WITHIN = timedelta(seconds=60)
 # Each search takes many admissions, and the batch's transaction is open meanwhile.
@@ -28,12 +31,16 @@ def follow(batch: Batch) -> None:
     rows = [_rejection(batch, pod) for pod in seen.values()]
     Rejection.objects.bulk_create(rows, ignore_conflicts=True)
     # In a first sync, a node is rebuilt, and its agent heard from, well after its pods have come.
-    due = Rejection.objects.filter(cluster=batch.cluster, pending=True, node__in=list(batch.nodes))
-    recent = due.filter(at__gt=batch.now - admission_failures.WINDOW)
-    explained = _Explainer(batch, seen).explain(list(recent)) if batch.nodes else []
+    due = _unexplained(batch.cluster.pk, batch.nodes, batch.now - admission_failures.WINDOW)
+    explained = _Explainer(batch, seen).explain(due)
     if rows or explained:
         groups = {row.group for row in (*rows, *explained)}
         batch.topics |= {"rejections", *admission_failures.review(batch.cluster.pk, groups)}
+
+
+@prepared
+def _unexplained(cluster_id: int, nodes: Collection[str], since: datetime) -> QuerySet[Rejection]:
+    return Rejection.objects.filter(cluster=cluster_id, pending=True, node__in=nodes, at__gt=since)
 
 
 def _rejection(batch: Batch, pod: Pod) -> Rejection:

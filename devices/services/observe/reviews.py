@@ -1,5 +1,6 @@
 """Tells the reconciler what to look at."""
 
+from devices.chunks import chunks
 from devices.inventory.events import Kind
 from devices.inventory.slots import DeviceSource
 from devices.models import DeviceInstance, Review
@@ -8,7 +9,7 @@ from devices.queries.evidence import MAX_PEERS
 from devices.reconcile.node_rules import repeated_resources
 from devices.services.observe.batch import Batch
 from devices.services.observe.kinds import namespaced_name
-from devices.services.observe.mirror import chunks, upsert
+from devices.services.observe.mirror import upsert
 from devices.sources.akri import bookings_of
 
 

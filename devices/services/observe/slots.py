@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
 
+from django.db.models import QuerySet
 from msgspec.structs import asdict, astuple
 
+from devices.chunks import chunks
 from devices.inventory import slots as shapes
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.models import Attachment, Device, Sighting, Slot
 from devices.models.observed import stable_id
 from devices.services.observe.batch import Batch
-from devices.services.observe.mirror import COVERS, Row, chunks, mirror
+from devices.services.observe.mirror import COVERS, Row, mirror_where
+from quotas.prepared import prepared
 
 MAX_ORDER = 600  # characters; PostgreSQL limits the size of an index entry
 # PCI addresses and UUIDs are hexadecimal and of one width, so they sort as they are.
@@ -44,16 +48,14 @@ def _store(batch: Batch, scope: list[str], devices: dict[str, shapes.Device]) ->
                 for each in slot.sightings
             ]
 
-    # Long lists of ids are dear to Django, and in a first sync none of them is stored yet.
-    scope = list(Device.objects.filter(pk__in=scope).values_list("pk", flat=True))
     # A slot's digest covers its sightings and its device, so a changed slot stands for them too.
-    before = dict(Slot.objects.filter(device__in=scope).values_list("id", "device"))
-    left = set(Attachment.objects.filter(device__in=scope).values_list("device", "node"))
-    written, gone = mirror(Device.objects.filter(pk__in=scope), device_rows)
+    before = dict(_slots_of(scope))
+    left = set(_places_of(scope))
+    written, gone = mirror_where(Device, {"pk__in": scope}, device_rows)
     changed_devices = gone | {row["id"] for row in written}
-    mirror(Attachment.objects.filter(device__in=scope), attachments)
-    written, _ = mirror(Slot.objects.filter(device__in=scope), slots, fault="")
-    mirror(Sighting.objects.filter(slot__device__in=scope), sightings, since=batch.now)
+    mirror_where(Attachment, {"device__in": scope}, attachments)
+    written, _ = mirror_where(Slot, {"device__in": scope}, slots, fault="")
+    mirror_where(Sighting, {"slot__device__in": scope}, sightings, since=batch.now)
 
     changed_slots = {row["id"]: row["device_id"] for row in written}
     changed_slots |= {key: before[key] for key in before.keys() - {row["id"] for row in slots}}
@@ -64,6 +66,16 @@ def _store(batch: Batch, scope: list[str], devices: dict[str, shapes.Device]) ->
         batch.topics.update(f"device:{key}" for key in changed_devices)
         batch.topics.update(f"slot:{key}" for key in changed_slots)
         batch.topics.update(f"node:{node}" for key, node in places if key in changed_devices)
+
+
+@prepared
+def _slots_of(device_ids: list[str]) -> QuerySet[Slot, Any]:
+    return Slot.objects.filter(device__in=device_ids).order_by().values_list("id", "device")
+
+
+@prepared
+def _places_of(device_ids: list[str]) -> QuerySet[Attachment, Any]:
+    return Attachment.objects.filter(device__in=device_ids).order_by().values_list("device", "node")
 
 
 def _device_row(device: shapes.Device) -> Row:

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from devices.chunks import chunks
 from devices.inventory.base import Value
 from devices.inventory.events import Kind
 from devices.inventory.objects import Metadata
@@ -98,15 +99,17 @@ class Store:
 
     def _write(self, batch: Batch, present: dict[str, tuple[Any, Any]]) -> None:
         stamps = {self._table.stamp: batch.now} if self._table.stamp else {}
-        for chunk in mirror.chunks(present):
-            digests = dict(self._rows.filter(pk__in=chunk).values_list("id", "digest"))
+        for chunk in chunks(present):
+            digests = mirror.digests(self._table.model, {"pk__in": chunk})
             written = mirror.differing((present[key][1] for key in chunk), digests)
             mirror.upsert(self._table.model, written, **stamps)
             batch.changed[self._kind] += (present[row["id"]][0] for row in written)
 
     def _remove(self, batch: Batch, last_seen: dict[str, Any]) -> None:
         """Delete rows by id. Where the cluster gave no last state, the stored one stands in."""
-        for chunk in mirror.chunks([key for key, whole in last_seen.items() if whole is None]):
+        if not last_seen:
+            return
+        for chunk in chunks([key for key, whole in last_seen.items() if whole is None]):
             last_seen |= {row.pk: row.whole for row in self._rows.filter(pk__in=chunk)}
         batch.removed[self._kind] += filter(None, last_seen.values())
         for row_id in last_seen.keys() & self._troubled:

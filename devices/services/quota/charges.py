@@ -8,14 +8,15 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from devices.chunks import chunks
 from devices.inventory.demand import Demand, Ending, claim_demand, pod_demand
 from devices.models import Charge, ChargeState, NamespaceOwner, Reservation, ResourceClaim, Workload
 from devices.queries.listing import grouped
 from devices.queries.usage import Meter
 from quotas import claims
+from quotas.prepared import prepared
 
 TOPIC = "teams"
-CHUNK = 2000  # keys in one query
 
 
 def key_of(cluster_id: int, uid: str) -> str:
@@ -53,7 +54,7 @@ def settle(cluster_id: int, demands: Iterable[Demand], now: datetime) -> set[str
     Call it while holding the row of the cluster's sync lease, so that no namespace gains an owner.
     """
     latest = {key_of(cluster_id, demand.uid): demand for demand in demands}
-    owners = _owners(cluster_id, {demand.namespace for demand in latest.values()})
+    owners = owners_of(cluster_id, {demand.namespace for demand in latest.values()})
     # Without amounts it can still have charges: a resize may have unpinned its CPUs.
     charged = _open_charges([key for key, each in latest.items() if each.namespace in owners])
     latest = {
@@ -66,7 +67,7 @@ def settle(cluster_id: int, demands: Iterable[Demand], now: datetime) -> set[str
     teams = {owners[demand.namespace].team_id for demand in latest.values()}
     claims.hold(teams | {charge.team_id for own in charged.values() for charge in own})
     # Until the lock, the webhook could add a charge, and an edit could disown a namespace.
-    charged, owners = _open_charges(list(latest)), _owners(cluster_id, owners)
+    charged, owners = _open_charges(list(latest)), owners_of(cluster_id, owners)
     changes = _Changes(now)
     for key, demand in latest.items():
         if owner := owners.get(demand.namespace):
@@ -118,14 +119,19 @@ def redraw(charges: Iterable[Charge]) -> None:
                 rest.update(amount=amount - taken[resource])
 
 
-def _owners(cluster_id: int, namespaces: Collection[str]) -> dict[str, NamespaceOwner]:
-    owners = NamespaceOwner.objects.filter(cluster=cluster_id, name__in=namespaces)
-    return {owner.name: owner for owner in owners}
+def owners_of(cluster_id: int, namespaces: Collection[str]) -> dict[str, NamespaceOwner]:
+    return {owner.name: owner for owner in _owners(cluster_id, namespaces)}
+
+
+@prepared
+def _owners(cluster_id: int, namespaces: Collection[str]) -> QuerySet[NamespaceOwner]:
+    return NamespaceOwner.objects.filter(cluster=cluster_id, name__in=namespaces)
 
 
 def _open_charges(keys: list[str]) -> dict[str, list[Charge]]:
-    chunks = (keys[start : start + CHUNK] for start in range(0, len(keys), CHUNK))
-    found = (c for chunk in chunks for c in Charge.objects.filter(key__in=chunk, closed_at=None))
+    found = (
+        c for some in chunks(keys) for c in Charge.objects.filter(key__in=some, closed_at=None)
+    )
     return grouped(found, lambda charge: charge.key)
 
 

@@ -24,6 +24,7 @@ from quotas.prepared import insert, prepared
 
 DEFAULT_TTL = 3600
 MAX_TTL = 30 * 86400
+EXPIRED_AT_ONCE = 2000
 KEY = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,253}")
 
 
@@ -74,7 +75,7 @@ def release(viewer: Viewer, reservation_id: str) -> None:
 def expire() -> None:
     """Close those whose time is up. They stopped counting at that moment."""
     due = Reservation.objects.filter(closed_at=None, expires_at__lte=timezone.now())
-    while some := list(due[: charges.CHUNK]):
+    while some := list(due[:EXPIRED_AT_ONCE]):
         _end(some, Ending.EXPIRED)
 
 

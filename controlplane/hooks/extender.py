@@ -57,6 +57,7 @@ class _Binding(Struct, rename="pascal"):
 
 def filter_nodes(cluster: Cluster, body: bytes) -> dict[str, Any]:
     asked, names, judged = _judge(cluster, body)
+    placements.expect(cluster, asked.pod)
     failed = {name: each.objection for name, each in judged.items() if each.objection}
     if failed and len(failed) == len(judged) and asked.pod.metadata.uid:
         waits.note(cluster, asked.pod.metadata.uid, judged)

@@ -22,7 +22,8 @@ def collect() -> Iterator[GaugeMetricFamily]:
         ("problems", "What could not be read.", Problem.objects, {"source": "kind"}),
     ):
         family = GaugeMetricFamily(f"slotboard_{name}", meaning, labels=["cluster", *labels])
-        groups = rows.values_list("cluster_id", *labels.values()).annotate(n=Count("*")).order_by()
+        known = rows.filter(cluster__in=reading.cluster_names)  # One may be added meanwhile.
+        groups = known.values_list("cluster_id", *labels.values()).annotate(n=Count("*")).order_by()
         for cluster_id, *values, count in groups:
             family.add_metric([reading.cluster_names[cluster_id], *values], count)
         yield family
@@ -35,7 +36,8 @@ def _slots(reading: Reading) -> GaugeMetricFamily:
     counts: Counter[tuple[str, str, str]] = Counter()
     groups = alike.annotate(seen_as=Min("shown"), slots=Count("*")).order_by()
     for *_, source, cluster_id, state, count in groups:
-        counts[reading.cluster_names[cluster_id], source, state] += count
+        if name := reading.cluster_names.get(cluster_id):
+            counts[name, source, state] += count
     for labels, count in counts.items():
         family.add_metric(labels, count)
     return family

@@ -20,8 +20,10 @@ RETRY_ANNOTATION = "slotboard.dev/retry"
 TIMEOUT = 4  # seconds, for each request
 TRIES = 3
 CLIENT_SECONDS = 60
+MAX_EXPECTED = 200
 
 _clients: dict[int, tuple[tuple[str, ...], float, kube.Client]] = {}
+_expected: dict[tuple[int, str, str, str], Pod] = {}
 # SQLite makes a second writer sleep for up to 100 ms, where a lock wakes it at once.
 _assuming = threading.Lock()
 
@@ -38,10 +40,19 @@ def client_of(cluster: Cluster) -> kube.Client:
     return known[2]
 
 
+def expect(cluster: Cluster, pod: Pod) -> None:
+    """Keep the scheduler's copy of a pod, which spares `bind` a request if it comes to us."""
+    of = pod.metadata
+    if len(_expected) >= MAX_EXPECTED:
+        _expected.clear()
+    if of.uid and of.resource_version:  # With these, a binding fails if the copy is outdated.
+        _expected[cluster.pk, of.namespace, of.name, of.uid] = pod
+
+
 def bind(cluster: Cluster, namespace: str, name: str, uid: str, node: str) -> None:
     """Recheck, assume, then bind. Raises Refusal or KubeError."""
     client = client_of(cluster)
-    pod = fetch(client, namespace, name)
+    pod = _expected.pop((cluster.pk, namespace, name, uid), None) or fetch(client, namespace, name)
     if pod is None or uid not in ("", pod.metadata.uid) or pod.metadata.deletion_timestamp:
         raise NotFound(f"Pod {namespace}/{name} has been deleted.")
     if pod.spec.node_name == node:

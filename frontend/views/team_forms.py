@@ -17,7 +17,7 @@ from devices.queries.charges import RESERVATIONS
 from devices.queries.reading import Reading
 from devices.queries.teams import TEAMS, team_names
 from devices.services.quota import reservations, teams
-from frontend.forms import refusals_on
+from frontend.forms import overtaken, refusals_on
 from frontend.middleware import ViewerRequest
 
 LIMIT = re.compile(r"([^\s:=]+)[\s:=]+([0-9]{1,20})")
@@ -106,7 +106,10 @@ def edit(request: ViewerRequest, name: str) -> HttpResponse:
     form = TeamForm(request, initial)
     if form.is_valid():
         with refusals_on(form):
-            teams.update(request.viewer, **form.cleaned_data)
+            try:
+                teams.update(request.viewer, **form.cleaned_data)
+            except PreconditionFailed as refusal:
+                return _form_page(request, form, name, **overtaken(form, refusal))
             messages.success(request, f"Saved {name}.")
             return redirect("team", name)
     return _form_page(request, form, name)
@@ -131,6 +134,8 @@ def release(request: ViewerRequest, id: str) -> HttpResponse:
     return redirect(reverse("team", args=[reservation.team], query={"tab": "reservations"}))
 
 
-def _form_page(request: ViewerRequest, form: TeamForm, name: str | None) -> HttpResponse:
-    status = 400 if form.errors else 200
-    return render(request, "teams/form.html", {"form": form, "name": name}, status=status)
+def _form_page(
+    request: ViewerRequest, form: TeamForm, name: str | None, **more: Any
+) -> HttpResponse:
+    status = 400 if form.errors or more else 200
+    return render(request, "teams/form.html", {"form": form, "name": name} | more, status=status)

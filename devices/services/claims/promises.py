@@ -14,10 +14,11 @@ from devices import topology
 from devices.access import SYSTEM
 from devices.errors import Conflict
 from devices.inventory.objects import Metadata, Pod
-from devices.models import Claim, ClaimState, Cluster, Termination
+from devices.models import AuditEntry, Claim, ClaimState, Cluster, Termination
 from devices.queries import rooms
-from devices.services import audit, feed
+from devices.services import feed
 from devices.services.claims.ledger import REPORT_DEADLINE, Ledger
+from quotas.prepared import insert
 
 MAX_DAYS_KEPT = 14
 AT_ONCE = 500
@@ -74,15 +75,18 @@ def abandon(claim: Claim, termination: Termination, detail: str) -> None:
 
 
 def _audit(cluster: Cluster, claim: Claim, action: str, reason: str) -> None:
-    audit.record(
-        SYSTEM,
-        action,
-        str(claim),
-        cluster=cluster,
+    """The Observer publishes this too, with the node that the ledger has flagged."""
+    entry = AuditEntry(
+        actor=SYSTEM.name,
+        action=action,
+        subject=str(claim),
+        cluster_id=cluster.pk,
+        cluster_name=cluster.name,
         namespace=claim.namespace,
         after={"node": claim.node},
         reason=reason,
     )
+    insert(entry)
 
 
 def overdue(now: datetime) -> QuerySet[Claim]:

@@ -28,7 +28,7 @@ def promised_nodes(batch: Batch) -> list[str]:
     names = dict(_flagged(batch.cluster.pk))
     for ids in chunks(names):
         Node.objects.filter(pk__in=ids).update(promises_changed=False)
-        batch.topics.add("claims")
+        batch.topics |= {"claims", "audit"}
     return list(names.values())
 
 

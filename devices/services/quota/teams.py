@@ -14,6 +14,7 @@ from devices.queries.listing import grouped
 from devices.services import audit, feed
 from devices.services.quota import charges, survey
 from devices.services.quota.names import NAME, NAMESPACE, check_amounts
+from devices.sources.writing import difference
 from quotas import limits
 from quotas.family import Amounts
 
@@ -52,9 +53,10 @@ def update(viewer: Viewer, name: str, version: str | None = None, **changes: Any
     """Replace some of a Draft's fields, provided that the team is still at `version`."""
     require(viewer, Role.ADMINISTRATOR)
     _lock(cluster for cluster, _ in changes.get("namespaces", ()))
-    team = _current(name, version)
+    team = _current(name)
     before = _draft_of(team)
     draft = replace(before, **changes)
+    _require_version(team, version, before, draft)
     team.version += 1
     _store(team, draft)
     _announce(viewer, "update", before, draft)
@@ -66,8 +68,9 @@ def delete(viewer: Viewer, name: str, version: str | None = None) -> None:
     """Its reservations, grants and history go with it. Its pods keep running."""
     require(viewer, Role.ADMINISTRATOR)
     _lock(())
-    team = _current(name, version)
+    team = _current(name)
     before = _draft_of(team)
+    _require_version(team, version, before, None)
     try:
         limits.delete(team)
     except limits.BadHierarchy as error:
@@ -105,13 +108,20 @@ def _lock(clusters: Iterable[str]) -> None:
     survey.hold(Team.objects.all())
 
 
-def _current(name: str, version: str | None) -> Team:
+def _current(name: str) -> Team:
     team = Team.objects.filter(name=name).first()
     if team is None:
         raise NotFound("There is no such team.")
-    if version not in (None, str(team.version)):
-        raise PreconditionFailed(f"Somebody has changed {name} since you opened it. Reload it.")
     return team
+
+
+def _require_version(team: Team, version: str | None, theirs: Draft, ours: Draft | None) -> None:
+    if version not in (None, str(team.version)):
+        raise PreconditionFailed(
+            f"Somebody has changed {team.name} since you opened it.",
+            version=team.version,
+            difference=difference(_audited(theirs), _audited(ours)),
+        )
 
 
 def _store(team: Team, draft: Draft) -> None:

@@ -109,7 +109,9 @@ def test_an_edit_based_on_an_old_version_is_refused(fleet, admin):
     opened = {"version": read(admin, "/teams/ml/edit/").select_one("[name=version]")["value"]}
     teams.update(SYSTEM, "ml", limits={GPU: 5})
 
-    assert "since you opened it" in post(admin, "/teams/ml/edit/", FORM | opened, 400).text
+    refused = post(admin, "/teams/ml/edit/", FORM | opened, 400)
+    assert "since you opened it" in refused.text and f"{GPU}: 5" in refused.text
+    assert 'name="version" value="2"' in refused.text
     post(admin, "/teams/ml/delete/", opened, 302)
     assert Team.objects.get().limits == {GPU: 5}
     post(admin, "/teams/ml/edit/", FORM | {"version": 2}, 302)

@@ -3,9 +3,11 @@
 import asyncio
 import ipaddress
 import re
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -38,14 +40,16 @@ class Route:
     # managed API servers send none.
     trusted_only: bool = False
     refuse: Callable[[Refusal], tuple[int, Any]] = _plainly  # gives a status and an answer
+    # The scheduler waits for it with every other pod, so its Cluster may be a second old.
+    hasty: bool = False
 
 
 ROUTES = {
     "validate": Route(webhook.validate, webhook.MAX_BYTES),
     "scheduler/filter": Route(
-        extender.filter_nodes, extender.MAX_BYTES, True, extender.in_protocol
+        extender.filter_nodes, extender.MAX_BYTES, True, extender.in_protocol, hasty=True
     ),
-    "scheduler/prioritize": Route(extender.prioritize, extender.MAX_BYTES, True),
+    "scheduler/prioritize": Route(extender.prioritize, extender.MAX_BYTES, True, hasty=True),
     "scheduler/bind": Route(extender.bind, extender.MAX_BIND_BYTES, True, extender.in_protocol),
 }
 
@@ -122,7 +126,8 @@ async def _body(receive: Callable[[], Awaitable[Message]], max_bytes: int) -> by
 def _answer(route: Route, cluster_name: str, body: bytes) -> Any:
     close_old_connections()
     try:
-        for cluster in _named(cluster_name):
+        found = route.hasty and _named_at(cluster_name, int(time.monotonic()))
+        for cluster in found or _named(cluster_name):
             return route.answer(cluster, body)
         raise NotFound(f"There is no cluster named {cluster_name}.")
     finally:
@@ -132,3 +137,8 @@ def _answer(route: Route, cluster_name: str, body: bytes) -> Any:
 @prepared
 def _named(name: str) -> QuerySet[Cluster]:
     return Cluster.objects.filter(name=name)
+
+
+@lru_cache
+def _named_at(name: str, second: int) -> list[Cluster]:
+    return _named(name)

@@ -4,7 +4,6 @@ import argparse
 import gc
 import os
 import resource
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,9 +20,6 @@ from controlplane import datadir
 from controlplane.cli import CommandError
 
 OPEN_FILES = 10_240  # Each cluster keeps a socket for each source, and each viewer one.
-# A request gives up the interpreter at every query and send. By default it would then wait 5 ms,
-# each time, for a thread that is busy with sync or a simulation.
-SWITCH_INTERVAL = 0.001
 
 
 def add_data_dir(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +44,6 @@ def start_django(folder: Path) -> None:
     os.environ["SLOTBOARD_DATA_DIR"] = str(folder)
     os.environ["DJANGO_SETTINGS_MODULE"] = "controlplane.settings"
     _allow_open_files()
-    sys.setswitchinterval(SWITCH_INTERVAL)
     try:
         django.setup()
     except ImproperlyConfigured as error:

@@ -16,7 +16,6 @@ from devices.inventory.selectors import NodeSelector
 GROUP = "resource.k8s.io"
 VERSIONS = ("v1", "v1beta2", "v1beta1")
 POD_CLAIM_NAME = "resource.kubernetes.io/pod-claim-name"
-FOR_EXTENDED_RESOURCE = "resource.kubernetes.io/extended-resource-claim"
 PCIE_ROOT = "resource.kubernetes.io/pcieRoot"
 QUOTA_SUFFIX = ".deviceclass.resource.k8s.io/devices"  # after a class, in a ResourceQuota
 MOST_ALLOCATED = 32  # what one claim can hold, and so what ResourceQuota charges for `All`

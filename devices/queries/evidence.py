@@ -20,9 +20,9 @@ from devices.models import (
     NodeReport,
     NodeResource,
     Sighting,
-    Source,
     Workload,
 )
+from devices.queries.reading import are_current
 from devices.reconcile.evidence import InstanceEvidence, NodeEvidence, mappings, node_evidence
 from devices.reconcile.instance_rules import node_finalizers
 from devices.sources.akri import bookings_of
@@ -33,9 +33,7 @@ ESSENTIAL = (Kind.NODES, Kind.PODS, Kind.INSTANCES)
 
 
 def is_current(cluster_id: int, now: datetime) -> bool:
-    """Whether an object that is not stored can be taken not to exist."""
-    sources = Source.objects.filter(cluster=cluster_id, kind__in=ESSENTIAL)
-    return all(source.listed_at and source.is_current(now) for source in sources)
+    return are_current(cluster_id, ESSENTIAL, now)
 
 
 def of_nodes(

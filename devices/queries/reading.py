@@ -1,16 +1,17 @@
 """Who is reading, and how far each cluster's rows can be trusted at this moment."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from functools import cached_property
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from devices.access import Viewer
 from devices.inventory.events import Kind
 from devices.inventory.slots import DeviceSource
 from devices.models import Cluster, NodeReport, Role, Source
+from quotas.prepared import prepared
 
 # The sources that must be current before anything is called free.
 CORE = (Kind.NODES, Kind.PODS)
@@ -71,3 +72,14 @@ def last_vouched(nodes: Iterable[str]) -> dict[tuple[int, str], datetime | None]
 
 def earliest(lapses: Iterable[datetime | None]) -> datetime | None:
     return min(filter(None, lapses), default=None)
+
+
+def are_current(cluster_id: int, kinds: Collection[Kind], now: datetime) -> bool:
+    """Whether an object of these kinds that is not stored can be taken not to exist."""
+    sources = _sources(cluster_id, [kind.value for kind in kinds])
+    return all(source.listed_at and source.is_current(now) for source in sources)
+
+
+@prepared
+def _sources(cluster_id: int, kinds: list[str]) -> QuerySet[Source]:
+    return Source.objects.filter(cluster=cluster_id, kind__in=kinds)

@@ -14,9 +14,9 @@ from django.utils import timezone
 
 from devices.chunks import chunks
 from devices.inventory.objects import MIRROR_OF, Pod
-from devices.models import Node, Source
+from devices.models import Node
 from devices.queries.facts import node_facts
-from devices.queries.reading import CORE
+from devices.queries.reading import CORE, are_current
 from devices.simulations import scheduling
 from devices.simulations.placing import Judgement, Room
 from devices.topology.demand import demand_of
@@ -134,13 +134,7 @@ def _nodes(cluster_id: int, name: str, *, every: bool) -> QuerySet[Node, Any]:
 
 
 def in_reach(cluster_id: int) -> bool:
-    now = timezone.now()
-    return all(source.listed_at and source.is_current(now) for source in _core_sources(cluster_id))
-
-
-@prepared
-def _core_sources(cluster_id: int) -> QuerySet[Source]:
-    return Source.objects.filter(cluster=cluster_id, kind__in=CORE)
+    return are_current(cluster_id, CORE, timezone.now())
 
 
 def kind_of(pod: Pod) -> int:

@@ -9,12 +9,13 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from devices.chunks import chunks
 from devices.inventory.events import Kind
 from devices.models import Device, GpuUsage, IdleHold, Prometheus, Sighting, Workload
 from devices.models.observed import stable_id
 from devices.queries.utilisation import TOPIC
 from devices.services import feed
-from devices.services.observe.mirror import Row, chunks, mirror
+from devices.services.observe.mirror import Row, mirror
 from devices.sources.dcgm import Measurements, Usage
 
 READ_EVERY = timedelta(seconds=60)
@@ -54,8 +55,8 @@ def record(source: Prometheus, measured: Measurements, at: datetime) -> None:
     with transaction.atomic():
         unchanged = Prometheus.objects.filter(pk=source.pk, read_at=source.read_at)
         if unchanged.update(read_at=at, error=""):
-            mirror(GpuUsage.objects.filter(**place), rows)
-            mirror(IdleHold.objects.filter(**place), holds)
+            mirror(GpuUsage, place, rows)
+            mirror(IdleHold, place, holds)
             feed.publish(source.cluster_id, [TOPIC])
 
 

@@ -19,7 +19,7 @@ from devices.models import Binding, Cluster, Severity
 from devices.queries import choices
 from devices.queries.bindings import BoundPod, Observation
 from devices.queries.listing import grouped
-from devices.queries.reading import CORE
+from devices.queries.reading import CORE, are_current
 from devices.services import feed, findings
 from devices.services.findings import Found
 from devices.services.gateway import gateway_to
@@ -104,9 +104,7 @@ def _is_judgeable(binding: Binding) -> bool:
     kinds = set(CORE)
     for choice in binding.intent.choices:
         kinds.update(RESTS_ON[choice.kind])
-    now = timezone.now()
-    sources = binding.cluster.sources.filter(kind__in=kinds)
-    return all(source.listed_at and source.is_current(now) for source in sources)
+    return are_current(binding.cluster_id, kinds, timezone.now())
 
 
 def _gather(binding: Binding, controller: Controller | None) -> Evidence:

@@ -53,10 +53,8 @@ def _of_device(device_id: str, device: Device) -> Iterator[Row]:
 
 def _of_cpus(facts: NodeFacts) -> Iterator[Row]:
     for entry in facts.occupancy.admitted:
-        order = entry.pod.spec.admission_order() if entry.pod else ()
-        exited = {container.name for container, exits in order if exits}
         for grant in entry.grants:
-            if grant.cpu_ids and grant.container not in exited:
+            if grant.cpu_ids and grant.container not in entry.exited:
                 cpus = sorted(grant.cpu_ids)
                 yield {
                     "slot": f"cpus {format_cpu_list(cpus)}"[:MAX_NAME],

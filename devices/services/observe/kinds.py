@@ -32,7 +32,7 @@ Dependent = tuple[Kind, str]  # a node by its name, or another projected object 
 
 MAX_STATUS = 200  # characters of a phase or reason; PostgreSQL limits the size of an index entry
 OUR_ANNOTATIONS = "slotboard.dev/"
-KEPT_ANNOTATIONS = (objects.MIRROR_OF, dra.POD_CLAIM_NAME, dra.FOR_EXTENDED_RESOURCE)
+KEPT_ANNOTATIONS = (objects.MIRROR_OF, dra.POD_CLAIM_NAME)
 POD_CONDITIONS = ("PodScheduled", "DisruptionTarget", "Ready", "ContainersReady")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from django.db.models import Model, Q, QuerySet
 
-from devices.chunks import chunks as chunks
+from devices.chunks import chunks
 from devices.services.bulk import Row as Row
 from devices.services.bulk import upsert as upsert
 from quotas.prepared import prepared
@@ -41,7 +41,7 @@ def _digests(*values: Any, model: type[Model], lookups: tuple[str, ...]) -> Quer
     return stored.order_by().values_list("id", "digest")
 
 
-def mirror_where(
+def mirror(
     model: type[Model], where: Mapping[str, Any], rows: Iterable[Row], **stamps: Any
 ) -> tuple[list[Row], set[str]]:
     """Make `rows` the only ones that match `where`. Returns those written and the ids deleted."""
@@ -56,7 +56,3 @@ def mirror_where(
 def delete(model: type[Model], ids: Collection[str]) -> None:
     for chunk in chunks(ids):
         model._default_manager.filter(pk__in=chunk).delete()
-
-
-def mirror(stored: QuerySet, rows: Iterable[Row]) -> None:
-    mirror_where(stored.model, {"pk__in": list(stored.values_list("pk", flat=True))}, rows)

@@ -23,7 +23,7 @@ from devices.queries.facts import node_facts
 from devices.services.observe import instances, slots
 from devices.services.observe.batch import Batch
 from devices.services.observe.kinds import Dependent
-from devices.services.observe.mirror import Row, mirror_where
+from devices.services.observe.mirror import Row, mirror
 from devices.sources import counts, hardware, plugin
 from devices.sources.dra.local import Local
 from quotas.prepared import Update, prepared, prepared_update
@@ -58,7 +58,7 @@ def project(batch: Batch, names: dict[str, str]) -> list[Dependent]:
             rows[model] += (row | place | {"id": stable_id(node_id, row["id"])} for row in own)
     _update_nodes(present)
     for model in (NodeResource, NumaNode, Assignment):
-        written, gone = mirror_where(model, {"node__in": present}, rows[model])
+        written, gone = mirror(model, {"node__in": present}, rows[model])
         if model is Assignment and (written or gone):
             batch.topics.add("workloads")
 

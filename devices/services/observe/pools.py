@@ -17,7 +17,7 @@ from devices.models.observed import stable_id
 from devices.services.observe import pool_findings, slots
 from devices.services.observe.batch import Batch
 from devices.services.observe.kinds import Dependent, by_uid
-from devices.services.observe.mirror import Row, mirror_where
+from devices.services.observe.mirror import Row, mirror
 from devices.sources.dra import local
 from devices.sources.dra.devices import Surroundings, devices_of
 from devices.sources.dra.pools import Pool
@@ -63,7 +63,7 @@ def _note_allocations(batch: Batch) -> set[str]:
         stored = models.Allocation.objects.filter(claim_id__in=ids)
         now = (result.pool_key for claim_id in ids for result in results[claim_id])
         keys.update(stored.values_list("pool", flat=True), now)
-        mirror_where(models.Allocation, {"claim_id__in": ids}, rows)
+        mirror(models.Allocation, {"claim_id__in": ids}, rows)
     return keys
 
 
@@ -131,7 +131,7 @@ def _store_pools(
     earlier = dict(stored.values_list("key", "doubted_since"))
     doubts = {p.key: earlier.get(p.key) or batch.now for p in pools if pool_findings.in_doubt(p)}
     rows = [_row(batch, pool, devices[pool.key], doubts.get(pool.key)) for pool in pools]
-    if any(mirror_where(models.Pool, {"cluster": batch.cluster.pk, "key__in": keys}, rows)):
+    if any(mirror(models.Pool, {"cluster": batch.cluster.pk, "key__in": keys}, rows)):
         batch.topics |= {"pools", "nodes"}
     pool_findings.settle(batch, keys, pools, devices, doubts)
 

@@ -13,7 +13,7 @@ from devices.inventory.akri import RESOURCE_PREFIX
 from devices.models import Attachment, Device, Sighting, Slot
 from devices.models.observed import stable_id
 from devices.services.observe.batch import Batch
-from devices.services.observe.mirror import COVERS, Row, mirror_where
+from devices.services.observe.mirror import COVERS, Row, mirror
 from quotas.prepared import prepared
 
 MAX_ORDER = 600  # characters; PostgreSQL limits the size of an index entry
@@ -51,11 +51,11 @@ def _store(batch: Batch, scope: list[str], devices: dict[str, shapes.Device]) ->
     # A slot's digest covers its sightings and its device, so a changed slot stands for them too.
     before = dict(_slots_of(scope))
     left = set(_places_of(scope))
-    written, gone = mirror_where(Device, {"pk__in": scope}, device_rows)
+    written, gone = mirror(Device, {"pk__in": scope}, device_rows)
     changed_devices = gone | {row["id"] for row in written}
-    mirror_where(Attachment, {"device__in": scope}, attachments)
-    written, _ = mirror_where(Slot, {"device__in": scope}, slots, fault="")
-    mirror_where(Sighting, {"slot__device__in": scope}, sightings, since=batch.now)
+    mirror(Attachment, {"device__in": scope}, attachments)
+    written, _ = mirror(Slot, {"device__in": scope}, slots, fault="")
+    mirror(Sighting, {"slot__device__in": scope}, sightings, since=batch.now)
 
     changed_slots = {row["id"]: row["device_id"] for row in written}
     changed_slots |= {key: before[key] for key in before.keys() - {row["id"] for row in slots}}

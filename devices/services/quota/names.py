@@ -1,4 +1,4 @@
-"""What a team, a namespace and a resource may be called."""
+"""What a team and a resource may be called."""
 
 import re
 
@@ -11,7 +11,6 @@ from quotas import limits
 from quotas.family import Amounts
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
-NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
 
 def check_amounts(field: str, amounts: Amounts, *, least: int = 0) -> None:

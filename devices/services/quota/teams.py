@@ -9,11 +9,12 @@ from django.utils import timezone
 
 from devices.access import Viewer, require
 from devices.errors import Conflict, Invalid, NotFound, PreconditionFailed
+from devices.inventory.names import DNS_LABEL
 from devices.models import Cluster, Mode, NamespaceOwner, Role, SyncLease, Team
 from devices.queries.listing import grouped
 from devices.services import audit, feed
 from devices.services.quota import charges, survey
-from devices.services.quota.names import NAME, NAMESPACE, check_amounts
+from devices.services.quota.names import NAME, check_amounts
 from devices.sources.writing import difference
 from quotas import limits
 from quotas.family import Amounts
@@ -92,7 +93,7 @@ def _validate(draft: Draft) -> set[Place]:
     for cluster, name in draft.namespaces:
         if cluster not in clusters:
             raise Invalid(fields={"namespaces": f"There is no cluster named {cluster[:100]!r}."})
-        if not NAMESPACE.fullmatch(name):
+        if not DNS_LABEL.fullmatch(name):
             raise Invalid(fields={"namespaces": f"{name[:100]!r} is not a namespace's name."})
         if (clusters[cluster], name) in places:
             raise Invalid(fields={"namespaces": f"{cluster}/{name} is listed twice."})

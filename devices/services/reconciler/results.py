@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from devices.chunks import chunks
 from devices.inventory.events import Kind
 from devices.models import Attachment, Review, Severity, Slot
 from devices.models.observed import stable_id
 from devices.reconcile.faults import Fault
 from devices.services import findings
 from devices.services.findings import SEVERAL_NAMESPACES
-from devices.services.observe.mirror import chunks
 
 ORIGIN = "reconciler"
 

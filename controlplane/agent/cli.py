@@ -80,14 +80,18 @@ def parser() -> argparse.ArgumentParser:
     )
 
     root = argparse.ArgumentParser(
-        prog="slotboard-agent", description="Reports who holds a node's devices, CPUs and memory."
+        allow_abbrev=False,
+        prog="slotboard-agent",
+        description="Reports who holds a node's devices, CPUs and memory.",
     )
     commands = root.add_subparsers(metavar="COMMAND", required=True)
     for name, run, summary in (
         ("run", _run, "publish the node's report until stopped"),
         ("dump", _dump, "print a node dump, for `slotboard explain`"),
     ):
-        command = commands.add_parser(name, parents=[shared], help=summary, description=summary)
+        command = commands.add_parser(
+            name, parents=[shared], help=summary, description=summary, allow_abbrev=False
+        )
         command.set_defaults(run=run)
     return root
 

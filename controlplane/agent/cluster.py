@@ -95,7 +95,7 @@ class NodeApi:
         except NotFound:
             raise NotFound(
                 f"The cluster has no place for the {manifest['kind']}. "
-                "Run: slotboard manifests agent | kubectl apply -f -",
+                "Run: slotboard manifests agent --image IMAGE | kubectl apply -f -",
                 404,
             ) from None
 

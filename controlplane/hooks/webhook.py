@@ -15,7 +15,6 @@ from devices.inventory.quantity import is_extended, parse_quantity
 from devices.models import Cluster
 from devices.services.quota import admission, probes
 from devices.services.quota.admission import Decision
-from quotas.limits import MAX_RESOURCES
 
 MAX_BYTES = 8 << 20  # an update carries the pod twice, and the API server takes 3 MiB
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9.:_-]{0,252}")
@@ -84,8 +83,8 @@ def _demand(request: _Request, whole: Pod | ResourceClaim) -> Demand:
     # Anybody may call, and the sweep will put these names into a URL.
     if not all(map(_NAME.fullmatch, (demand.uid, demand.namespace, demand.name))):
         raise ValueError("its object needs a valid name, namespace and uid")
-    if len(demand.amounts) > MAX_RESOURCES or not all(map(_TEXT.fullmatch, demand.amounts)):
-        raise ValueError("its object's resources have too many names, or an invalid one")
+    if not all(map(_TEXT.fullmatch, demand.amounts)):
+        raise ValueError("one of its object's resources has an invalid name")
     # Refusing the review for a free-form field would let the pod in, as the webhook fails open.
     if not _TEXT.fullmatch(demand.draws_on):
         return msgspec.structs.replace(demand, draws_on="")

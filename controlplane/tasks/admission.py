@@ -23,6 +23,8 @@ def read_budgets(cluster: Cluster) -> list[Budget]:
     if cluster.demo:
         return []
     try:
+        if cluster.paused:
+            raise ValueError(f"{cluster.name} is paused.")
         with client_for(cluster) as client:
             listed = client.get("/apis/policy/v1/poddisruptionbudgets")
         return msgspec.json.decode(listed, type=_Budgets).items

@@ -9,7 +9,7 @@ from devices.models.observed import Mirrored, Node, unindexed_cluster
 class NumaNode(Mirrored):
     node = models.ForeignKey(Node, models.CASCADE, related_name="numa_nodes")
     number = models.IntegerField()
-    cpus = models.IntegerField(null=True, help_text="Null if only DRA devices tell of it.")
+    cpus = models.IntegerField(null=True, help_text="Null is unknown.")
     memory_bytes = models.BigIntegerField(null=True)
     resources = models.JSONField(help_text="Resource to total, healthy, held and free.")
 

@@ -110,9 +110,10 @@ def _describe(reading: Reading, nodes: list[models.Node]) -> list[Node]:
             return not (unvouched or reading.lapses(node.cluster_id, RESTS_ON[source]))
 
         own, zones = resources.get(node.pk, []), numa_nodes.get(node.pk, [])
-        estimated = node.agent == AgentState.NONE and any(z.cpus is not None for z in zones)
-        doubted = lapses or (estimated and reading.lapses(node.cluster_id, [Kind.TOPOLOGIES]))
         drivers = {row.resource for row in own if row.source == DeviceSource.DRA}
+        beyond_dra = any(z.cpus is not None or z.resources.keys() - drivers for z in zones)
+        estimated = node.agent == AgentState.NONE and beyond_dra
+        doubted = lapses or (estimated and reading.lapses(node.cluster_id, [Kind.TOPOLOGIES]))
 
         def known_in_zone(resource: str) -> bool:
             return known(DeviceSource.DRA) if resource in drivers else not doubted

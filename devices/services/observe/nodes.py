@@ -164,7 +164,7 @@ def _zones(exported: NodeResourceTopology) -> Iterator[Row]:
         yield {
             "id": number,
             "number": number,
-            "cpus": min(own["cpu"].capacity, MAX_CPU_ID) if "cpu" in own else 0,
+            "cpus": min(own["cpu"].capacity, MAX_CPU_ID) if "cpu" in own else None,
             "memory_bytes": own["memory"].capacity if "memory" in own else None,
             "resources": {resource: asdict(count) for resource, count in local.items()},
         }

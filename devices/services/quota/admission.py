@@ -16,6 +16,7 @@ from devices.services.quota import charges
 from devices.services.quota.claiming import claim
 from quotas import claims
 from quotas.family import Standing
+from quotas.limits import MAX_RESOURCES
 from quotas.models import Consumer
 
 Controller = tuple[str, str]  # kind and name
@@ -34,6 +35,9 @@ def review(
     owner = owner_of(cluster_id, demand.namespace) if demand.due else None
     if owner is None or owner.team.mode == Mode.OFF:
         return Decision()
+    if len(demand.due) > MAX_RESOURCES:  # An error would let it in, as the webhook fails open.
+        why = f"Quota cannot be checked for more than {MAX_RESOURCES} different resources."
+        return Decision(allowed=owner.team.mode == Mode.WARN, message=why)
     try:
         exceeded = _check(owner, demand, dry_run)
     except Consumer.DoesNotExist:

@@ -53,6 +53,15 @@ def test_a_denial_names_the_team_limit_usage_and_request(fleet):
     assert admit(fleet, asking(99, namespace="unowned"))["allowed"]
 
 
+def test_made_up_resources_do_not_carry_a_pod_past_its_quota(fleet):
+    padded = asking(3, limits={f"example.com/made-up-{n}": 1 for n in range(200)})
+
+    response = admit(fleet, padded)
+
+    assert not response["allowed"] and "200 different resources" in response["status"]["message"]
+    assert usage_of("ml") == {GPU: 0}
+
+
 def test_an_organisations_limit_covers_its_teams_together(fleet):
     add_team("org", {"example.com/*": 3})
     add_team("web", parent="org")

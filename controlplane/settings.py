@@ -165,7 +165,7 @@ if database_url := _text("DATABASE_URL"):
 else:
     DATABASES = {
         "default": {
-            "ENGINE": "django.db.backends.sqlite3",
+            "ENGINE": "controlplane.sqlite",
             "NAME": DATA_DIR / datadir.DATABASE_FILE,
             "OPTIONS": {
                 # A deferred transaction that turns to writing fails instead of waiting.

@@ -85,6 +85,7 @@ class Listener(web.Server):
         reading = f"{self._cert} and {self._key} as a certificate and its unencrypted key"
         try:
             context.load_cert_chain(self._cert, self._key, password="")
+            context.num_tickets = 0  # Kubernetes' clients resume no sessions, and often reconnect.
             if self._client_ca:
                 reading = f"{self._client_ca} as a certificate authority"
                 context.load_verify_locations(self._client_ca)

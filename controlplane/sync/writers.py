@@ -1,7 +1,7 @@
 """The few threads in which all turns do their database work, first come, first served.
 
 With a connection for each turn, hundreds of clusters would use up PostgreSQL's connections. On
-SQLite they would all poll for its one lock, and some would never get it.
+SQLite they would all stand in line for its one lock, ahead of every edit and admission.
 """
 
 import queue
@@ -16,7 +16,7 @@ from django.db import connection
 T = TypeVar("T")
 
 AT_ONCE = 4  # on PostgreSQL
-REST = 0.3  # of a job's time; others poll for SQLite's lock, and must sometimes find it free
+REST = 0.05  # of a job's time; other processes poll for SQLite's lock, and must find it free
 IDLE = 10  # seconds after which a writer closes its connection
 # Ids are hashes, so a batch touches pages all over each index: more than SQLite's defaults hold.
 PRAGMAS = ("cache_size = -48000", "temp_store = MEMORY", "wal_autocheckpoint = 8000")

@@ -1,6 +1,5 @@
 """What the extender writes: a pod's binding, and the annotation that has it retried."""
 
-import threading
 import time
 from datetime import datetime
 
@@ -24,8 +23,6 @@ MAX_EXPECTED = 200
 
 _clients: dict[int, tuple[tuple[str, ...], float, kube.Client]] = {}
 _expected: dict[tuple[int, str, str, str], Pod] = {}
-# SQLite makes a second writer sleep for up to 100 ms, where a lock wakes it at once.
-_assuming = threading.Lock()
 
 
 def client_of(cluster: Cluster) -> kube.Client:
@@ -62,8 +59,7 @@ def bind(cluster: Cluster, namespace: str, name: str, uid: str, node: str) -> No
     if not rooms.is_known(cluster.pk, node):
         # It may only be new to us. The API server would bind to any name at all.
         client.request("GET", f"/api/v1/nodes/{node}", timeout=TIMEOUT)
-    with _assuming:
-        claim = promises.assume(cluster, pod, node)
+    claim = promises.assume(cluster, pod, node)
     try:
         _send(client, pod, node)
     except kube.KubeError as error:

@@ -114,7 +114,7 @@ def room_on(cluster_id: int, name: str) -> tuple[Version, Room] | None:
 
 
 def is_known(cluster_id: int, name: str) -> bool:
-    return bool(_nodes(cluster_id, name, every=False))
+    return name in _caches[cluster_id].versions or bool(_nodes(cluster_id, name, every=False))
 
 
 def remember(cluster_id: int, name: str, version: Version, room: Room) -> None:

@@ -2,6 +2,8 @@
 
 import logging
 from contextlib import suppress
+from itertools import chain
+from operator import attrgetter
 
 import msgspec
 from django.utils import timezone
@@ -9,6 +11,7 @@ from django.utils import timezone
 from controlplane import kube
 from controlplane.celery import app, every
 from controlplane.connections import client_for
+from devices.chunks import chunks
 from devices.inventory import dra
 from devices.inventory.demand import Demand, claim_demand, pod_demand
 from devices.inventory.objects import Pod
@@ -19,6 +22,7 @@ from devices.services.quota import probes, reservations, survey, sweeps
 logger = logging.getLogger(__name__)
 
 TIMEOUT = 10
+SWEPT_AT_ONCE = 100
 NOT_REACHED = (
     "The API server accepted a dry run without the webhook's answer. Its configuration is missing, "
     "exempts this namespace, or names an address or certificate that does not work."
@@ -47,15 +51,14 @@ def sweep_cluster(cluster_id: int) -> None:
     """Ask the API server for each object: a timer alone would free quota whenever sync lags."""
     cluster = Cluster.objects.get(pk=cluster_id)
     suspects = sweeps.unconfirmed(timezone.now()).filter(cluster=cluster)
-    by_object = grouped(suspects, lambda charge: charge.key).values()
     if cluster.demo:
-        for admitted in by_object:
-            sweeps.resolve(admitted, None)
+        sweeps.resolve(suspects, [])
         return
     try:
         with client_for(cluster) as client:
-            for admitted in by_object:
-                sweeps.resolve(admitted, _fetch(client, admitted[0]))
+            for objects in chunks(grouped(suspects, attrgetter("key")).values(), SWEPT_AT_ONCE):
+                found = [_fetch(client, its_charges[0]) for its_charges in objects]
+                sweeps.resolve(chain(*objects), filter(None, found))
     except kube.KubeError as error:
         logger.warning("Unconfirmed charges in %s stay until it answers: %s", cluster, error)
 

@@ -8,6 +8,7 @@ from devices.inventory.events import SourceState
 
 # Sync hears from a live source about every ten seconds.
 SOURCE_TTL = timedelta(seconds=45)
+FAILED = (SourceState.FAILING, SourceState.FORBIDDEN, SourceState.PAUSED)
 
 
 class Cluster(models.Model):
@@ -54,10 +55,16 @@ class Source(models.Model):
 
     @property
     def failed(self) -> bool:
-        return self.state in (SourceState.FAILING, SourceState.FORBIDDEN, SourceState.PAUSED)
+        return self.state in FAILED
 
     def is_current(self, now: datetime) -> bool:
         return not self.failed and self.heard_at is not None and now - self.heard_at < SOURCE_TTL
+
+    @staticmethod
+    def lapsed(now: datetime) -> models.Q:
+        """A filter for those that are not current."""
+        unheard = models.Q(heard_at=None) | models.Q(heard_at__lte=now - SOURCE_TTL)
+        return unheard | models.Q(state__in=FAILED)
 
 
 class Problem(models.Model):

@@ -42,9 +42,9 @@ class Reading:
     def _lapsed(self) -> dict[int, dict[str, datetime | None]]:
         """By cluster and kind, when each source that is not current last was."""
         lapsed: dict[int, dict[str, datetime | None]] = {}
-        for source in Source.objects.filter(self.viewer.in_clusters()).defer("detail", "cursor"):
-            if not source.is_current(self.now):
-                lapsed.setdefault(source.cluster_id, {})[source.kind] = source.heard_at
+        sources = Source.objects.filter(self.viewer.in_clusters(), Source.lapsed(self.now))
+        for cluster_id, kind, heard_at in sources.values_list("cluster", "kind", "heard_at"):
+            lapsed.setdefault(cluster_id, {})[kind] = heard_at
         return lapsed
 
     def lapses(self, cluster_id: int, kinds: Iterable[Kind] = CORE) -> list[datetime | None]:

@@ -5,6 +5,7 @@ import ssl
 import statistics
 import time
 import uuid
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -21,7 +22,8 @@ from .fleet import Fleet, scaled
 from .fleet_machines import GPU
 from .measure import wait_until_quiet
 
-WRITERS, BURST_SECONDS, REVIEWS = 8, 20, 500
+WRITERS, BURST_SECONDS, REVIEWS = 8, 60, 1000
+LIVING = 25  # pods of each writer's, so that sync sees them alive
 
 
 def gpu_pod(name, namespace, node=""):
@@ -36,17 +38,20 @@ def burst(cluster, fleet, web):
     numbers, began = itertools.count(), time.monotonic()
 
     def write(_):
+        living = deque()
         while time.monotonic() - began < BURST_SECONDS:
             number = next(numbers)
             node = f"node-{number % fleet.nodes:05}"
-            cluster.delete(cluster.create(gpu_pod(f"burst-{number}", "default", node)))
+            living.append(cluster.create(gpu_pod(f"burst-{number}", "default", node)))
+            if len(living) > LIVING:
+                cluster.delete(living.popleft())
 
     with ThreadPoolExecutor(WRITERS) as pool:
         list(pool.map(write, range(WRITERS)))
     cluster.create(gpu_pod("last", "default", "node-00000"))
     accepted = time.monotonic() - began
     eventually(lambda: web.results("claims/", pod="last"), timeout=600)
-    return 2 * next(numbers), accepted, time.monotonic() - began
+    return 2 * next(numbers) - WRITERS * LIVING, accepted, time.monotonic() - began
 
 
 def review_times(hooks, until):

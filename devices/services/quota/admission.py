@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
+from typing import Any
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from devices.inventory.demand import Demand
@@ -18,6 +20,7 @@ from quotas import claims
 from quotas.family import Standing
 from quotas.limits import MAX_RESOURCES
 from quotas.models import Consumer
+from quotas.prepared import prepared
 
 Controller = tuple[str, str]  # kind and name
 
@@ -68,7 +71,7 @@ def _credit(owner: NamespaceOwner, demand: Demand, meter: Meter) -> Counter[str]
     """What the team is charged for it already: by an earlier review, or in its reservation."""
 
     def charged(key: str) -> Counter[str]:
-        own = counted().filter(key=key).values_list("team", "resource", "amount")
+        own = _charged(key, timezone.now())
         return Counter({name: amount for team, name, amount in own if team == owner.team_id})
 
     if earlier := charged(charges.key_of(owner.cluster_id, demand.uid)):
@@ -77,6 +80,11 @@ def _credit(owner: NamespaceOwner, demand: Demand, meter: Meter) -> Counter[str]
         for reservation in charges.reservations_named(owner.team_id, [demand.draws_on])[:1]:
             return meter.drawn(charged(reservation.pk), demand.due)
     return Counter()
+
+
+@prepared
+def _charged(key: str, now: datetime) -> QuerySet[Charge, Any]:
+    return counted(now).filter(key=key).values_list("team", "resource", "amount")
 
 
 def _charge(owner: NamespaceOwner, demand: Demand) -> None:

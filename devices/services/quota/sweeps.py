@@ -1,5 +1,6 @@
 """Giving back what was allowed but never created, and forgetting old history."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
@@ -24,18 +25,20 @@ def unconfirmed(now: datetime) -> QuerySet[Charge]:
 
 
 @transaction.atomic
-def resolve(admitted: Iterable[Charge], found: Demand | None) -> None:
-    """Cut one object's unconfirmed charges down to what the API server has under its name.
+def resolve(admitted: Iterable[Charge], found: Iterable[Demand]) -> None:
+    """Cut unconfirmed charges down to what was `found` in the API server under their names.
 
     An object that exists stays unconfirmed: sync is late, and only sync will also see it go.
+    Admissions to these teams wait meanwhile, so pass many at once.
     """
+    existing = {demand.uid: demand for demand in found}
     suspects = {charge.pk: charge for charge in admitted}
     teams = {charge.team_id for charge in suspects.values()}
     claims.hold(teams)
     rows = Charge.objects.filter(pk__in=suspects, state=ChargeState.ADMITTED, closed_at=None)
-    cut = []
+    cut, ended = [], defaultdict(list)
     for charge in rows:
-        real = found if found and found.uid == charge.uid else None
+        real = existing.get(charge.uid)
         due = real.due.get(charge.resource, 0) if real else 0
         if due >= charge.amount:
             continue
@@ -43,8 +46,9 @@ def resolve(admitted: Iterable[Charge], found: Demand | None) -> None:
         if due:
             rows.filter(pk=charge.pk).update(amount=due)
         else:
-            ending = (real and real.ending) or Ending.NEVER_CREATED
-            charges.close(rows.filter(pk=charge.pk), ending, timezone.now())
+            ended[(real and real.ending) or Ending.NEVER_CREATED].append(charge.pk)
+    for ending, ids in ended.items():
+        charges.close(Charge.objects.filter(pk__in=ids), ending, timezone.now())
     charges.redraw(cut)
     claims.advance({charge.team_id for charge in cut})
 

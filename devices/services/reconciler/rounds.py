@@ -4,14 +4,15 @@ import logging
 import random
 from datetime import datetime, timedelta
 from operator import attrgetter
+from typing import Any
 
 import msgspec
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from devices.models import Cluster, Repair, Review, Source, SyncLease
+from devices.models import Cluster, Outdated, Repair, Review, Source, SyncLease
 from devices.models.clusters import SOURCE_TTL
 from devices.queries import evidence
 from devices.queries.listing import grouped
@@ -21,25 +22,34 @@ from devices.services import feed
 from devices.services.observe.mirror import upsert
 from devices.services.reconciler import results
 from devices.services.reconciler.judges import JUDGES, Round
+from quotas.prepared import prepared
 
 logger = logging.getLogger(__name__)
 
 AT_ONCE = 100
 # Everything is judged again within twice this, changed or not, at scattered moments.
 ROUTINE = timedelta(minutes=10)
+GIVES_WAY_FOR = timedelta(seconds=30)
 MAX_PAUSE = timedelta(minutes=1)
 MAX_GRACE = 365 * 86_400
 
 
 def due_clusters() -> list[int]:
-    """Without those long out of reach, whose reviews would only take the lock, and stay due."""
+    """A round takes sync's lock, so it waits a while for sync to work off a backlog.
+
+    In a cluster that is long out of reach it would judge nothing.
+    """
     now = timezone.now()
-    due = Review.objects.filter(cluster=OuterRef("pk"), due_at__lte=now)
-    silent = Source.objects.filter(
-        cluster=OuterRef("pk"), kind__in=evidence.ESSENTIAL, heard_at__lt=now - SOURCE_TTL
-    )
-    clusters = Cluster.objects.filter(Exists(due), ~Exists(silent), paused=False)
-    return list(clusters.values_list("pk", flat=True))
+    return [pk for (pk,) in _due_clusters(now, now - GIVES_WAY_FOR, now - SOURCE_TTL)]
+
+
+@prepared
+def _due_clusters(now: datetime, overdue: datetime, lapsed: datetime) -> QuerySet[Cluster, Any]:
+    own = Q(cluster=OuterRef("pk"))
+    due, late = (Exists(Review.objects.filter(own, due_at__lte=at)) for at in (now, overdue))
+    backlog = Exists(Outdated.objects.filter(own, since__lte=now))
+    silent = Exists(Source.objects.filter(own, kind__in=evidence.ESSENTIAL, heard_at__lt=lapsed))
+    return Cluster.objects.filter(due, late | ~backlog, ~silent, paused=False).values_list("pk")
 
 
 @transaction.atomic

@@ -37,7 +37,7 @@ def asking(gpus=1, *, reservation=None, **more):
 def sweep(found=None):
     """As if the time had come, and the API server had this under the name."""
     admitted = sweeps.unconfirmed(timezone.now() + sweeps.IN_FLIGHT)
-    sweeps.resolve(admitted, found and pod_demand(msgspec.convert(found, Pod)))
+    sweeps.resolve(admitted, [pod_demand(msgspec.convert(found, Pod))] if found else [])
 
 
 def test_a_denial_names_the_team_limit_usage_and_request(fleet):

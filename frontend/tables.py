@@ -89,9 +89,10 @@ def sort(request: HttpRequest, rows: QuerySet[Stored], columns: Columns) -> Quer
     column = columns.get(wanted.removeprefix("-"))
     if column is None:
         return rows
-    key = F(column) if isinstance(column, str) else column
+    # PostgreSQL uses no index for an order that places nulls, so only computed columns do that.
+    key, nulls_last = (F(column), None) if isinstance(column, str) else (column, True)
     direction = key.desc if wanted.startswith("-") else key.asc
-    return rows.order_by(direction(nulls_last=True), *(rows.query.order_by or ["pk"]))
+    return rows.order_by(direction(nulls_last=nulls_last), *(rows.query.order_by or ["pk"]))
 
 
 def page_of(

@@ -134,14 +134,14 @@ class _Turn:
     def _store(self) -> None:
         if self._stop.is_set():
             return
-        events = []
+        events, behind = [], self._inbox.full
         for message in self._inbox.take():
             if not isinstance(message, Identified):
                 events.append(message)
             elif message.uid != self._confirmed:
                 confirm_identity(self._cluster.pk, message.uid)
                 self._confirmed = message.uid
-        self._observer.apply(events)
+        self._observer.apply(events, behind=behind)
 
     def _fail(self, reason: str) -> None:
         if not self._cluster.sources.filter(detail=reason).exists():

@@ -51,6 +51,8 @@ class NodeFacts(Value, frozen=True):
         """
         found: dict[DeviceKey, list[Sighting]] = {}
         for entry in self.occupancy.admitted:
+            if not any(grant.devices for grant in entry.grants):
+                continue
             pod, exited = entry.pod, entry.exited
             containers = {
                 (resource, device_id): grant.container

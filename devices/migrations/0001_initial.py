@@ -877,12 +877,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("number", models.IntegerField()),
-                (
-                    "cpus",
-                    models.IntegerField(
-                        help_text="Null if only DRA devices tell of it.", null=True
-                    ),
-                ),
+                ("cpus", models.IntegerField(help_text="Null is unknown.", null=True)),
                 ("memory_bytes", models.BigIntegerField(null=True)),
                 (
                     "resources",
@@ -1670,6 +1665,7 @@ class Migration(migrations.Migration):
                     models.JSONField(help_text="Effective requests for extended resources."),
                 ),
                 ("wants_devices", models.BooleanField()),
+                ("search", models.TextField(help_text="`namespace/name`, in lower case.")),
                 (
                     "cluster",
                     models.ForeignKey(
@@ -2307,6 +2303,16 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="workload",
             index=models.Index(fields=["node", "cluster"], name="devices_wor_node_7bbb3c_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="workload",
+            index=models.Index(fields=["created_at"], name="devices_wor_created_89a162_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="workload",
+            index=devices.models.indexes.SubstringIndex(
+                fields=["name", "id", "search"], name="pod_search"
+            ),
         ),
         migrations.AddIndex(
             model_name="workload",

@@ -12,7 +12,7 @@ from devices.inventory import akri, report, zones
 from devices.inventory import objects as kubernetes
 from devices.inventory.slots import AgentState
 from devices.models.clusters import Cluster
-from devices.models.indexes import WideIndex
+from devices.models.indexes import SubstringIndex, WideIndex
 
 
 def stable_id(*parts: str | int) -> str:
@@ -151,10 +151,13 @@ class Workload(Observed):
     created_at = models.DateTimeField(null=True)
     requests = models.JSONField(help_text="Effective requests for extended resources.")
     wants_devices = models.BooleanField()
+    search = models.TextField(help_text="`namespace/name`, in lower case.")
 
     class Meta:
         indexes = [
             models.Index(fields=["node", "cluster"]),
+            models.Index(fields=["created_at"]),
+            SubstringIndex(fields=["name", "id", "search"], name="pod_search"),
             # Counts and searches read this alone, in place of the far wider table.
             models.Index(
                 fields=[

@@ -9,7 +9,16 @@ from django.db.models import Q, QuerySet
 from devices import models
 from devices.access import Viewer
 from devices.models import ClaimState, Termination
-from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
+from devices.queries.filters import (
+    ClusterFilters,
+    Flag,
+    OneOf,
+    PodUid,
+    Text,
+    containing,
+    or_few,
+    whether,
+)
 from devices.queries.listing import Listing, Row
 from devices.queries.nodes import Node
 from devices.queries.reading import Reading
@@ -54,11 +63,11 @@ class ClaimFilters(ClusterFilters):
     q = Text("Words in its pod's name, namespace or node.", method="search")
     pod = Text("The pod's name, or NAMESPACE/NAME.", method="of_pod")
     namespace = Text("The pod's namespace.")
-    uid = Text("The pod's UID.")
+    uid = PodUid("The pod's UID.")
     node = Text("The node's name.")
     state = OneOf(ClaimState.values, "Its state.")
     open = Flag("Whether it is assumed or confirmed.", method="is_open")
-    termination_type = OneOf(Termination.values, "How it ended.")
+    termination_type = OneOf(Termination.values, "How it ended.", method="ended_as")
 
     def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
         return rows.filter(containing(text, "pod", "namespace", "node"))
@@ -66,6 +75,11 @@ class ClaimFilters(ClusterFilters):
     def of_pod(self, rows: QuerySet, _: str, name: str) -> QuerySet:
         namespace, _, name = name.rpartition("/")
         return rows.filter(pod=name, **{"namespace": namespace} if namespace else {})
+
+    def ended_as(self, rows: QuerySet, _: str, termination: str) -> QuerySet:
+        ended = models.Claim.objects.filter(state=ClaimState.RELEASED, termination_type=termination)
+        ids = ended.values_list("pk", flat=True)
+        return rows.filter(or_few(Q(termination_type=termination), ids))
 
     def is_open(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
         return whether(rows, not wanted, Q(state=ClaimState.RELEASED))

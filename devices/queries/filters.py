@@ -10,6 +10,8 @@ from django import forms
 from django.db.models import Q, QuerySet
 
 from devices.errors import Invalid
+from devices.inventory.events import Kind
+from devices.models.observed import stable_id
 from devices.queries.reading import Reading
 
 MAX_TEXT = 500
@@ -21,6 +23,16 @@ _LOST_PLUS = re.compile(r"(:\d\d(?:\.\d{1,9})?) (\d\d:?\d\d)$")
 class Text(django_filters.CharFilter):
     def __init__(self, help_text: str, **options: Any) -> None:
         super().__init__(help_text=help_text, max_length=MAX_TEXT, **options)
+
+
+class PodUid(Text):
+    """For rows whose id follows from a pod's uid, which therefore needs no index."""
+
+    def filter(self, rows: QuerySet, uid: str) -> QuerySet:
+        if not uid:
+            return rows
+        clusters = self.parent.reading.cluster_names.values()
+        return rows.filter(pk__in=[stable_id(cluster, Kind.PODS, uid) for cluster in clusters])
 
 
 class OneOf(django_filters.ChoiceFilter):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from operator import attrgetter
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from devices import models
 from devices.inventory.events import Kind
@@ -83,8 +83,8 @@ class NodeFilters(ClusterFilters):
         return whether(rows, wanted, Exists(stranded.exclude(self.reading.out_of_reach())))
 
     def with_misaligned(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
-        split = models.Assignment.objects.filter(node=OuterRef("pk"), misaligned=True)
-        return whether(rows, wanted, Exists(split))
+        split = models.Assignment.objects.filter(misaligned=True).values("node")
+        return whether(rows, wanted, Q(pk__in=split))
 
     def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
         return rows.filter(containing(text, "name"))

@@ -8,7 +8,17 @@ from typing import Any
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from devices import models
-from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
+from devices.queries.filters import (
+    ClusterFilters,
+    Flag,
+    OneOf,
+    PodUid,
+    Text,
+    containing,
+    or_few,
+    whether,
+    words_of,
+)
 from devices.queries.listing import Listing, Row, grouped
 from devices.queries.reading import Reading, earliest
 
@@ -88,12 +98,15 @@ class CommonFilters(ClusterFilters):
         return whether(rows, wanted, Q(pk__in=_misaligned()))
 
     def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
-        return rows.filter(containing(text.replace("/", " "), "namespace", "name"))
+        text = text.replace("/", " ")
+        found = models.Workload.objects.filter(*(Q(search__contains=w) for w in words_of(text)))
+        ids = found.values_list("pk", flat=True)
+        return rows.filter(or_few(containing(text, "namespace", "name"), ids))
 
 
 class PodFilters(CommonFilters):
     name = Text("The pod's name.")
-    uid = Text("The pod's uid.")
+    uid = PodUid("The pod's uid.")
     owner_kind = Text("Its owner's kind; `Pod` for a pod without one.")
     owner_name = Text("Its owner's name.")
 

@@ -18,6 +18,10 @@ PAGES = [entry.path for entries in SECTIONS.values() for entry in entries]
 PAGES += ["/nodes/site/node-00001/", "/nodes/?sort=-stranded", "/devices/?view=table"]
 PAGES += ["/devices/?state=free", "/search/?q=node-0001", "/search/?q=no-such-thing"]
 PAGES += ["/?cluster=site", "/devices/?cluster=site", "/devices/?state=leaked", "/teams/team-00/"]
+PAGES += ["/workloads/?view=pods&sort=-created", "/workloads/?view=pods&sort=name"]
+# These read a whole index or table: a sum, orders that no index has, and filters with no match.
+SCANS = ["/teams/-/hours/", "/workloads/?sort=name", "/workloads/?view=pods&sort=phase"]
+SCANS += ["/workloads/?q=no-such-thing", "/claims/?q=no-such-thing", "/devices/?resource=none"]
 LISTS = [
     "nodes",
     "devices",
@@ -34,6 +38,7 @@ LISTS = [
 LISTS = [f"/api/v1/{name}/" for name in LISTS]
 LISTS += ["/api/v1/slots/?cluster=site", "/api/v1/pods/?cluster=site"]
 LISTS += ["/api/v1/slots/?node=node-00001", "/api/v1/devices/?q=no-such-thing"]
+LISTS += ["/api/v1/pods/?name=none", "/api/v1/pods/?uid=none", "/api/v1/claims/?uid=none"]
 
 
 def first_sync(running, fleet, folder):
@@ -71,5 +76,5 @@ def test_first_sync_and_pages_at_ten_times_the_fleet(figures, tmp_path):
         small, small_cpu, _ = first_sync(running, Fleet(scaled(500), 30), tmp_path)
         figures.ratio("first sync of ten times the fleet, CPU", large_cpu, small_cpu, at_most=12)
         figures.value("its peak memory, MB", memory, at_most=1024)
-        for path in PAGES + LISTS:
+        for path in PAGES + LISTS + SCANS:
             figures.ratio(path, wait_for(large, path), wait_for(small, path), at_most=2)

@@ -97,6 +97,7 @@ def _pod_columns(pod: objects.Pod) -> Row:
     return {
         "uid": pod.metadata.uid,
         "namespace": pod.metadata.namespace,
+        "search": namespaced_name(pod.metadata).lower(),
         "node": pod.spec.node_name,
         "owner_kind": owner_kind,
         "owner_name": owner_name,

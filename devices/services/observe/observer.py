@@ -37,8 +37,12 @@ class Observer:
         return {kind: source.cursor for kind, source in self._sources.items()}
 
     @transaction.atomic
-    def apply(self, events: Iterable[Event]) -> None:
-        """Raises LeaseLost. If `busy` is set afterwards, derived rows are still being rebuilt."""
+    def apply(self, events: Iterable[Event], *, behind: bool = False) -> None:
+        """Raises LeaseLost. If `busy` is set afterwards, derived rows are still being rebuilt.
+
+        While more events wait (`behind`), less is rebuilt. Storing an event is cheap, and one
+        rebuild serves all that have come by then, so the lag stays bounded however fast they come.
+        """
         leases.renew(self._lease)
         batch = Batch(self._cluster, timezone.now())
         by_kind: defaultdict[Kind, list[Event]] = defaultdict(list)
@@ -60,7 +64,7 @@ class Observer:
                 batch.topics.add(table.topic)
         # Rebuilding a node before all its pods have come would be wasted, and briefly wrong.
         if not any(map(self._awaited, self._sources)):
-            self.busy = outdated.rebuild(batch)
+            self.busy = outdated.rebuild(batch, briefly=behind)
             if not self.busy:
                 self._announce(batch)
         if not batch.empty:

@@ -18,6 +18,7 @@ from devices.services.observe.kinds import Dependent
 from quotas.prepared import prepared
 
 AT_ONCE = 200
+BRIEFLY = 40
 
 # Each takes row ids with their keys, and returns what it outdates in turn, further down this list.
 PROJECTIONS: dict[Kind, Callable[[Batch, dict[str, str]], Iterable[Dependent]]] = {
@@ -36,18 +37,19 @@ def mark(batch: Batch, dependents: Iterable[Dependent]) -> None:
     mirror.upsert(Outdated, rows, cluster_id=cluster.pk)
 
 
-def rebuild(batch: Batch) -> bool:
+def rebuild(batch: Batch, *, briefly: bool = False) -> bool:
     """Work off a part of the queue, oldest first, and say whether more may be left."""
+    limit = BRIEFLY if briefly else AT_ONCE
     more = False
     for kind, project in PROJECTIONS.items():
-        if keys := dict(_due(batch.cluster.pk, kind.value)):
+        if keys := dict(_due(batch.cluster.pk, kind.value, limit=limit)):
             mirror.delete(Outdated, keys)
             mark(batch, project(batch, keys))
-            more |= len(keys) == AT_ONCE
+            more |= len(keys) == limit
     return more
 
 
 @prepared
-def _due(cluster_id: int, kind: str) -> QuerySet[Outdated, Any]:
+def _due(cluster_id: int, kind: str, *, limit: int) -> QuerySet[Outdated, Any]:
     queue = Outdated.objects.filter(cluster=cluster_id, kind=kind, since__lte=Now())
-    return queue.order_by("since").values_list("id", "name")[:AT_ONCE]
+    return queue.order_by("since").values_list("id", "name")[:limit]

@@ -19,8 +19,8 @@ pytest_plugins = [
 # These run only when named on the command line: `make bench`, `make test-package` and so on.
 collect_ignore = ["benchmarks", "chaos", "packaging", "upstream"]
 
-# Tests that run many programs go in two lanes, ahead of the others that need no database. More of
-# them at once would starve each other on a small machine.
+# Tests that run many programs go in two lanes, ahead of all others. More of them at once
+# would starve each other on a small machine.
 LANES = {
     "first": (
         "e2e/test_admission e2e/test_bindings e2e/test_dra e2e/test_inventory e2e/test_quotas "
@@ -33,12 +33,13 @@ LANES = {
 }
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
     lanes = {f"tests/{file}.py": lane for lane, files in LANES.items() for file in files.split()}
-    items.sort(key=lambda item: item.location[0] not in lanes)
     for item in items:
         item.add_marker(pytest.mark.xdist_group(lanes.get(item.location[0], item.location[0])))
+    yield
+    items.sort(key=lambda item: item.location[0] not in lanes)  # after pytest-django's own sort
 
 
 def pytest_collection_finish():

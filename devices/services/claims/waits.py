@@ -12,13 +12,14 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
+from devices.access import SYSTEM
 from devices.inventory.events import Kind
 from devices.inventory.objects import Pod
 from devices.models import Cluster, Severity, Wait, Workload
 from devices.models.observed import stable_id
 from devices.queries.listing import grouped
 from devices.queries.rooms import Rooms, in_reach, kind_of, rooms
-from devices.services import feed, findings
+from devices.services import audit, feed, findings
 from devices.services.findings import Found
 from devices.simulations.results import several
 
@@ -83,9 +84,19 @@ def review(cluster_id: int, now: datetime) -> list[Prompt]:
     return prompts[:MAX_PROMPTS]
 
 
+@transaction.atomic
 def prompted(prompt: Prompt, at: datetime) -> None:
     """`at` is from before the prompt was sent, so that the refusal which answers it comes later."""
     Wait.objects.filter(pk=prompt.wait.pk).update(prompted_at=at, prompted_for=prompt.room)
+    of = prompt.pod.metadata
+    audit.record(
+        SYSTEM,
+        "pod.retry",
+        f"{of.namespace}/{of.name}",
+        cluster=prompt.wait.cluster,
+        namespace=of.namespace,
+        reason="There is room for it now, so it was annotated for the scheduler to try again.",
+    )
 
 
 def _still_waiting(cluster_id: int, now: datetime) -> Iterator[tuple[Wait, Pod]]:

@@ -120,6 +120,19 @@ def test_a_pod_deleted_in_mid_bind_has_failed_to_bind(stage):
     assert claim_of(pod).termination_type == "failed_to_bind"
 
 
+def test_the_schedulers_copy_of_a_pod_spares_a_request_but_binds_no_successor(stage):
+    kept, replaced = stage.create("kept", 1), stage.create("replaced", 1)
+    for pod in (kept, replaced):
+        filtered(stage.fleet, pod, "a")
+    stage.cluster.delete(replaced)
+    successor = stage.create("replaced", 1)
+
+    assert stage.bind(replaced) and stage.node_of(successor) is None
+    assert claim_of(replaced).termination_type == "failed_to_bind"
+    stage.intercept("GET", unanswered)
+    assert (stage.bind(kept), stage.node_of(kept)) == ("", "a")
+
+
 def test_a_pod_edited_in_mid_bind_is_bound(stage):
     pod, edit = stage.create(), {"metadata": {"labels": {"edited": "yes"}}}
     stage.intercept("POST", lambda send: (stage.cluster.patch(pod, edit), send()))

@@ -1,13 +1,15 @@
 import pytest
 from django.apps import apps
+from django.db.models import F
 from msgspec import Raw
 
 from devices.inventory.events import Changed, Heard, Kind, Listed, SourceState
-from devices.models import Change, Node, Problem, Slot, Source, Workload
+from devices.models import Change, Node, Problem, Review, Slot, Source, Workload
 from devices.models.observed import Mirrored
-from devices.services import clusters, leases
+from devices.services import clusters, leases, reconciler
 from devices.services.observe import Observer, outdated
-from tests.support.fleet import GPU, Fleet, instance, node, pod, raw
+from devices.services.reconciler import rounds
+from tests.support.fleet import GPU, Fleet, event, instance, node, pod, raw
 
 
 def names(model):
@@ -148,3 +150,17 @@ def test_nothing_that_people_declared_or_that_happened_points_at_an_observed_row
         if not issubclass(model, Mirrored)
     ]
     assert pointing == []
+
+
+def test_while_behind_events_are_stored_first_and_reviews_wait_a_while(fleet, monkeypatch):
+    monkeypatch.setattr(outdated, "BRIEFLY", 2)
+    nodes = [node(f"n{n}", resources={GPU: 1}) for n in range(5)]
+
+    fleet.observer.apply([event(each, deleted=False) for each in nodes], behind=True)
+
+    assert (Node.objects.count(), Node.objects.filter(resources__free=1).count()) == (5, 2)
+    assert fleet.observer.busy and reconciler.due_clusters() == []
+    Review.objects.update(due_at=F("due_at") - rounds.GIVES_WAY_FOR)
+    assert reconciler.due_clusters() == [fleet.cluster.pk]
+    fleet.apply()
+    assert Node.objects.filter(resources__free=1).count() == 5

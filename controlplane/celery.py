@@ -26,6 +26,11 @@ os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 app = Celery("slotboard")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.conf.task_default_queue = WORK_QUEUE
+app.conf.task_routes = {
+    "controlplane.tasks.sync.sync_cluster": {"queue": SYNC_QUEUE},
+    # That queue has threads to spare for waiting on the network.
+    "controlplane.tasks.utilisation.read_prometheus": {"queue": SYNC_QUEUE},
+}
 
 stopping = threading.Event()  # tells long tasks that their worker is shutting down
 worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)

@@ -33,8 +33,22 @@ LANES = {
 }
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--only-database",
+        action="store_true",
+        help="leave out the tests that are the same whatever Django's database is",
+    )
+
+
+def _uses_database(item):
+    return item.get_closest_marker("django_db") or {"db", "transactional_db"} & {*item.fixturenames}
+
+
 @pytest.hookimpl(wrapper=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("only_database"):
+        items[:] = filter(_uses_database, items)
     lanes = {f"tests/{file}.py": lane for lane, files in LANES.items() for file in files.split()}
     for item in items:
         item.add_marker(pytest.mark.xdist_group(lanes.get(item.location[0], item.location[0])))

@@ -1,13 +1,13 @@
 """Keeps one turn of sync running for each cluster."""
 
-from controlplane.celery import SYNC_QUEUE, app, every, stopping
+from controlplane.celery import app, every, stopping
 from devices.models import Cluster
 from devices.services import leases
 
 WAITS_FOR = 10  # seconds in the queue, after which beat has sent another
 
 
-@app.task(queue=SYNC_QUEUE, expires=WAITS_FOR)
+@app.task(expires=WAITS_FOR)
 def sync_cluster(cluster_id: int) -> None:
     # Imported here, since every process loads this module and only workers need these.
     from controlplane import demo

@@ -3,13 +3,12 @@
 from django.utils import timezone
 
 from controlplane import prometheus
-from controlplane.celery import SYNC_QUEUE, app, every
+from controlplane.celery import app, every
 from devices.models import Prometheus
 from devices.services import utilisation
 
 
-# On sync's queue, which has threads to spare for waiting on the network.
-@app.task(queue=SYNC_QUEUE, expires=utilisation.READ_EVERY.total_seconds())
+@app.task(expires=utilisation.READ_EVERY.total_seconds())
 def read_prometheus(source_id: int) -> None:
     for source in Prometheus.objects.filter(pk=source_id).select_related("cluster"):
         now = timezone.now().replace(microsecond=0)

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import httpx
 import pytest
@@ -16,13 +17,23 @@ from tests.support.polling import eventually
 from tests.support.processes import Process
 from tests.support.slotboard import Server, agent_flags, clean_environment
 
+UV = Path(sys.executable).with_name("uv")
+
 
 class Installation:
     """A new virtual environment."""
 
     def __init__(self, folder):
         self.folder, self.bin = folder, folder / "venv/bin"
-        subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
+        subprocess.run(
+            [UV, "venv", "-q", "--seed", "-p", sys.executable, folder / "venv"], check=True
+        )
+
+    def prepare(self, *requirements):
+        """Other projects' packages, which would take pip most of a minute."""
+        subprocess.run(
+            [UV, "pip", "install", "-q", "-p", self.bin / "python", *requirements], check=True
+        )
 
     def pip(self, *arguments):
         subprocess.run([self.bin / "pip", "--quiet", *arguments], cwd=self.folder, check=True)
@@ -71,20 +82,19 @@ def test_wheel_as_the_two_images_install_it(tmp_path, lab):
     tracked = subprocess.check_output(["git", "ls-files", *packages], cwd=ROOT, text=True)
     assert set(tracked.splitlines()) <= shipped
 
-    installed.pip(
-        "install", "--no-compile", "-c", locked, "-r", ROOT / "deploy/agent-requirements.txt"
-    )
+    installed.prepare("-c", locked, "-r", ROOT / "deploy/agent-requirements.txt")
     installed.pip("install", "--no-compile", "--no-deps", wheel)
     assert not (installed.bin / "django-admin").exists()
     installed.check_agent(lab)
 
-    installed.pip("install", "--no-compile", "-r", locked)
+    installed.prepare("-r", locked)
     installed.check_server()
 
 
 def test_install_from_git(tmp_path, lab):
     """Of the last commit, with the newest dependencies that it allows."""
     installed = Installation(tmp_path)
+    installed.prepare("-r", ROOT / "pyproject.toml")
     installed.pip("install", "--no-compile", f"git+{ROOT.as_uri()}")
     installed.check_agent(lab)
     installed.check_server()

@@ -21,5 +21,6 @@ def test_generated_requests(tmp_path):
         # Without the demo's clusters, the routes after this one would have nothing to work on.
         command += ["--exclude-operation-id", "clusters_destroy"]
         ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert ended.returncode == 0, ended.stdout[-20_000:]
+        print(ended.stdout[-20_000:])
+        assert ended.returncode == 0
         assert "Traceback" not in server.log

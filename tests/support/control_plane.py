@@ -114,6 +114,7 @@ class ControlPlane(KubeClient):
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
             "--unsafe-no-fsync",
+            f"--quota-backend-bytes={8 << 30}",
         )
 
     def _start_controller_manager(self):

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
 from django import forms
-from django.db.models import F, Model, QuerySet, Subquery
+from django.db.models import Model, OrderBy, QuerySet, Subquery
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
@@ -84,15 +84,25 @@ def paginate(
 
 
 def sort(request: HttpRequest, rows: QuerySet[Stored], columns: Columns) -> QuerySet[Stored]:
-    """Order by the column that `?sort=KEY` or `-KEY` names. Ties keep their order."""
+    """Order by the column that `?sort=KEY` names, then as before. `-KEY` is the exact reverse.
+
+    One index therefore serves both.
+    """
     wanted = request.GET.get("sort", "")
     column = columns.get(wanted.removeprefix("-"))
     if column is None:
         return rows
     # PostgreSQL uses no index for an order that places nulls, so only computed columns do that.
-    key, nulls_last = (F(column), None) if isinstance(column, str) else (column, True)
-    direction = key.desc if wanted.startswith("-") else key.asc
-    return rows.order_by(direction(nulls_last=nulls_last), *(rows.query.order_by or ["pk"]))
+    descending, order = wanted.startswith("-"), rows.query.order_by or ["pk"]
+    if order[0] == f"-{column}":
+        return rows if descending else rows.reverse()
+    key: str | OrderBy
+    if isinstance(column, str):
+        key = column
+    else:
+        key = column.asc(nulls_first=True) if descending else column.asc(nulls_last=True)
+    rows = rows.order_by(key, *order)
+    return rows.reverse() if descending else rows
 
 
 def page_of(

@@ -1762,8 +1762,8 @@ class Migration(migrations.Migration):
             options={
                 "indexes": [
                     models.Index(
-                        fields=["-assumed_at", "id", "cluster", "namespace"],
-                        name="devices_cla_assumed_0885de_idx",
+                        fields=["-assumed_at", "id", "cluster", "namespace", "pod", "node"],
+                        name="devices_cla_assumed_a147ca_idx",
                     ),
                     models.Index(fields=["pod"], name="devices_cla_pod_e23b28_idx"),
                     models.Index(fields=["node", "state"], name="devices_cla_node_18a06d_idx"),
@@ -1956,7 +1956,8 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="device",
             index=devices.models.indexes.SubstringIndex(
-                fields=["order", "id", "cluster", "search"], name="device_search"
+                fields=["order", "id", "cluster", "source", "shared", "resource", "search"],
+                name="device_search",
             ),
         ),
         migrations.AddIndex(
@@ -2281,6 +2282,22 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="charge",
             index=models.Index(
+                condition=models.Q(("held_since__isnull", False)),
+                fields=[
+                    "team",
+                    "cluster",
+                    "namespace",
+                    "resource",
+                    "closed_at",
+                    "held_since",
+                    "amount",
+                ],
+                name="held_charges",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="charge",
+            index=models.Index(
                 condition=models.Q(("closed_at__isnull", False)),
                 fields=["closed_at"],
                 name="closed_charges",
@@ -2306,7 +2323,25 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="workload",
-            index=models.Index(fields=["created_at"], name="devices_wor_created_89a162_idx"),
+            index=models.Index(
+                fields=[
+                    "created_at",
+                    "namespace",
+                    "owner_name",
+                    "owner_kind",
+                    "cluster",
+                    "name",
+                    "id",
+                ],
+                name="devices_wor_created_89df34_idx",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="workload",
+            index=models.Index(
+                fields=["phase", "namespace", "owner_name", "owner_kind", "cluster", "name", "id"],
+                name="devices_wor_phase_aa80c2_idx",
+            ),
         ),
         migrations.AddIndex(
             model_name="workload",

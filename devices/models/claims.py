@@ -50,7 +50,7 @@ class Claim(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["-assumed_at", "id", "cluster", "namespace"]),
+            models.Index(fields=["-assumed_at", "id", "cluster", "namespace", "pod", "node"]),
             models.Index(fields=["pod"]),
             models.Index(fields=["node", "state"]),
             models.Index(fields=["state", "termination_type", "released_at"]),

@@ -93,7 +93,10 @@ class Device(Mirrored):
             models.Index(fields=["key", "cluster", "source"]),
             models.Index(fields=["pool", "cluster"]),
             models.Index(fields=["configuration", "cluster"]),
-            SubstringIndex(fields=["order", "id", "cluster", "search"], name="device_search"),
+            SubstringIndex(
+                fields=["order", "id", "cluster", "source", "shared", "resource", "search"],
+                name="device_search",
+            ),
             models.Index(fields=["node", "cluster"]),
         ]
 

@@ -14,6 +14,8 @@ from devices.inventory.slots import AgentState
 from devices.models.clusters import Cluster
 from devices.models.indexes import SubstringIndex, WideIndex
 
+OWNER = ("namespace", "owner_name", "owner_kind", "cluster")
+
 
 def stable_id(*parts: str | int) -> str:
     """An opaque, URL-safe id that depends only on natural keys, and so survives a resync."""
@@ -156,20 +158,13 @@ class Workload(Observed):
     class Meta:
         indexes = [
             models.Index(fields=["node", "cluster"]),
-            models.Index(fields=["created_at"]),
+            models.Index(fields=["created_at", *OWNER, "name", "id"]),
+            models.Index(fields=["phase", *OWNER, "name", "id"]),
             SubstringIndex(fields=["name", "id", "search"], name="pod_search"),
             # Counts and searches read this alone, in place of the far wider table.
-            models.Index(
-                fields=[
-                    *("namespace", "owner_name", "owner_kind", "cluster"),
-                    *("phase", "reason", "wants_devices", "name", "id"),
-                ]
-            ),
+            models.Index(fields=[*OWNER, "phase", "reason", "wants_devices", "name", "id"]),
             WideIndex(
-                fields=[
-                    *("namespace", "owner_name", "owner_kind", "cluster"),
-                    *("wants_devices", "finished", "requests"),
-                ],
+                fields=[*OWNER, "wants_devices", "finished", "requests"],
                 condition=models.Q(wants_devices=True),
                 name="requests_by_owner",
             ),

@@ -125,6 +125,14 @@ class Charge(models.Model):
             ),
             models.Index(fields=["namespace", "name", "id"], condition=OPEN, name="listed_charges"),
             models.Index(
+                fields=[
+                    *("team", "cluster", "namespace", "resource"),
+                    *("closed_at", "held_since", "amount"),
+                ],
+                condition=models.Q(held_since__isnull=False),
+                name="held_charges",
+            ),
+            models.Index(
                 fields=["closed_at"],
                 condition=models.Q(closed_at__isnull=False),
                 name="closed_charges",

@@ -77,7 +77,8 @@ def offering(resource: str) -> Q:
     """A filter for devices. Akri offers each under its own name and its Configuration's,
     and DRA under its driver's and its classes'."""
     if not resource.startswith(RESOURCE_PREFIX):
-        return Q(resource=resource) | Q(classes__contains=f" {resource} ")
+        of_class = Q(source=DeviceSource.DRA) & Q(classes__contains=f" {resource} ")
+        return Q(resource=resource) | of_class
     name = resource.removeprefix(RESOURCE_PREFIX)
     return Q(resource=resource) | Q(Q(name=name) | Q(configuration=name), source=DeviceSource.AKRI)
 

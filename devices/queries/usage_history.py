@@ -1,17 +1,17 @@
 """Teams' usage over time, and the device-hours that they have held."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from django import forms
-from django.db.models import DurationField, OuterRef, Q, Subquery, Sum, Value
+from django.db.models import F, FloatField, Func, OuterRef, Q, Subquery, Sum, Value
 from django.db.models.functions import Coalesce, Greatest, Least
 from django.utils import timezone
 
 from devices.access import Viewer
 from devices.errors import Invalid
-from devices.models import Charge, UsageSample
+from devices.models import Charge, Cluster, Team, UsageSample
 from devices.queries.listing import Params, Row, grouped
 from devices.queries.reading import Reading
 from devices.queries.teams import TEAMS, in_teams
@@ -46,6 +46,17 @@ class DeviceHours(Row, frozen=True):
     namespace: str
     resource: str
     hours: float
+
+
+class HoursBetween(Func):
+    """The first time less the second. On SQLite, Django would subtract each pair in Python."""
+
+    template, arg_joiner = "EXTRACT(EPOCH FROM %(expressions)s) / 3600", " - "
+    output_field = FloatField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **options: Any) -> Any:
+        template, joiner = "((julianday(%(expressions)s)) * 24)", ") - julianday("
+        return self.as_sql(compiler, connection, template=template, arg_joiner=joiner, **options)
 
 
 def period_in(params: Params) -> Period:
@@ -83,17 +94,24 @@ def device_hours(viewer: Viewer, params: Params) -> list[DeviceHours]:
         team = TEAMS.record(Reading(viewer), name)
         charges = charges.filter(team__in=claims.read(claims.families([team.pk])).subtree(team.pk))
     until = Value(period.until)
-    span = Least(Coalesce("closed_at", until), until) - Greatest("held_since", Value(period.since))
-    rows = charges.values_list(
-        "team__name", "team__parent__name", "cluster__name", "namespace", "resource", "amount"
+    hours = HoursBetween(
+        Least(Coalesce("closed_at", until), until), Greatest("held_since", Value(period.since))
     )
-    hours: defaultdict[tuple[str, str, str, str, str], float] = defaultdict(float)
-    for team_name, parent, cluster, namespace, resource, amount, held in rows.annotate(
-        held=Sum(span, output_field=DurationField())
-    ):
-        key = (team_name, parent or "", cluster, namespace, resource)
-        hours[key] += amount * (held / timedelta(hours=1))
-    return [DeviceHours(*key, round(total, 4)) for key, total in sorted(hours.items())]
+    # By ids, as the index has them: joining each charge to its names would take most of the time.
+    totals = list(
+        charges.values_list("team", "cluster", "namespace", "resource").annotate(
+            hours=Sum(hours * F("amount"), output_field=FloatField())
+        )
+    )
+    teams = Team.objects.values_list("pk", "name", "parent__name")
+    names = {pk: (name, parent or "") for pk, name, parent in teams}
+    clusters = dict(Cluster.objects.values_list("pk", "name"))
+    rows = [
+        (*names[team], clusters[cluster], namespace, resource, round(total, 4))
+        for team, cluster, namespace, resource, total in totals
+        if team in names and cluster in clusters  # unless removed just now
+    ]
+    return [DeviceHours(*row) for row in sorted(rows)]
 
 
 def _moment(params: Params, name: str) -> datetime | None:

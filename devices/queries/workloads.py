@@ -76,7 +76,7 @@ def _misaligned() -> QuerySet:
 
 class CommonFilters(ClusterFilters):
     namespace = Text("Its namespace.")
-    node = Text("A pod's node.")
+    node = Text("A pod's node.", method="on_node")
     phase = OneOf(PHASES, "A pod's phase.")
     reason = Text("Why a pod failed, such as TopologyAffinityError.")
     resource = Text(
@@ -86,6 +86,10 @@ class CommonFilters(ClusterFilters):
     devices = Flag("Whether a pod requests devices, or holds anything pinned.", method="equipped")
     misaligned = Flag("Whether a pod is split across NUMA nodes.", method="split")
     q = Text("Words in its namespace or name.", method="search")
+
+    def on_node(self, rows: QuerySet, _: str, node: str) -> QuerySet:
+        # Beside a phase, SQLite would otherwise read all the pods in that phase.
+        return rows.filter(pk__in=models.Workload.objects.filter(node=node).values("pk"))
 
     def requesting(self, rows: QuerySet, _: str, resource: str) -> QuerySet:
         holding = Exists(_assignments().filter(devices__has_key=resource))

@@ -21,9 +21,11 @@ PAGES += ["/nodes/test/node-00001/", "/nodes/?sort=-stranded", "/devices/?view=t
 PAGES += ["/devices/?state=free", "/search/?q=node-0001", "/search/?q=no-such-thing"]
 PAGES += ["/?cluster=test", "/devices/?cluster=test", "/devices/?state=leaked", "/teams/team-00/"]
 PAGES += ["/workloads/?view=pods&sort=-created", "/workloads/?view=pods&sort=name"]
-# These read a whole index or table: a sum, orders that no index has, and filters with no match.
-SCANS = ["/teams/-/hours/", "/workloads/?sort=name", "/workloads/?view=pods&sort=phase"]
+PAGES += ["/workloads/?view=pods&sort=phase", "/workloads/?view=pods&phase=Unknown"]
+# These read a whole index: a sum, an order that no index has, and filters with late or no matches.
+SCANS = ["/teams/-/hours/", "/workloads/?sort=name", "/workloads/?resource=none"]
 SCANS += ["/workloads/?q=no-such-thing", "/claims/?q=no-such-thing", "/devices/?resource=none"]
+SCANS += ["/api/v1/slots/?resource=nvidia.com/gpu"]
 LISTS = [
     "nodes",
     "devices",

@@ -1,5 +1,7 @@
 import csv
 
+import pytest
+
 from devices.inventory.events import Heard, Kind, SourceState
 from devices.models import NodeResource
 from tests.support.fleet import GPU, Fleet, instance, node, pod
@@ -35,6 +37,16 @@ def test_nodes_sort_by_stranded_devices_with_unknown_last(fleet, admin):
     page = read(admin, by_stranded)
     assert row_names(page) == ["c", "b", "a"]
     assert row_names(read(admin, page.select_one("[aria-sort] a")["href"])) == ["b", "c", "a"]
+
+
+@pytest.mark.parametrize(
+    "url", ["/workloads/?view=pods&sort={}phase", "/claims/?sort={}assumed", "/claims/?sort={}node"]
+)
+def test_descending_order_is_the_exact_reverse(busy, admin, url):
+    ascending, descending = (row_names(read(admin, url.format(sign))) for sign in ("", "-"))
+
+    assert len(set(ascending)) > 1
+    assert descending == ascending[::-1]
 
 
 def test_paging_keeps_the_filters_and_misses_nothing(fleet, admin):

@@ -927,6 +927,7 @@ class Migration(migrations.Migration):
                 (
                     "cluster",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="+",
                         to="devices.cluster",
@@ -2130,8 +2131,18 @@ class Migration(migrations.Migration):
             index=models.Index(fields=["name", "cluster"], name="devices_nod_name_9effe4_idx"),
         ),
         migrations.AddIndex(
+            model_name="outdated",
+            index=models.Index(
+                fields=["cluster", "kind", "since"], name="devices_out_cluster_6bd739_idx"
+            ),
+        ),
+        migrations.AddIndex(
             model_name="pool",
             index=models.Index(fields=["key", "id"], name="devices_poo_key_f21509_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="pool",
+            index=models.Index(fields=["key", "cluster"], name="devices_poo_key_068769_idx"),
         ),
         migrations.AddIndex(
             model_name="problem",

@@ -73,4 +73,4 @@ class Pool(Mirrored):
     )
 
     class Meta:
-        indexes = [models.Index(fields=["key", "id"])]
+        indexes = [models.Index(fields=["key", "id"]), models.Index(fields=["key", "cluster"])]

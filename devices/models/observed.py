@@ -205,10 +205,13 @@ class Outdated(models.Model):
     """A node, Instance or pool whose derived rows must be rebuilt. It outlives a crash."""
 
     id = models.TextField(primary_key=True, help_text="The Node's or DeviceInstance's.")
-    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
     kind = models.TextField()
     name = models.TextField()
     since = models.DateTimeField(db_default=Now(), help_text="It may lie ahead.")
+
+    class Meta:
+        indexes = [models.Index(fields=["cluster", "kind", "since"])]
 
     def __str__(self) -> str:
         return self.name

@@ -2094,6 +2094,12 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
+            model_name="assignment",
+            index=models.Index(
+                condition=models.Q(("devices", {})), fields=["workload_id"], name="pods_only_pinned"
+            ),
+        ),
+        migrations.AddIndex(
             model_name="nodereport",
             index=models.Index(fields=["name", "cluster"], name="devices_nod_name_4f5b43_idx"),
         ),
@@ -2388,6 +2394,7 @@ class Migration(migrations.Migration):
                     "cluster",
                     "wants_devices",
                     "finished",
+                    "id",
                     "requests",
                 ],
                 name="requests_by_owner",

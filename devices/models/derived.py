@@ -64,7 +64,10 @@ class Assignment(Mirrored):
         indexes = [
             models.Index(
                 fields=["workload_id"], condition=models.Q(misaligned=True), name="misaligned_pods"
-            )
+            ),
+            models.Index(
+                fields=["workload_id"], condition=models.Q(devices={}), name="pods_only_pinned"
+            ),
         ]
 
 

@@ -164,7 +164,7 @@ class Workload(Observed):
             # Counts and searches read this alone, in place of the far wider table.
             models.Index(fields=[*OWNER, "phase", "reason", "wants_devices", "name", "id"]),
             WideIndex(
-                fields=[*OWNER, "wants_devices", "finished", "requests"],
+                fields=[*OWNER, "wants_devices", "finished", "id", "requests"],
                 condition=models.Q(wants_devices=True),
                 name="requests_by_owner",
             ),

@@ -107,14 +107,14 @@ def containing(text: str, *fields: str) -> Q:
     )
 
 
-def or_few(condition: Q, ids: QuerySet) -> Q:
+def or_few(condition: Q, ids: QuerySet, field: str = "pk") -> Q:
     """The `condition` or, if they are few, the `ids` of the rows that meet it.
 
     Rare rows are best found in an index of their own, and common ones by reading the list in its
     order until a page is full. A database cannot tell which it has been asked for, so this looks.
     """
     first = list(ids[: FEW + 1])
-    return condition if len(first) > FEW else Q(pk__in=first)
+    return condition if len(first) > FEW else Q((f"{field}__in", first))
 
 
 def whether(rows: QuerySet, wanted: bool, condition: Any) -> QuerySet:

@@ -4,7 +4,7 @@ from datetime import datetime
 from operator import attrgetter
 from typing import Any
 
-from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
 
 from devices import models
 from devices.access import Viewer
@@ -92,6 +92,15 @@ def seen_by(viewer: Viewer, **holder: str) -> QuerySet[models.Sighting]:
     return models.Sighting.objects.filter(viewer.in_namespaces(), **holder)
 
 
+def _of_devices(slots: QuerySet, condition: Q) -> QuerySet:
+    """A slot's order begins with its device's, so none comes before the first such device."""
+    devices = models.Device.objects.filter(condition).order_by("order")
+    common = Q(
+        Exists(devices.filter(pk=OuterRef("device"))), order__gte=devices.values("order")[:1]
+    )
+    return slots.filter(or_few(common, devices.values_list("pk", flat=True), "device"))
+
+
 class SlotFilters(ClusterFilters):
     name = Text("The slot's name.")
     node = Text("A node that reaches its device.", method="on_node")
@@ -107,7 +116,7 @@ class SlotFilters(ClusterFilters):
         return rows.filter(device_id__in=reached_from(node))
 
     def of_resource(self, rows: QuerySet, _: str, resource: str) -> QuerySet:
-        return rows.filter(device__in=models.Device.objects.filter(offering(resource)))
+        return _of_devices(rows, offering(resource))
 
     def of_device(self, rows: QuerySet, _: str, device: str) -> QuerySet:
         return rows.filter(device__in=models.Device.objects.filter(Q(name=device) | Q(pk=device)))
@@ -120,7 +129,7 @@ class SlotFilters(ClusterFilters):
         return rows.filter(pk__in=seen_by(self.reading.viewer, **{field: value}).values("slot_id"))
 
     def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
-        return rows.filter(device__in=models.Device.objects.filter(devices_matching(text)))
+        return _of_devices(rows, devices_matching(text))
 
 
 def describe_slots(reading: Reading, slots: list[Any]) -> list[Slot]:

@@ -66,8 +66,10 @@ class Workload(Row, frozen=True):
     last_seen: datetime | None
 
 
-def _assignments() -> QuerySet[models.Assignment]:
-    return models.Assignment.objects.filter(workload_id=OuterRef("pk"))
+def _assigned(**what: Any) -> Q:
+    """A filter for the pods that hold `what`."""
+    ids = models.Assignment.objects.filter(**what).values_list("workload_id", flat=True)
+    return or_few(Q(Exists(ids.filter(workload_id=OuterRef("pk")))), ids)
 
 
 def _misaligned() -> QuerySet:
@@ -92,11 +94,11 @@ class CommonFilters(ClusterFilters):
         return rows.filter(pk__in=models.Workload.objects.filter(node=node).values("pk"))
 
     def requesting(self, rows: QuerySet, _: str, resource: str) -> QuerySet:
-        holding = Exists(_assignments().filter(devices__has_key=resource))
-        return rows.filter(Q(requests__has_key=resource) | Q(holding), wants_devices=True)
+        holding = _assigned(devices__has_key=resource)
+        return rows.filter(Q(requests__has_key=resource) | holding, wants_devices=True)
 
     def equipped(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
-        return whether(rows, wanted, Q(wants_devices=True) | Q(Exists(_assignments())))
+        return whether(rows, wanted, Q(wants_devices=True) | _assigned(devices={}))
 
     def split(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
         return whether(rows, wanted, Q(pk__in=_misaligned()))

@@ -22,10 +22,11 @@ PAGES += ["/devices/?state=free", "/search/?q=node-0001", "/search/?q=no-such-th
 PAGES += ["/?cluster=test", "/devices/?cluster=test", "/devices/?state=leaked", "/teams/team-00/"]
 PAGES += ["/workloads/?view=pods&sort=-created", "/workloads/?view=pods&sort=name"]
 PAGES += ["/workloads/?view=pods&sort=phase", "/workloads/?view=pods&phase=Unknown"]
+PAGES += ["/workloads/?view=all"]
 # These read a whole index: a sum, an order that no index has, and filters with late or no matches.
 SCANS = ["/teams/-/hours/", "/workloads/?sort=name", "/workloads/?resource=none"]
 SCANS += ["/workloads/?q=no-such-thing", "/claims/?q=no-such-thing", "/devices/?resource=none"]
-SCANS += ["/api/v1/slots/?resource=nvidia.com/gpu"]
+SCANS += ["/api/v1/slots/?resource=nvidia.com/gpu", "/workloads/?view=all&sort=name"]
 LISTS = [
     "nodes",
     "devices",

@@ -14,9 +14,12 @@ from devices.queries.workloads import WORKLOADS
 from tests.support.fleet import GPU, pod
 
 
-@pytest.mark.parametrize("few", [0, filters.FEW])
-def test_rare_and_common_states_are_found_alike(fleet, monkeypatch, few):
-    monkeypatch.setattr(filters, "FEW", few)
+@pytest.fixture(params=[0, filters.FEW], ids=["common", "rare"])
+def any_rarity(request, monkeypatch):
+    monkeypatch.setattr(filters, "FEW", request.param)
+
+
+def test_rare_and_common_states_are_found_alike(fleet, any_rarity):
     fleet.add_node("a", {GPU: {"free": 0, "held": 0, "leaked": 1}})
     fleet.add_node("b", {GPU: {"unknown": 0}})
     fleet.run(pod("train", gpus=2), "a", devices={GPU: ["held", "leaked"]})
@@ -26,6 +29,31 @@ def test_rare_and_common_states_are_found_alike(fleet, monkeypatch, few):
     for state in ("free", "held", "leaked", "unknown"):
         assert [each.name for each in DEVICES.each(SYSTEM, {"state": state})] == [state]
         assert [each.device for each in SLOTS.each(SYSTEM, {"state": state})] == [state]
+
+
+def test_slots_are_found_by_their_device(fleet, any_rarity):
+    resources = ["a.example/nic", GPU, "z.example/fpga"]
+    fleet.add_node("a", {name: {f"{name[0]}-{n}": 0 for n in (2, 10)} for name in resources})
+
+    for name in resources:
+        for params in ({"resource": name}, {"q": name}):
+            found = [each.device for each in SLOTS.each(SYSTEM, params)]
+            assert found == [f"{name[0]}-2", f"{name[0]}-10"]
+
+
+def test_pods_are_found_by_what_they_ask_for_or_hold(fleet, any_rarity):
+    fleet.add_node("a")
+    fleet.run(pod("train", gpus=1), "a", devices={GPU: ["gpu-0"]})
+    fleet.run(pod("pinned"), "a", cpus=[2, 3])
+    fleet.run(pod("web"), "a")
+    fleet.put(pod("waiting", gpus=1))
+
+    def found(**params):
+        return [each.name for each in WORKLOADS.each(SYSTEM, params)]
+
+    assert found(devices="true") == ["pinned", "train", "waiting"]
+    assert found(devices="false") == ["web"]
+    assert found(resource=GPU) == ["train", "waiting"]
 
 
 def test_nodes_with_equal_counts_are_each_added(fleet):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import msgspec
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from devices import models
 from devices.bindings.controller import Controller, template_path
@@ -122,10 +122,10 @@ def held_by_others(choice: Choice, pods: QuerySet[models.Workload]) -> int:
 
 def _like(cluster_id: int, choice: Choice) -> QuerySet[models.Device]:
     beside = models.Attachment.objects.filter(cluster=cluster_id, node__in=choice.nodes[:20])
-    devices = models.Device.objects.filter(pk__in=beside.values("device_id"))
-    if choice.configuration:
-        return devices.filter(configuration=choice.configuration)
-    return devices.filter(resource=choice.resource)
+    field = "configuration" if choice.configuration else "resource"
+    # Asked of each in turn: SQLite would otherwise read every device of the Configuration.
+    alike = models.Device.objects.filter(pk=OuterRef("device"), **{field: getattr(choice, field)})
+    return models.Device.objects.filter(pk__in=beside.filter(Exists(alike)).values("device_id"))
 
 
 def _choices(role: str, devices: Iterable[models.Device]) -> list[Choice]:

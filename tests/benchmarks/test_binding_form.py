@@ -1,5 +1,6 @@
 """The binding form and its searches, with 5,000 devices and with 50,000."""
 
+import math
 import time
 
 import msgspec
@@ -72,15 +73,15 @@ def costs(fleet, client, last):
         "the nodes of a rare label": (nodes(f"kubernetes.io/hostname=robot-{last}"), "1 node"),
         "the preview": (row | {"action": "preview-only", "choice-0": chosen}, "The patch"),
     }
-    measured = {}
-    for name, (data, shown) in asked.items():
+    measured = dict.fromkeys(asked, math.inf)
+    for name, (data, shown) in 7 * list(asked.items()):  # in turns, to outlast a slow spell
 
         def request(data=data, shown=shown, name=name):
             response = client.post(FORM, data) if data else client.get(FORM)
             assert shown in response.content.decode(), name
 
         fleet.apply(*(Heard(kind, SourceState.WATCHING) for kind in Kind))
-        measured[name] = cost(request, runs=9, clock=CLOCK)
+        measured[name] = min(measured[name], cost(request, runs=2, clock=CLOCK))
     return measured
 
 

@@ -96,7 +96,9 @@ def test_twenty_simultaneous_pods_get_a_teams_two_gpus(stage, page):
     assert len(created) == 2
     assert sum(message in str(answer) for answer in answers) == 18
     expect(limits).to_contain_text("2 of 2")
-    expect(page.get_by_role("link", name=created[0]["metadata"]["name"])).to_be_visible()
+    expect(
+        page.get_by_role("link", name=created[0]["metadata"]["name"], exact=True)
+    ).to_be_visible()
     expect(page.locator("#live-heading .badge")).to_have_text("enforced")
 
     stage.cluster.delete(created[0])

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-import yaml
 
 from controlplane.agent.files import Unreadable, read_text
 from controlplane.agent.kubelet_flags import FIELDS, Flags, overridden, parse_flags
 from controlplane.kube import Client, KubeError
+from devices.errors import Invalid
+from devices.sources.documents import TooLarge, load_documents
 from devices.sources.kubelet import decode_settings
 
 Json = dict[str, Any]
@@ -101,10 +102,10 @@ def _drop_ins(folder: Path) -> list[Path]:
 def _read_config(path: Path) -> Json:
     text = read_text(path)
     try:
-        # JSON may be indented with tabs, which YAML forbids.
-        is_json = text.lstrip().startswith("{")
-        documents = [msgspec.json.decode(text)] if is_json else list(yaml.safe_load_all(text))
-    except (ValueError, yaml.YAMLError, RecursionError):
+        documents = load_documents(text, repeated_keys=True)
+    except TooLarge as error:
+        raise Unreadable(f"{path} is too large. {error.detail.rstrip('.')}") from None
+    except Invalid:
         raise Unreadable(f"{path} is neither YAML nor JSON") from None
     found = [
         each

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-import yaml
 from msgspec import Struct, field
 
 from controlplane.kube.errors import KubeconfigError
+from devices.errors import Invalid
+from devices.sources.documents import TooLarge, load_documents
 
 IN_CLUSTER = "in-cluster"  # the context that stands for the pod's service account
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -185,14 +186,15 @@ def _load(explicit: Path | None) -> _Files:
 
 def _parse(path: Path) -> _File:
     try:
-        # JSON may be indented with tabs, which this parser refuses.
-        documents = yaml.safe_load_all(re.sub(rb"(?m)^\t+", b" ", read_file(path, "kubeconfig")))
+        documents = load_documents(read_file(path, "kubeconfig"), MAX_BYTES, repeated_keys=True)
         first, *others = [_without_nulls(each) for each in documents if each] or [{}]
         file = msgspec.convert(first, _File)
-    except (yaml.YAMLError, RecursionError) as error:
-        # The parser's own message quotes the offending line, which may hold a token.
-        mark = getattr(error, "problem_mark", None)
-        where = f" (line {mark.line + 1})" if mark else ""
+    except TooLarge as error:
+        raise KubeconfigError(f"Cannot read the kubeconfig {path}. {error.detail}") from None
+    except Invalid as error:
+        # The rest of the message may quote the file, which holds tokens.
+        line = re.match(r"Line (\d+)", error.detail)
+        where = f" (line {line[1]})" if line else ""
         raise KubeconfigError(f"The kubeconfig {path} is not valid YAML{where}.") from None
     except ValueError as error:
         raise KubeconfigError(f"{path} is not a kubeconfig: {error}.") from None

@@ -1,4 +1,4 @@
-"""YAML and JSON as people save them, read within stated limits."""
+"""YAML and JSON as people save them, read within stated limits. Nothing else parses YAML."""
 
 import json
 import re
@@ -8,7 +8,7 @@ import yaml
 
 from devices.errors import Invalid
 
-MAX_BYTES = 4 << 20
+MAX_BYTES = 4 << 20  # as written, and again with every alias written out
 MAX_DEPTH = 100
 MAX_VALUES = 250_000  # with every alias written out
 
@@ -24,6 +24,10 @@ _SLIPS = {
 }
 _SPACE = re.compile(r"\s*")
 _TAG = "tag:yaml.org,2002:"
+
+
+class TooLarge(Invalid):
+    """Past a limit. Unlike a syntax error's, its words quote nothing from the document."""
 
 
 class _Loader(yaml.CSafeLoader):
@@ -50,14 +54,19 @@ for _name, _construct in _PLAIN.items():
     _Loader.add_constructor(_TAG + _name, _construct)
 
 
-def load_documents(source: str | bytes, max_bytes: int = MAX_BYTES) -> list[Any]:
-    """Every document that is not empty, as JSON values. Raises Invalid, naming the line."""
+def load_documents(
+    source: str | bytes, max_bytes: int = MAX_BYTES, *, repeated_keys: bool = False
+) -> list[Any]:
+    """Every document that is not empty, as JSON values. Raises Invalid, naming the line.
+
+    `repeated_keys` lets the last one win, for the files of programs that do the same.
+    """
     if len(source) > max_bytes:
-        raise Invalid(f"The document is larger than the limit of {max_bytes >> 20} MiB.")
+        raise TooLarge(f"The document is larger than the limit of {max_bytes >> 20} MiB.")
     try:
         text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
         text = text.removeprefix("\ufeff")
-        documents = _json_stream(text) or _yaml_stream(text)
+        documents = _json_stream(text) or _yaml_stream(text, max_bytes, repeated_keys)
     except UnicodeError as error:
         raise Invalid(f"The document is not UTF-8 text: {error}.") from None
     check_extent(documents)
@@ -74,10 +83,10 @@ def check_extent(value: Any) -> None:
         level = [child for children in nested for child in children]
         count += len(level)
         if count > MAX_VALUES:
-            raise Invalid(f"The document has more than the limit of {MAX_VALUES:,} values.")
+            raise TooLarge(f"The document has more than the limit of {MAX_VALUES:,} values.")
         if not level:
             return
-    raise Invalid(f"The document is {_TOO_DEEP}.")
+    raise TooLarge(f"The document is {_TOO_DEEP}.")
 
 
 def _json_stream(text: str) -> list[Any]:
@@ -100,9 +109,9 @@ def _skip_space(text: str, position: int) -> int:
     return match.end() if match else position
 
 
-def _yaml_stream(text: str) -> list[Any]:
+def _yaml_stream(text: str, max_bytes: int, repeated_keys: bool) -> list[Any]:
     try:
-        _inspect(text)
+        _inspect(text, max_bytes, repeated_keys)
         return list(yaml.load_all(text, _Loader))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
@@ -126,45 +135,54 @@ def _syntax_error(text: str, line: int, problem: str) -> Invalid:
 
 
 class _Collection:
-    def __init__(self, event: yaml.CollectionStartEvent, values_before: int) -> None:
+    def __init__(self, event: yaml.CollectionStartEvent, before: tuple[int, int]) -> None:
         self.anchor = event.anchor
-        self.values_before = values_before
+        self.values_before, self.bytes_before = before
         self.is_mapping = isinstance(event, yaml.MappingStartEvent)
         self.keys: set[str] = set()
         self.children = 0
 
-    def add(self, event: yaml.NodeEvent) -> str | None:
+    def add(self, event: yaml.NodeEvent, repeated_keys: bool) -> str | None:
         """Count a child, and say what is wrong with it, if anything."""
         self.children += 1
         if not self.is_mapping or self.children % 2 == 0:
             return None
         if not isinstance(event, yaml.ScalarEvent):
             return "a key must be plain text"
-        if event.value in self.keys and event.value != "<<":
+        if event.value in self.keys and event.value != "<<" and not repeated_keys:
             return f"{event.value[:60]!r} appears twice; is a `---` or an indent missing?"
         self.keys.add(event.value)
         return None
 
 
-def _inspect(text: str) -> None:
+def _inspect(text: str, max_bytes: int, repeated_keys: bool) -> None:
     """Refuse bombs, deep nesting and repeated keys from the events alone, before any is built."""
-    values = 0
-    sizes: dict[str | None, int] = {}
+    values = size = 0
+    anchors: dict[str | None, tuple[int, int]] = {}  # the values and bytes that an alias repeats
     stack: list[_Collection] = []
     for event in yaml.parse(text, _Loader):
         if isinstance(event, yaml.CollectionEndEvent):
             closed = stack.pop()
-            sizes[closed.anchor] = values - closed.values_before
+            anchors[closed.anchor] = values - closed.values_before, size - closed.bytes_before
         if not isinstance(event, yaml.NodeEvent):
             continue
-        problem = stack[-1].add(event) if stack else None
-        if isinstance(event, yaml.CollectionStartEvent):
-            stack.append(_Collection(event, values))
-            sizes[event.anchor] = MAX_VALUES  # Until it closes, an alias of it is endless.
-        values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if values > MAX_VALUES:
-            problem = f"more than the limit of {MAX_VALUES:,} values, with aliases written out"
-        if len(stack) > MAX_DEPTH:
-            problem = _TOO_DEEP
-        if problem:
+        if stack and (problem := stack[-1].add(event, repeated_keys)):
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
+        added = 1, 0
+        if isinstance(event, yaml.CollectionStartEvent):
+            stack.append(_Collection(event, (values, size)))
+            anchors[event.anchor] = MAX_VALUES, 0  # Until it closes, an alias of it is endless.
+        elif isinstance(event, yaml.ScalarEvent):
+            added = anchors[event.anchor] = 1, len(event.value.encode())
+        else:
+            added = anchors.get(event.anchor, added)
+        values, size = values + added[0], size + added[1]
+        if values > MAX_VALUES:
+            excess = f"more than the limit of {MAX_VALUES:,} values, with aliases written out"
+        elif size > max_bytes:
+            excess = f"larger than the limit of {max_bytes >> 20} MiB, with aliases written out"
+        elif len(stack) > MAX_DEPTH:
+            excess = _TOO_DEEP
+        else:
+            continue
+        raise TooLarge(f"Line {event.start_mark.line + 1 if event.start_mark else 1}: {excess}.")

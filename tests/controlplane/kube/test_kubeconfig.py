@@ -84,7 +84,7 @@ def test_reads_files_as_people_save_them(tmp_path, content):
     [
         (SOUND.replace("s3cret", "s3cret: [x"), r"not valid YAML \(line \d+\)"),
         ("[" * 5000, "not valid YAML"),
-        ("a: &a [*a]", "not valid YAML"),
+        ("a: &a [*a]", "with aliases written out"),
         ("just words", "is not a kubeconfig"),
         ("kind: Pod", "its kind is Pod"),
         ("", "has no contexts"),

@@ -1,6 +1,5 @@
 """Django's settings. Operators set the SLOTBOARD_ variables that docs/settings.md lists."""
 
-import os
 import re
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,39 +9,31 @@ from django.core.exceptions import ImproperlyConfigured
 from pythonjsonlogger.core import RESERVED_ATTRS
 
 from controlplane import datadir
+from controlplane.variables import Variables
 
+MAX_DAYS = 36_500
 
-def _text(name: str, default: str = "") -> str:
-    return os.environ.get(f"SLOTBOARD_{name}", "").strip() or default
-
-
-def _number(name: str, default: float | None) -> float | None:
-    text = _text(name)
-    if text and not text.replace(".", "", 1).isdecimal():
-        raise ImproperlyConfigured(f"SLOTBOARD_{name} must be a number, not {text!r}.")
-    return float(text) if text else default
-
+_variables = Variables(read_elsewhere=("DATA_DIR", "SECRET_KEY"))
+_text, _number = _variables.text, _variables.number
 
 DATA_DIR = datadir.location()
 SECRET_KEY = datadir.secret_key(DATA_DIR)
-BOOTSTRAP_TOKEN = _text("BOOTSTRAP_TOKEN")
-if 0 < len(BOOTSTRAP_TOKEN) < 32:
-    raise ImproperlyConfigured("SLOTBOARD_BOOTSTRAP_TOKEN must have 32 characters or more.")
-LEAK_GRACE = _number("LEAK_GRACE", None)
-HISTORY_DAYS = _number("HISTORY_DAYS", 90)
-AUDIT_DAYS = _number("AUDIT_DAYS", 365)
-AUTO_REPAIRS_PER_HOUR = _number("AUTO_REPAIRS_PER_HOUR", 10)
+BOOTSTRAP_TOKEN = _variables.secret("BOOTSTRAP_TOKEN")
+LEAK_GRACE = _number("LEAK_GRACE", None, "seconds", 0, 30 * 24 * 3600)
+HISTORY_DAYS = _number("HISTORY_DAYS", 90, "days", 1, MAX_DAYS)
+AUDIT_DAYS = _number("AUDIT_DAYS", 365, "days", 1, MAX_DAYS)
+AUTO_REPAIRS_PER_HOUR = _number("AUTO_REPAIRS_PER_HOUR", 10, "repairs", 0, 100_000)
 METRICS_TOKEN = _text("METRICS_TOKEN")
 
-PUBLIC_URL = _text("PUBLIC_URL").rstrip("/").lower()
+PUBLIC_URL = _variables.url("PUBLIC_URL").rstrip("/").lower()
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
-ALLOWED_HOSTS += _text("ALLOWED_HOSTS").replace(",", " ").split()
+ALLOWED_HOSTS += _variables.hosts("ALLOWED_HOSTS")
 if PUBLIC_URL:
     if not re.fullmatch(r"https?://[^/?#@\s]+", PUBLIC_URL):
         raise ImproperlyConfigured("SLOTBOARD_PUBLIC_URL must be like https://host, with no path.")
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-TRUSTED_PROXIES = _text("TRUSTED_PROXIES").replace(",", " ").split()
+TRUSTED_PROXIES = _variables.networks("TRUSTED_PROXIES")
 # Anyone may send this header, but a browser cannot be made to, so a lie harms only the liar.
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 if PUBLIC_URL.startswith("https://"):
@@ -60,7 +51,7 @@ CSRF_COOKIE_HTTPONLY = True
 SESSION_COOKIE_NAME = "slotboard_session"
 CSRF_COOKIE_NAME = "slotboard_csrf"
 
-OIDC_ISSUER = _text("OIDC_ISSUER")
+OIDC_ISSUER = _variables.url("OIDC_ISSUER")
 OIDC_CLIENT_ID = _text("OIDC_CLIENT_ID")
 OIDC_CLIENT_SECRET = _text("OIDC_CLIENT_SECRET")
 OIDC_SCOPES = _text("OIDC_SCOPES", "profile email").replace(",", " ")
@@ -157,6 +148,8 @@ DATABASES: dict[str, Any]
 if database_url := _text("DATABASE_URL"):
     try:
         DATABASES = {"default": dj_database_url.parse(database_url, conn_health_checks=True)}
+        if "postgresql" not in DATABASES["default"]["ENGINE"]:
+            raise ValueError
     except ValueError:
         raise ImproperlyConfigured(
             "SLOTBOARD_DATABASE_URL must be like postgresql://USER:PASSWORD@HOST/NAME, "
@@ -177,9 +170,11 @@ else:
     }
 DATABASES["default"]["CONN_MAX_AGE"] = 600
 
-REDIS_URL = _text("REDIS_URL")
+REDIS_URL = _variables.url("REDIS_URL")
 if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
     raise ImproperlyConfigured("SLOTBOARD_REDIS_URL must start with redis:// or rediss://.")
+if not re.fullmatch(r"/?[0-9]*", urlsplit(REDIS_URL).path):
+    raise ImproperlyConfigured("SLOTBOARD_REDIS_URL must end in a database's number, such as /0.")
 if REDIS_URL.startswith("rediss://"):  # Celery would otherwise accept any certificate.
     CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": "required"}
 CHANNEL_LAYERS = {
@@ -223,3 +218,5 @@ LOGGING = {
         "django.request": {"level": "ERROR"},  # a 4xx is the caller's news, and may name a token
     },
 }
+
+_variables.refuse_misspelt()

@@ -53,7 +53,7 @@ def test_the_readme_lists_every_page():
 def test_the_variables_are_those_of_the_code():
     packages = ("controlplane", "frontend", "devices", "tests")
     used = found(r"SLOTBOARD_([A-Z_]+)", *(f"{package}/**/*.py" for package in packages))
-    used |= found(r'_(?:text|number)\("([A-Z_]+)"', "controlplane/settings.py")
+    used |= found(r'_(?:text|number|variables\.\w+)\("([A-Z_]+)"', "controlplane/settings.py")
 
     assert found(r"SLOTBOARD_([A-Z_]*[A-Z])\b", "docs/*.md") == used
 

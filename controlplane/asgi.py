@@ -29,7 +29,20 @@ def _build() -> Any:
         re_path("", LiveSocket.as_asgi()),
     ]
     router = ProtocolTypeRouter({"http": http, "websocket": URLRouter(sockets)})
-    return ProxyHeadersMiddleware(router, settings.TRUSTED_PROXIES)
+    return ProxyHeadersMiddleware(_answering_to_own_addresses(router), settings.TRUSTED_PROXIES)
+
+
+def _answering_to_own_addresses(inner: Any) -> Any:
+    """A server on all addresses learns which they are from the connections that it accepts."""
+
+    async def outer(scope: Any, receive: Any, send: Any) -> None:
+        address, _ = scope.get("server") or ("localhost", None)
+        host = f"[{address}]" if ":" in address else address
+        if host not in settings.ALLOWED_HOSTS:
+            settings.ALLOWED_HOSTS.append(host)
+        await inner(scope, receive, send)
+
+    return outer
 
 
 application = _build()

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from django.core.exceptions import DisallowedHost
 from django.db import DatabaseError
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from controlplane.metrics import metrics
 from devices.models import Cluster
@@ -16,7 +17,7 @@ def probes(get_response: View) -> View:
         if request.path == "/metrics":
             return metrics(request)
         if request.path not in ("/healthz", "/readyz"):
-            return get_response(request)
+            return _refuse_unknown_host(request) or get_response(request)
         if request.path == "/readyz":
             try:
                 Cluster.objects.exists()
@@ -25,3 +26,16 @@ def probes(get_response: View) -> View:
         return HttpResponse("ok\n", content_type="text/plain")
 
     return middleware
+
+
+def _refuse_unknown_host(request: HttpRequest) -> HttpResponse | None:
+    """Django's own answer would not say what to change."""
+    try:
+        request.get_host()
+    except DisallowedHost:
+        detail = (
+            "Slotboard does not answer to this host name. "
+            "Put it in SLOTBOARD_PUBLIC_URL or SLOTBOARD_ALLOWED_HOSTS."
+        )
+        return JsonResponse({"code": "unknown_host", "detail": detail}, status=400)
+    return None

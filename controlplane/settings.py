@@ -24,6 +24,7 @@ HISTORY_DAYS = _number("HISTORY_DAYS", 90, "days", 1, MAX_DAYS)
 AUDIT_DAYS = _number("AUDIT_DAYS", 365, "days", 1, MAX_DAYS)
 AUTO_REPAIRS_PER_HOUR = _number("AUTO_REPAIRS_PER_HOUR", 10, "repairs", 0, 100_000)
 METRICS_TOKEN = _text("METRICS_TOKEN")
+WEBHOOK_KEY = _variables.secret("WEBHOOK_KEY") or SECRET_KEY
 
 PUBLIC_URL = _variables.url("PUBLIC_URL").rstrip("/").lower()
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]

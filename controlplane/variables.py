@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 PREFIX = "SLOTBOARD_"
 MIN_SECRET = 32
-_HOST = re.compile(r"\*|\.?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\]")
+HOST = re.compile(r"\*|\.?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\]")
 
 
 class Variables:
@@ -51,7 +51,7 @@ class Variables:
     def hosts(self, name: str) -> list[str]:
         hosts = [host.lower().removesuffix(".") for host in self._list(name)]
         for host in hosts:
-            if not _HOST.fullmatch(host):
+            if not HOST.fullmatch(host):
                 rule = (
                     "list names such as slots.example.com or .example.com, with no scheme or port"
                 )

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import shlex
 import sys
 
 from django.conf import settings
@@ -40,7 +41,7 @@ def run(options: argparse.Namespace) -> int:
     from controlplane.runtime import workers
     from controlplane.runtime.contexts import adopt
     from controlplane.tasks.sync import restart_sync
-    from frontend.accounts.links import first_sign_in_path
+    from devices.services import users
 
     with startup.database():
         if demo:
@@ -48,17 +49,25 @@ def run(options: argparse.Namespace) -> int:
         else:
             synced = adopt(options.kubeconfig, contexts, allow_writes=options.allow_writes)
     servers = [web.Server(application, listener), *filter(None, [hook_server])]
-    sign_in_path = first_sign_in_path()
+    url = web.public_url(at)
+    users.point_links_at(url)
+    way_in = _way_in(at, options, demo=demo)
     startup.collect_garbage_from_now()
     with workers.embedded():
         restart_sync()
-        url = (
-            settings.PUBLIC_URL
-            or f"http://{at._replace(host='localhost') if at.everywhere else at}"
-        )
         names = ", ".join(cluster.name for cluster in synced) or "added by administrators"
         print(f"Slotboard is at {url}/, with its data in {settings.DATA_DIR}.")
         print(f"{'Demo clusters (simulated)' if demo else 'Clusters'}: {names}.")
-        print(f"Sign in: {url}{sign_in_path}", flush=True)
+        print(way_in, flush=True)
         web.serve(servers)
     return 0
+
+
+def _way_in(at: web.Address, options: argparse.Namespace, *, demo: bool) -> str:
+    """Where others reach the server, its output is a log that many read, and gets no link."""
+    from frontend.accounts import links
+
+    if web.is_private(at) or not links.awaited_administrator():
+        return f"Sign in: {web.public_url(at)}{links.first_sign_in_path()}"
+    command = ["slotboard", "sign-in-link", "--data-dir", str(options.data_dir), *["--demo"] * demo]
+    return f"To sign in, run this beside the server: {shlex.join(command)}"

@@ -2,8 +2,6 @@
 
 import argparse
 
-from django.conf import settings
-
 from controlplane import datadir
 from controlplane.cli import CommandError
 from controlplane.runtime import startup
@@ -30,14 +28,14 @@ def run(options: argparse.Namespace) -> int:
 
     from devices.access import SYSTEM
     from devices.services import users
-    from frontend.accounts.links import sign_in_path
+    from frontend.accounts.links import server_url, sign_in_path
 
     try:
         with startup.database():
             if options.administrator:
                 users.make_administrator(options.user)
-            path = sign_in_path(users.allow_link(SYSTEM, options.user))
+            link = server_url() + sign_in_path(users.allow_link(SYSTEM, options.user))
     except Refusal as refusal:
         raise CommandError(refusal.detail) from None
-    print((settings.PUBLIC_URL or "http://127.0.0.1:8000") + path)
+    print(link)
     return 0

@@ -16,6 +16,9 @@ def run(options: argparse.Namespace) -> int:
     scaled.start(options.data_dir)
 
     from controlplane.asgi import application
+    from devices.services import users
 
+    with startup.database():
+        users.point_links_at(web.public_url(options.bind._replace(port=listener.getsockname()[1])))
     web.serve([web.Server(application, listener)])
     return 0

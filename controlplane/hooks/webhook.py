@@ -51,6 +51,26 @@ def validate(cluster: Cluster, body: bytes) -> dict[str, Any]:
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise Invalid(f"This is not an AdmissionReview of a pod or claim: {error}") from None
     decision = _decide(cluster, review.request, whole, demand) if whole and demand else Decision()
+    return _response(review, decision)
+
+
+def deny_probe(body: bytes, message: str) -> dict[str, Any] | None:
+    """A denial if the review is of Slotboard's probe. It reads nothing from the database."""
+    try:
+        review = msgspec.json.decode(body, type=_Review)
+        whole = _object_to_check(review.request)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return None
+    if whole and _is_probe(review.request, whole):
+        return _response(review, Decision(allowed=False, message=message))
+    return None
+
+
+def _is_probe(request: _Request, whole: Pod | ResourceClaim) -> bool:
+    return bool(request.dry_run) and probes.ANNOTATION in whole.metadata.annotations
+
+
+def _response(review: _Review, decision: Decision) -> dict[str, Any]:
     response: dict[str, Any] = {"uid": review.request.uid, "allowed": decision.allowed}
     if not decision.allowed:
         response["status"] = {"code": 403, "reason": "Forbidden", "message": decision.message}
@@ -80,7 +100,7 @@ def _demand(request: _Request, whole: Pod | ResourceClaim) -> Demand:
     else:
         demand = claim_demand(whole)
     demand = msgspec.structs.replace(demand, namespace=request.namespace or demand.namespace)
-    # Anybody may call, and the sweep will put these names into a URL.
+    # The sweep will put these names into a URL.
     if not all(map(_NAME.fullmatch, (demand.uid, demand.namespace, demand.name))):
         raise ValueError("its object needs a valid name, namespace and uid")
     if not all(map(_TEXT.fullmatch, demand.amounts)):
@@ -102,7 +122,7 @@ def _check_whole(pod: Pod) -> None:
 def _decide(
     cluster: Cluster, request: _Request, whole: Pod | ResourceClaim, demand: Demand
 ) -> Decision:
-    if request.dry_run and probes.ANNOTATION in whole.metadata.annotations:
+    if _is_probe(request, whole):
         return Decision(allowed=False, message=probes.proof(cluster))
     # A queue keeps trying to lift a bare pod's gate, as a controller keeps trying to create one.
     owner = owner_of(whole.metadata, demand.kind)

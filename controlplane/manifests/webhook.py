@@ -1,7 +1,11 @@
 """The configuration that sends a cluster's new pods and ResourceClaims to the quota webhook."""
 
 import argparse
+import os
+import sys
+from pathlib import Path
 
+from controlplane import datadir, webhook_secret
 from controlplane.manifests import arguments
 from controlplane.manifests.objects import ADMISSION, NAMESPACE, Manifest, grant, manifest
 from controlplane.manifests.rights import DRY_RUN, PODS, dry_runs_only
@@ -48,10 +52,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="ACCOUNT",
         help=f"let this service account of namespace {NAMESPACE} create pods, as dry runs only",
     )
+    parser.add_argument(
+        "--data-dir",
+        type=lambda text: Path(text).expanduser().absolute(),
+        default=datadir.location(),
+        metavar="D",
+        help="the server's, whose key gives the secret in the address (default: %(default)s)",
+    )
 
 
 def manifests(options: argparse.Namespace) -> list[Manifest]:
-    path, exempt = f"/hooks/{options.cluster}/validate", {*EXEMPT, *options.exempt}
+    path = f"/hooks/{options.cluster}/validate"
+    if key := _key(options.data_dir):
+        path += f"/{webhook_secret.for_cluster(options.cluster, key)}"
+    return objects(options, path)
+
+
+def _key(folder: Path) -> str:
+    """The server's. It says where it looked, as this may be another machine than the server."""
+    if key := os.environ.get("SLOTBOARD_WEBHOOK_KEY", "").strip():
+        return key
+    for each in (folder, folder / datadir.DEMO_FOLDER):
+        if key := datadir.existing_key(each):
+            if key == datadir.stored_key(each):
+                print(f"The address has the secret of the server in {each}.", file=sys.stderr)
+            return key
+    print(
+        f"There is no installation in {folder}, so the address has no secret. It works only on "
+        "loopback or with --hooks-client-ca. Otherwise give the server's --data-dir or variables.",
+        file=sys.stderr,
+    )
+    return ""
+
+
+def objects(options: argparse.Namespace, path: str) -> list[Manifest]:
+    exempt = {*EXEMPT, *options.exempt}
     client: Manifest
     if options.service:
         client = {"service": options.service | {"path": path}}

@@ -7,11 +7,15 @@ import signal
 import socket
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from ipaddress import ip_address
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import uvicorn
+from django.conf import settings
 
 from controlplane.cli import CommandError
+from controlplane.variables import HOST
 
 GRACE = 5  # seconds for requests in progress to finish
 MAX_FRAME = 4096  # browsers and scripts only listen
@@ -48,12 +52,29 @@ def add_bind(parser: argparse.ArgumentParser) -> None:
 
 
 def allow_host(at: Address) -> None:
-    """Answer to the address given; on all addresses, to any name unless settings name some."""
+    """Answer to the address given or, on all addresses, to this machine's name."""
     named = os.environ.get("SLOTBOARD_ALLOWED_HOSTS", "")
-    if not at.everywhere:
-        os.environ["SLOTBOARD_ALLOWED_HOSTS"] = f"{named} {str(at).rpartition(':')[0]}"
-    elif not (named or os.environ.get("SLOTBOARD_PUBLIC_URL")):
-        os.environ["SLOTBOARD_ALLOWED_HOSTS"] = "*"
+    host = socket.gethostname() if at.everywhere else str(at).rpartition(":")[0]
+    if HOST.fullmatch(host.lower()):
+        os.environ["SLOTBOARD_ALLOWED_HOSTS"] = f"{named} {host}"
+
+
+def public_url(at: Address) -> str:
+    """Where browsers find a server that listens there. Django must have started."""
+    local = at._replace(host="localhost") if at.everywhere else at
+    return settings.PUBLIC_URL or f"http://{local}"
+
+
+def is_private(at: Address) -> bool:
+    """Whether only this machine reaches it: it is on loopback, and no proxy publishes it."""
+    return all(map(_is_loopback, (at.host, urlsplit(public_url(at)).hostname or "")))
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def listen(at: Address) -> socket.socket:

@@ -105,5 +105,7 @@ def _probe(client: kube.Client, cluster: Cluster, namespace: str) -> str:
     except kube.Unreachable:
         raise
     except kube.KubeError as error:
+        if probes.NO_SECRET in str(error):
+            return probes.NO_SECRET
         return "" if probes.proof(cluster) in str(error) else f"The dry run failed: {error}"
     return NOT_REACHED

@@ -10,21 +10,21 @@ import yaml
 from controlplane.commands.manifests import Dumper
 from controlplane.manifests import agent, rights, webhook
 from controlplane.manifests.distributions import DISTRIBUTIONS
-from controlplane.manifests.objects import Manifest
 
 FILE = Path(__file__).parent / "slotboard/files/generated.yaml"
 
 
-def _printed(module: ModuleType, *flags: str) -> dict[str, Manifest]:
+def _options(module: ModuleType, *flags: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser()
     module.add_arguments(parser)
-    return {each["kind"]: each for each in module.manifests(parser.parse_args(flags))}
+    return parser.parse_args(flags)
 
 
 def text() -> str:
-    fixed = _printed(agent)
+    fixed = {each["kind"]: each for each in agent.manifests(_options(agent))}
     del fixed["DaemonSet"]
-    [hook] = _printed(webhook, "--cluster=in-cluster", "--service=slotboard/hooks").values()
+    options = _options(webhook, "--cluster=in-cluster", "--service=slotboard/hooks")
+    [hook] = webhook.objects(options, "/hooks/in-cluster/validate")  # The chart adds the secret.
     shared = {
         "namespace": fixed.pop("Namespace"),
         "agent": list(fixed.values()),

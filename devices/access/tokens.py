@@ -8,17 +8,24 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db.models import F, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from devices.access.roles import viewer_for
 from devices.access.viewer import Scope, Viewer
-from devices.models import Role, Token
+from devices.models import Identity, Role, Token
 from quotas.prepared import prepared
 
 PREFIX = "slotboard_"  # lets secret scanners, and people, recognise a leaked token
 USE_RECORDED_EVERY = timedelta(minutes=1)
-BOOTSTRAP = Viewer(frozenset({Scope(Role.ADMINISTRATOR)}), name="bootstrap", by_token=True)
+# The provider never says that someone has left, so its word lasts this long: for tokens too.
+SINGLE_SIGN_ON_LASTS = timedelta(hours=12)
+BOOTSTRAP = Viewer(
+    frozenset({Scope(Role.ADMINISTRATOR)}),
+    name="bootstrap",
+    by_token=True,
+    token="SLOTBOARD_BOOTSTRAP_TOKEN",
+)
 
 
 def new_secret() -> str:
@@ -36,7 +43,7 @@ def bearer_secret(authorization: str) -> str | None:
 
 
 def viewer_for_token(secret: str) -> Viewer | None:
-    """None unless the token is known, has not expired, and its user is active."""
+    """None unless the token is known, has not expired, and its user is still let in."""
     digest = digest_of(secret)
     bootstrap = settings.BOOTSTRAP_TOKEN
     if bootstrap and hmac.compare_digest(digest, digest_of(bootstrap)):
@@ -45,16 +52,25 @@ def viewer_for_token(secret: str) -> Viewer | None:
     token = next(iter(_usable(digest)), None)
     if token is None or (token.expires_at is not None and token.expires_at <= now):
         return None
+    if token.single_sign_on and not (
+        token.signed_in_at and now - token.signed_in_at < SINGLE_SIGN_ON_LASTS
+    ):
+        return None
     if token.used_at is None or now - token.used_at >= USE_RECORDED_EVERY:
         Token.objects.filter(pk=token.pk).update(used_at=now)
     user = User(pk=token.user_id, username=token.username)
-    return _within(token, replace(viewer_for(user), by_token=True))
+    named = f"{token.name} ({token.pk})"
+    return _within(token, replace(viewer_for(user), by_token=True, token=named))
 
 
 @prepared
 def _usable(digest: str) -> QuerySet[Token]:
     tokens = Token.objects.filter(digest=digest, user__is_active=True)
-    return tokens.annotate(username=F("user__username"))
+    return tokens.annotate(
+        username=F("user__username"),
+        signed_in_at=F("user__last_login"),
+        single_sign_on=Exists(Identity.objects.filter(user=OuterRef("user"))),
+    )
 
 
 def _within(token: Token, viewer: Viewer) -> Viewer:
@@ -74,7 +90,9 @@ def _within(token: Token, viewer: Viewer) -> Viewer:
     )
     if token.cluster_id is not None:
         # Under its user's name it could read their jobs, whose results cover other places too.
-        return Viewer(scopes, name=f"{viewer.name} (token {token.pk})", by_token=True)
+        return Viewer(
+            scopes, name=f"{viewer.name} (token {token.pk})", by_token=True, token=viewer.token
+        )
     teams = frozenset((team, min(role, cap)) for team, role in viewer.teams)
     return replace(viewer, scopes=scopes, teams=teams, user_id=None)
 

@@ -26,12 +26,13 @@ class Viewer:
     name: str = field(default="", compare=False)
     user_id: int | None = field(default=None, compare=False)
     by_token: bool = field(default=False, compare=False)
+    token: str = field(default="", compare=False)  # its name and id, for the audit log
     # Team ids with the role in each. Their namespaces are among the scopes.
     teams: frozenset[tuple[int, Role]] = frozenset()
 
     def nameless(self) -> "Viewer":
         """The permissions alone, for work whose result all equal viewers share."""
-        return replace(self, name="", user_id=None, by_token=False)
+        return replace(self, name="", user_id=None, by_token=False, token="")
 
     def can(self, role: Role, cluster_id: int | None = None, namespace: str = "") -> bool:
         """Whether it has the role there. No cluster means everywhere; no namespace, all of them."""

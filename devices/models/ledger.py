@@ -101,6 +101,7 @@ class AuditEntry(models.Model):
 
     at = models.DateTimeField(auto_now_add=True, db_index=True)
     actor = models.TextField()
+    token = models.TextField(db_default="", default="", help_text="The name and id of one used.")
     action = models.TextField(help_text="A noun and a verb: `binding.apply`.")
     subject = models.TextField()
     cluster = models.ForeignKey(Cluster, models.SET_NULL, null=True, related_name="+")

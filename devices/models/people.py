@@ -99,3 +99,22 @@ class SignInAttempt(models.Model):
 
     def __str__(self) -> str:
         return self.address
+
+
+class SignInLink(models.Model):
+    """What a user's newest sign-in link has signed. Without the secret key it opens nothing."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    nonce = models.TextField()
+
+    def __str__(self) -> str:
+        return str(self.user)
+
+
+class ServerAddress(models.Model):
+    """One row: where the web server that started last is found, for `slotboard sign-in-link`."""
+
+    url = models.TextField()
+
+    def __str__(self) -> str:
+        return self.url

@@ -17,6 +17,7 @@ class AuditEntry(Row, frozen=True):
     id: str
     at: datetime
     actor: str
+    token: str | None
     action: str
     subject: str
     cluster: str | None
@@ -27,16 +28,20 @@ class AuditEntry(Row, frozen=True):
 
 
 class AuditFilters(Filters):
-    q = Text("Words in the subject, action or reason.", method="search")
+    q = Text("Words in the subject, action, reason, token or namespace.", method="search")
     cluster = Text("The cluster's name at the time.", field_name="cluster_name")
     actor = Text("Who did it.")
+    token = Text("The token that they used: its name, alone or with its id.", method="by_token")
     action = Text("Such as slot.blank, or its start.", lookup_expr="startswith")
     subject = Text("The name of what was changed.")
     since = Moment("At or after this time.", field_name="at", lookup_expr="gte")
     until = Moment("Before this time.", field_name="at", lookup_expr="lt")
 
     def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
-        return rows.filter(containing(text, "subject", "action", "reason"))
+        return rows.filter(containing(text, "subject", "action", "reason", "token", "namespace"))
+
+    def by_token(self, rows: QuerySet, _: str, text: str) -> QuerySet:
+        return rows.filter(Q(token=text) | Q(token__startswith=f"{text} ("))
 
 
 def _visible(reading: Reading) -> QuerySet[models.AuditEntry]:
@@ -55,6 +60,7 @@ def _describe(_: Reading, entries: list[models.AuditEntry]) -> list[AuditEntry]:
             id=str(row.pk),
             at=row.at,
             actor=row.actor,
+            token=row.token or None,
             action=row.action,
             subject=row.subject,
             cluster=row.cluster_name or None,

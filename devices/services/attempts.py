@@ -11,8 +11,11 @@ from devices.models import SignInAttempt
 WINDOW = timedelta(minutes=15)
 # The first is the lowest, so that one stranger cannot lock a user out from elsewhere.
 PER_NAME_AND_ADDRESS = 5
-PER_ADDRESS = 50
 PER_NAME = 50
+# Behind a proxy or NAT everybody has one address. So a busy one is slowed down, never shut out.
+BUSY_ADDRESS = 50
+PER_NAME_AND_BUSY_ADDRESS = 2
+BROWSER = "browser "  # starts the address of a browser in which this user has signed in before
 
 
 class Throttled(Refusal):
@@ -25,10 +28,10 @@ def begin(name: str, address: str) -> None:
     name = _digest(name)
     attempt = SignInAttempt.objects.create(name=name, address=address)
     recent = SignInAttempt.objects.filter(at__gt=timezone.now() - WINDOW)
-    if (
-        recent.filter(name=name, address=address).count() > PER_NAME_AND_ADDRESS
-        or recent.filter(address=address).count() > PER_ADDRESS
-        or recent.filter(name=name).count() > PER_NAME
+    busy = recent.filter(address=address).count() > BUSY_ADDRESS
+    allowed = PER_NAME_AND_BUSY_ADDRESS if busy else PER_NAME_AND_ADDRESS
+    if recent.filter(name=name, address=address).count() > allowed or (
+        not address.startswith(BROWSER) and recent.filter(name=name).count() > PER_NAME
     ):
         attempt.delete()
         raise Throttled(f"Too many failed attempts. Try again in {WINDOW.seconds // 60} minutes.")

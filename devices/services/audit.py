@@ -28,6 +28,7 @@ def record(
     transaction.on_commit(lambda: feed.publish(None, ["audit"]), robust=True)
     return AuditEntry.objects.create(
         actor=viewer.name,
+        token=viewer.token,
         action=action,
         subject=subject,
         cluster=cluster,

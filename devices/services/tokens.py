@@ -49,7 +49,7 @@ def issue(
         expires_at=timezone.now() + timedelta(expires_in_days) if expires_in_days else None,
         **grants.place(viewer, cluster, namespace),
     )
-    limits = {"role": role, "cluster": cluster, "namespace": namespace}
+    limits = {"id": str(token.pk), "role": role, "cluster": cluster, "namespace": namespace}
     audit.record(
         viewer, "token.create", f"{owner}/{name}", after=limits | {"expires_at": token.expires_at}
     )
@@ -60,7 +60,7 @@ def issue(
 @transaction.atomic
 def revoke(viewer: Viewer, token_id: str) -> None:
     token = TOKENS.record(Reading(viewer), token_id)
-    audit.record(viewer, "token.revoke", f"{token.user}/{token.name}")
+    audit.record(viewer, "token.revoke", f"{token.user}/{token.name}", before={"id": str(token.pk)})
     token.delete()
     users.announce()
 

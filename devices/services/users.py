@@ -1,6 +1,7 @@
 """Users, their passwords, and the guard that every edit of access passes through."""
 
 import re
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -13,6 +14,7 @@ from devices.access import SYSTEM, Viewer, require, viewer_for
 from devices.access.tokens import BOOTSTRAP
 from devices.errors import Conflict, Forbidden, Invalid, NotFound
 from devices.models import Identity, Role, RoleGrant, Token
+from devices.models.people import ServerAddress, SignInLink
 from devices.services import audit, feed
 
 FIRST_ADMINISTRATOR = "admin"
@@ -111,6 +113,14 @@ def allow_link(viewer: Viewer, name: str) -> User:
         raise Conflict(f"{user.username} is deactivated.", code="inactive")
     audit.record(viewer, "user.link", user.username)
     return user
+
+
+def cancel_links(user: User) -> None:
+    SignInLink.objects.update_or_create(user=user, defaults={"nonce": secrets.token_hex(16)})
+
+
+def point_links_at(url: str) -> None:
+    ServerAddress.objects.update_or_create(pk=1, defaults={"url": url})
 
 
 @transaction.atomic

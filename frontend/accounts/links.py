@@ -1,4 +1,4 @@
-"""One-time sign-in links. Nothing is stored: signing in changes what the link has signed."""
+"""One-time sign-in links. Signing in, or making a newer link, changes what a link has signed."""
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -7,28 +7,44 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 
+from devices.models.people import ServerAddress, SignInLink
 from devices.services import users
+
+DEFAULT_URL = "http://127.0.0.1:8000"
 
 
 class _Signatures(PasswordResetTokenGenerator):
     key_salt = "slotboard.sign-in"
 
     def _make_hash_value(self, user: User, timestamp: int) -> str:
+        nonce = SignInLink.objects.filter(user=user).values_list("nonce", flat=True).first()
         # Django's own value drops the microseconds, so a link could be used twice in a second.
-        return f"{user.pk} {user.password} {user.last_login} {timestamp}"
+        return f"{user.pk} {user.password} {user.last_login} {nonce} {timestamp}"
 
 
 def sign_in_path(user: User) -> str:
+    """A new link, which cancels the user's earlier ones."""
+    users.cancel_links(user)
     user.refresh_from_db()
     return reverse("sign-in-link", args=[user.pk, _Signatures().make_token(user)])
 
 
+def awaited_administrator() -> User | None:
+    """The first administrator, until they choose a password."""
+    user = None if settings.OIDC_ADMIN_GROUP else users.first_administrator()
+    return None if user is None or user.has_usable_password() else user
+
+
 def first_sign_in_path() -> str:
     """A link for the first administrator until they choose a password; then the sign-in page."""
-    user = None if settings.OIDC_ADMIN_GROUP else users.first_administrator()
-    if user is None or user.has_usable_password():
-        return reverse("sign-in")
-    return sign_in_path(user)
+    user = awaited_administrator()
+    return sign_in_path(user) if user else reverse("sign-in")
+
+
+def server_url() -> str:
+    """For a command that runs beside the server, perhaps without its flags and variables."""
+    running = ServerAddress.objects.first()
+    return settings.PUBLIC_URL or (running.url if running else DEFAULT_URL)
 
 
 def public_url(request: HttpRequest, path: str) -> str:

@@ -1,5 +1,6 @@
 """Signing in by password or by link, and signing out."""
 
+import secrets
 import time
 from typing import Any
 
@@ -20,10 +21,31 @@ from frontend.accounts import links
 
 RESET_SECONDS = 900  # how long after following a link the old password is not asked for
 _LINKED_AT = "linked_at"
+BROWSER_COOKIE = "slotboard_browser"
+BROWSER_SECONDS = 365 * 24 * 3600
 
 
 def address_of(request: HttpRequest) -> str:
     return str(request.META.get("REMOTE_ADDR", ""))[:100]
+
+
+def guesser(request: HttpRequest, name: str) -> str:
+    """Whose wrong passwords these count as. Strangers cannot use up those of a known browser."""
+    browser = request.get_signed_cookie(BROWSER_COOKIE, "", salt=name, max_age=BROWSER_SECONDS)
+    return f"{attempts.BROWSER}{browser}" if browser else address_of(request)
+
+
+def remember_browser(response: HttpResponse, user: User) -> HttpResponse:
+    response.set_signed_cookie(
+        BROWSER_COOKIE,
+        secrets.token_hex(16),
+        salt=user.username,
+        max_age=BROWSER_SECONDS,
+        secure=settings.SESSION_COOKIE_SECURE,
+        httponly=True,
+        samesite="Lax",
+    )
+    return response
 
 
 def start_session(request: HttpRequest, user: User, method: str) -> None:
@@ -46,7 +68,8 @@ class SignInForm(AuthenticationForm):
     def clean(self) -> dict[str, Any]:
         assert self.request is not None
         if not self.errors:
-            who = self.cleaned_data["username"], address_of(self.request)
+            name = self.cleaned_data["username"]
+            who = name, guesser(self.request, name)
             attempts.begin(*who)
             super().clean()
             attempts.succeed(*who)
@@ -63,7 +86,7 @@ class SignIn(LoginView):
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         start_session(self.request, form.get_user(), "password")
-        return redirect(self.get_success_url())
+        return remember_browser(redirect(self.get_success_url()), form.get_user())
 
 
 @login_not_required
@@ -75,7 +98,8 @@ def follow_link(request: HttpRequest, user_id: int, signature: str) -> HttpRespo
         request.session[_LINKED_AT] = time.time()
         hint = "That link works once. To sign in without one, set a password under your name."
         messages.info(request, hint)
-    elif request.user.pk != user_id:
+        return remember_browser(redirect("/"), user)
+    if request.user.pk != user_id:
         return render(request, "accounts/spent_link.html", status=403)
     return redirect("/")
 

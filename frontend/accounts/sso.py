@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import timedelta
 from functools import cache
 from typing import Any
 
@@ -19,6 +18,7 @@ from django.views.decorators.http import require_GET
 from requests import RequestException
 
 from devices.access import viewer_for
+from devices.access.tokens import SINGLE_SIGN_ON_LASTS
 from devices.errors import Forbidden, NotFound, Unavailable
 from devices.services import identities
 from devices.services.grants import MAX_GROUP
@@ -27,7 +27,6 @@ from frontend.accounts.signin import start_session
 
 logger = logging.getLogger(__name__)
 
-SESSION_AGE = timedelta(hours=12)  # The provider is asked again after this, and not before.
 FLOW_SECONDS = 900
 TIMEOUT_SECONDS = 10
 MAX_GROUPS = 2000
@@ -68,7 +67,7 @@ def callback(request: HttpRequest) -> HttpResponse:
         raise Forbidden(f"The account {user} has no role yet. Ask an administrator for one.")
     destination = request.session.pop("sso_next", "/")
     start_session(request, user, "sso")
-    request.session.set_expiry(timezone.now() + SESSION_AGE)
+    request.session.set_expiry(timezone.now() + SINGLE_SIGN_ON_LASTS)
     return HttpResponseRedirect(destination)
 
 

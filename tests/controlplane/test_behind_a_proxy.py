@@ -67,6 +67,7 @@ def test_the_commands_link_gives_a_secure_session_and_socket(server, tmp_path):
     assert "198.51.100.7" in stored  # the nearest address that is not a trusted proxy
     assert session["Cookie"].partition("=")[2] not in stored
     assert link.split("/")[-2] not in server.log
+    assert "/sign-in/" not in server.stdout
 
 
 @pytest.mark.parametrize(

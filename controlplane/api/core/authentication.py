@@ -16,7 +16,10 @@ class BearerToken(authentication.BaseAuthentication):
             return None
         viewer = viewer_for_token(secret)
         if viewer is None:
-            raise exceptions.AuthenticationFailed("The token is unknown, revoked or expired.")
+            raise exceptions.AuthenticationFailed(
+                "The token is unknown, revoked or expired, or its user must sign in again "
+                "through single sign-on."
+            )
         return AnonymousUser(), viewer
 
     def authenticate_header(self, request: Request) -> str:

@@ -1,7 +1,7 @@
 """Knowing that a namespace's pods really pass through the webhook.
 
 The webhook fails open, so silence proves nothing. A dry run is sent through the API server, and
-the webhook denies it with words that only this installation can write.
+the webhook rejects it with a signed message, which shows that it reached this server.
 """
 
 from datetime import datetime, timedelta
@@ -19,6 +19,10 @@ from devices.services.quota import charges
 ANNOTATION = "slotboard.dev/probe"
 EVERY = timedelta(seconds=15)
 MAX_AT_ONCE = 200
+NO_SECRET = (
+    "The webhook's address lacks this server's secret, so Slotboard checks no pods. "
+    "Run `slotboard manifests webhook` with this server's data folder or variables, and apply it."
+)
 
 
 def proof(cluster: Cluster) -> str:

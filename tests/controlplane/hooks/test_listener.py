@@ -96,8 +96,8 @@ def test_a_renewed_certificate_is_taken_up_and_a_broken_one_is_not(pem):
     ("caller", "certified", "status"),
     [("::1", False, 200), ("192.0.2.1", False, 403), ("192.0.2.1", True, 200)],
 )
-def test_a_trusted_route_needs_loopback_or_a_certificate(monkeypatch, caller, certified, status):
-    route = application.Route(lambda cluster, _: cluster.name, 100, trusted_only=True)
+def test_every_route_needs_loopback_or_a_certificate(monkeypatch, caller, certified, status):
+    route = application.Route(lambda cluster, _: cluster.name, 100)
     monkeypatch.setitem(application.ROUTES, "trusted", route)
 
     async def post(name):
@@ -107,7 +107,7 @@ def test_a_trusted_route_needs_loopback_or_a_certificate(monkeypatch, caller, ce
             return (await client.post(f"/hooks/lab/{name}", **body)).status_code
 
     assert asyncio.run(post("trusted")) == status
-    assert asyncio.run(post("validate")) == 200
+    assert asyncio.run(post("validate")) == status
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,15 @@ def test_it_fails_open_quickly_and_spares_the_system_and_its_own_namespace(tmp_p
     file.write_bytes((certificate.key + certificate.pem).replace(b"\n", b"\r\n"))
 
     (configuration,) = manifests(
-        "webhook", "--cluster", "lab", "--service", "tools/hooks:8443", "--ca-file", file
+        "webhook",
+        "--cluster",
+        "lab",
+        "--service",
+        "tools/hooks:8443",
+        "--ca-file",
+        file,
+        "--data-dir",
+        tmp_path,
     )
 
     (webhook,) = configuration["webhooks"]

@@ -71,11 +71,37 @@ def test_guessing_is_throttled_without_locking_the_user_out_elsewhere(ada):
 def test_guessing_across_names_or_addresses_is_throttled_too(ada):
     for number in range(50):
         attempts.begin(f"name-{number}", "192.0.2.1")
-    assert attempt().status_code == 429
+    assert [attempt(password="no").status_code for _ in range(3)] == [200, 200, 429]
     assert attempt(address="192.0.2.2").status_code == 302
-    for number in range(50):
+    for number in range(48):  # with the two above, 50
         attempts.begin("ada", f"198.51.100.{number}")
     assert attempt(address="192.0.2.2").status_code == 429
+
+
+def test_strangers_at_a_shared_address_lock_nobody_else_out(ada):
+    for number in range(60):
+        attempt(f"name-{number}", "no")
+    assert attempt(password="a typo").status_code == 200
+    assert attempt().status_code == 302
+
+
+def test_strangers_cannot_lock_a_user_out_of_their_own_browser(client, ada):
+    make_user("eve", Role.VIEWER, password=PASSWORD)
+    eves = Client()
+    for name, browser in (("ada", client), ("eve", eves)):
+        attempt(name, client=browser)
+        browser.post("/sign-out/")
+    for number in range(50):
+        attempt(password="no", address=f"192.0.2.{1 + number // 5}")
+    assert attempt().status_code == attempt(client=eves).status_code == 429
+    assert attempt(client=client).status_code == 302
+    assert [attempt(password="no", client=client).status_code for _ in range(6)][-2:] == [200, 429]
+
+
+def test_a_new_link_cancels_that_users_earlier_ones(ada):
+    others = links.sign_in_path(make_user("boss", Role.ADMINISTRATOR))
+    earlier, newer = links.sign_in_path(ada), links.sign_in_path(ada)
+    assert [Client().get(link).status_code for link in (earlier, newer, others)] == [403, 302, 302]
 
 
 def test_the_first_link_works_once_and_ends_with_a_password(client, db):

@@ -68,7 +68,7 @@ def test_groups_become_roles_and_teams(provider, web, fleet):
     assert ada().scopes == {Scope(Role.VIEWER), Scope(Role.OPERATOR, fleet.cluster.pk, "training")}
     assert ada().teams == {(team.pk, Role.OPERATOR)}
     assert AuditEntry.objects.get(action="user.sign_in").after["method"] == "sso"
-    assert Session.objects.get().expire_date <= timezone.now() + sso.SESSION_AGE
+    assert Session.objects.get().expire_date <= timezone.now() + sso.SINGLE_SIGN_ON_LASTS
     with pytest.raises(Conflict):
         users.set_password(ada(), User.objects.get(username="ada"), "a way round the provider")
     with pytest.raises(Conflict):

@@ -73,6 +73,8 @@ class _Open:
             # With a body, the server reads a deletion's options from there alone.
             preconditions = {key: metadata[key] for key in ("uid", "resourceVersion")}
             whole = {"preconditions": preconditions, "dryRun": ["All"] if dry_run else []}
+        else:  # An older Akri's schema lacks some fields, which the server would silently drop.
+            params["fieldValidation"] = "Strict"
         try:
             with writing_to(self._cluster.pk) as client:
                 return decode(client.request(verb, path, whole, params=params, timeout=PATIENCE))

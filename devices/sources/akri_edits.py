@@ -14,6 +14,7 @@ from devices.inventory.base import Value
 from devices.sources.akri import redact_configuration
 from devices.sources.documents import load_documents
 from devices.sources.redaction import REDACTED, redact_properties
+from devices.sources.udev_rules import rule_problem
 from devices.sources.unredaction import restore_text
 from devices.sources.writing import is_storable
 
@@ -26,6 +27,13 @@ MAX_PROPERTIES = 200
 NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,49}[a-z0-9])?")
 PROPERTY = re.compile(r"[-._A-Za-z][-._A-Za-z0-9]{0,252}")
 ONVIF_FILTERS = ("ipAddresses", "macAddresses", "scopes", "uuids")
+UDEV_PERMISSIONS = ("r", "w", "m", "rw", "rm", "wm", "rwm")
+# The API server drops a field that its schema lacks, and the credential with it.
+CREDENTIAL_FIELDS = {
+    "": ("name", "value", "valueFrom"),
+    "valueFrom": ("secretKeyRef", "configMapKeyRef"),
+    **dict.fromkeys(("secretKeyRef", "configMapKeyRef"), ("name", "key", "namespace", "optional")),
+}
 
 
 class Edit(Value, frozen=True):
@@ -130,6 +138,10 @@ def _discovery_properties(typed: list[Json], live: list[Json] | None) -> list[Js
         name, value, source = entry["name"], entry.get("value"), entry.get("valueFrom")
         if not isinstance(value, str | None) or not isinstance(source, dict | None):
             raise ValueError(f"For {name}, `value` must be quoted text and `valueFrom` a mapping.")
+        if entry not in (live or ()):
+            _check_fields(name, entry)
+            if value is None and not source:
+                raise ValueError(f"Give {name} a `value` or a `valueFrom`.")
         if value and source:
             raise ValueError(f"Give {name} either a `value` or a `valueFrom`.")
         if value == REDACTED and before.get(name, {}).get("value"):
@@ -138,6 +150,16 @@ def _discovery_properties(typed: list[Json], live: list[Json] | None) -> list[Js
             raise ValueError(f"{name} has {REDACTED}, but no such secret is stored. Type it again.")
         merged.append(entry)
     return merged
+
+
+def _check_fields(name: str, holder: Json, within: str = "") -> None:
+    known = CREDENTIAL_FIELDS[within]
+    if holder.keys() - set(known):  # It is not quoted: `value:secret`, with no space, is a key.
+        place = f"`{within}` of {name}" if within else name
+        raise ValueError(f"{place} has a field that Akri does not know. Use {', '.join(known)}.")
+    for key, below in holder.items():
+        if key in CREDENTIAL_FIELDS and isinstance(below, dict):
+            _check_fields(name, below, key)
 
 
 def _check_names(names: list[Any]) -> None:
@@ -155,14 +177,22 @@ def _details_problems(handler: str, text: str) -> Iterator[str]:
     if handler not in ("udev", "onvif", "opcua", "debugEcho"):
         return
     try:
-        details: Any = next(iter(load_documents(text)), {})
+        details, *more = load_documents(text) or [{}]
     except Invalid as refusal:
         yield refusal.detail
         return
-    if not isinstance(details, dict):
-        yield "This must be a YAML mapping."
+    if more or not isinstance(details, dict):
+        yield "This must be one YAML mapping."
     elif handler == "udev" and not _is_texts(details.get("udevRules")):
         yield 'udev needs `udevRules`, a list such as `- KERNEL=="video[0-9]*"`.'
+    elif handler == "udev":
+        for number, rule in enumerate(details["udevRules"], 1):
+            if problem := rule_problem(rule):
+                yield f"udev rule {number}: {problem}."
+        if details.get("permissions", "rwm") not in UDEV_PERMISSIONS:
+            yield f"`permissions` is one of {', '.join(UDEV_PERMISSIONS)}."
+        if not isinstance(details.get("groupRecursive", False), bool):
+            yield "`groupRecursive` is true or false."
     elif handler == "debugEcho" and not _is_texts(details.get("descriptions")):
         yield "debugEcho needs `descriptions`, a list."
     elif handler == "opcua" and not isinstance(details.get("opcuaDiscoveryMethod"), dict):

@@ -1,8 +1,10 @@
 """Editing Akri Configurations on a real API server, by API and by form."""
 
 import re
+from pathlib import Path
 
 import pytest
+import yaml
 from bs4 import BeautifulSoup
 
 from devices.models import AuditEntry, Cluster, Role
@@ -133,6 +135,10 @@ def test_one_is_created_and_deleted(api, dock):
         ({"broker_properties": {"OTHER": "[redacted]"}}, "Type its secret"),
         ({"discovery_properties": [{"name": "b", "value": "[redacted]"}]}, "no such secret"),
         ({"discovery_properties": [{"name": None}]}, "not a name"),
+        ({"discovery_properties": [{"name": "b", "vaule": "x"}]}, "Akri does not know"),
+        ({"discovery_properties": [{"name": "b"}]}, "Give b a `value`"),
+        ({"discovery_properties": [{"name": "b", "valueFrom": {"secretRef": {}}}]}, "secretKeyRef"),
+        ({"discovery_details": "a: 1\n---\nb: 2"}, "one YAML mapping"),
         ({"discovery_properties": [{"name": "b", "valueFrom": {"secretKeyRef": {}}}]}, "refused"),
     ],
 )
@@ -142,6 +148,17 @@ def test_a_bad_edit_is_refused(api, dock, edit, words):
     assert (response.status_code, words in response.json()["detail"]) == (400, True), (
         response.json()
     )
+
+
+def test_a_udev_rule_with_an_assignment_is_refused_and_the_advice_works(api, dock):
+    text = (Path(__file__).parents[2] / "data/faults/udev-rule-with-action.yaml").read_text()
+
+    refused = api.post("configurations/?dry_run=true", yaml.safe_load(text))
+    mended = yaml.safe_load(text.replace(', MODE="0660"', ""))
+
+    assert refused.status_code == 400
+    assert "Remove MODE" in refused.json()["fields"]["discovery_details"][0]
+    assert api.post("configurations/?dry_run=true", mended).status_code == 200
 
 
 def test_only_administrators_edit_and_only_where_writes_are_on(api, api_as, dock):

@@ -1,5 +1,6 @@
 """Brings a workload to what its binding says, or takes the binding out of it."""
 
+from contextlib import suppress
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -8,17 +9,19 @@ from controlplane import kube
 from controlplane.writes import claim_templates
 from controlplane.writes.gateway import decode, read, workload_path
 from controlplane.writes.guard import writing_to
-from devices.bindings.controller import US, Controller
-from devices.bindings.fields import Fields, Json, nest
+from devices.bindings.adoption import adopted
+from devices.bindings.controller import REPLACED, US, Controller
+from devices.bindings.fields import MANAGED, Fields, Json, nest, tree_keys, value_at
 from devices.bindings.patch import plan, worded
 from devices.errors import Conflict, Refusal, Unavailable
 from devices.models import Binding
 from devices.services.bindings import outcomes
-from devices.services.bindings.review import patch_for
+from devices.services.bindings.review import patch_for, with_earlier_revision
 from devices.services.jobs import Run
 from devices.sources.redaction import redact_text
 
 ATTEMPTS = 8  # A controller rewrites its status several times a second during a rollout.
+OWNER_KEYS = ("manager", "operation")
 
 
 def apply(run: Run) -> dict[str, Any]:
@@ -78,10 +81,14 @@ def _converge_workload(client: kube.Client, binding: Binding, *, force: bool, re
         # Checked after the read: a newer version's write would then fail our precondition.
         if not remove and Binding.objects.filter(pk=binding.pk, version__gt=binding.version):
             raise Conflict("The binding was changed before this could be applied.")
-        controller = Controller(whole)
-        fields = {} if remove else patch_for(binding.cluster_id, binding.intent, controller)
+        live = Controller(whole)
+        if remove:  # A patch that was exported since the last write stays with its tool.
+            controller, fields = (live if adopted(live).exported else adopted(live)), {}
+        else:
+            controller = with_earlier_revision(binding.cluster_id, binding.intent, live)
+            fields = patch_for(binding.cluster_id, binding.intent, controller)
         try:
-            return _write(client, path, controller, fields, force)
+            return _write(client, path, live, controller, fields, force)
         except kube.Conflict as error:
             refusal = error
     raise refusal
@@ -92,8 +99,14 @@ def _has_our_fields(controller: Controller) -> bool:
 
 
 def _write(
-    client: kube.Client, path: str, controller: Controller, fields: Fields, force: bool
+    client: kube.Client,
+    path: str,
+    live: Controller,
+    controller: Controller,
+    fields: Fields,
+    force: bool,
 ) -> str:
+    """`controller` is `live`, with the fields that it adopts."""
     steps = plan(controller, fields)
     if steps.conflicts and not force:
         raise Conflict(
@@ -107,11 +120,43 @@ def _write(
         options: Json = {"content_type": f"application/{style}", "params": params}
         return decode(client.request("PATCH", path, nest(guard, body), **options))
 
+    # These two leave the template as it is, so that the pods are replaced only once.
+    if (note := controller.at(*REPLACED)) != live.at(*REPLACED):
+        seen = patch(nest({REPLACED: note}), "merge-patch+json", fieldManager=US.manager)[
+            "metadata"
+        ]
+    if (managers := controller.at(*MANAGED)) != live.at(*MANAGED):
+        seen = patch(nest({MANAGED: managers}), "merge-patch+json")["metadata"]
     # Under their former managers' names, so that these can go on changing them.
     by_manager = attrgetter("manager")
     for manager, values in groupby(sorted(steps.given_back, key=by_manager), by_manager):
         restored = nest({each.path: each.value for each in values})
         seen = patch(restored, "strategic-merge-patch+json", fieldManager=manager)["metadata"]
     taken = steps.borrowed + steps.conflicts
-    patch(steps.applied, "apply-patch+yaml", fieldManager=US.manager, force=bool(taken))
+    written = patch(steps.applied, "apply-patch+yaml", fieldManager=US.manager, force=bool(taken))
+    _disown_containers(client, path, Controller(written))
     return worded(taken)
+
+
+def _disown_containers(client: kube.Client, path: str, controller: Controller) -> None:
+    """Keep our fields in a container, and give up the container itself.
+
+    An apply makes us a co-owner of it. If its author then renamed it, it would stay without an
+    image, and the API server would refuse the author's change.
+    """
+    for position, entry in enumerate(controller.at(*MANAGED) or ()):
+        if not US.wrote(entry):
+            continue
+        at = f"/metadata/managedFields/{position}"
+        steps = [
+            {"op": "remove", "path": "/".join([at, "fieldsV1", *keys, own])}
+            for keys in map(tree_keys, controller.containers.values())
+            for own in (".", "f:name")
+            if value_at(entry, ("fieldsV1", *keys, own)) is not None
+        ]
+        if steps:
+            ours = [{"op": "test", "path": f"{at}/{k}", "value": entry[k]} for k in OWNER_KEYS]
+            with suppress(kube.Invalid):  # Another apply has just moved the entry.
+                client.request(
+                    "PATCH", path, ours + steps, content_type="application/json-patch+json"
+                )

@@ -60,6 +60,7 @@ def template_path(kind: str) -> Path:
 class Controller:
     whole: Json
     inferred: bool = False  # from one of its pods, as the cluster could not be asked
+    exported: bool = False  # another tool delivered its binding, as `adoption` found
 
     def at(self, *path: str) -> Any:
         return value_at(self.whole, path)
@@ -137,6 +138,10 @@ class Controller:
         except (msgspec.DecodeError, RecursionError):
             return {}
         return {each.path: each for each in noted if each.path in self.ours}
+
+    def manager_of(self, path: Path) -> str:
+        """Another manager that owns the field, if any."""
+        return next((owner.manager for owner in self.owners.get(path, ()) if owner != US), "")
 
     def original(self, *path: str) -> Any:
         """A field's value had Slotboard never written."""

@@ -13,11 +13,16 @@ Json = dict[str, Any]
 
 # Lists that Kubernetes merges by their entries' names. In a path, the next step is such a name.
 NAMED_LISTS = {"containers", "initContainers", "env", "resourceClaims", "claims"}
+MANAGED: Path = ("metadata", "managedFields")
 
 
 class Owner(Value, frozen=True):
     manager: str
     operation: str
+
+    def wrote(self, entry: Json) -> bool:
+        """Whether an entry of `managedFields` is this owner's."""
+        return (entry.get("manager"), entry["operation"]) == (self.manager, self.operation)
 
 
 def value_at(whole: Any, path: Path) -> Any:
@@ -55,6 +60,12 @@ def spelled(path: Path) -> str:
     return "".join(f"[{s}]" if above in NAMED_LISTS else f".{s}" for above, s in steps)[1:]
 
 
+def tree_keys(path: Path) -> list[str]:
+    """The path as `managedFields` spells it."""
+    steps = zip(("", *path), path, strict=False)
+    return [f'k:{{"name":"{s}"}}' if above in NAMED_LISTS else f"f:{s}" for above, s in steps]
+
+
 def ownership(whole: Json) -> dict[Path, list[Owner]]:
     """Who owns each field, by `managedFields`. An atomic value is one field."""
     owners: dict[Path, list[Owner]] = {}
@@ -69,6 +80,6 @@ def ownership(whole: Json) -> dict[Path, list[Owner]]:
                 entry = msgspec.json.decode(key[2:])
                 walk(below, (*path, entry.get("name", "")), owner)
 
-    for entry in value_at(whole, ("metadata", "managedFields")) or ():
+    for entry in value_at(whole, MANAGED) or ():
         walk(entry.get("fieldsV1", {}), (), Owner(entry.get("manager", ""), entry["operation"]))
     return owners

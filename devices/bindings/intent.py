@@ -13,6 +13,10 @@ MARK = "slotboard.dev/binding"  # on the pod template, and so on every pod made 
 ROLE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
 
 
+def variable_of(role: str) -> str:
+    return "DEVICE_" + role.upper().replace("-", "_")
+
+
 class RoleKind(StrEnum):
     """How a role is filled. A device's kind is its source; `roles.REQUESTS` compiles each."""
 
@@ -78,7 +82,7 @@ class Choice(Value, frozen=True):
 
     @property
     def variable(self) -> str:
-        return "DEVICE_" + self.role.upper().replace("-", "_")
+        return variable_of(self.role)
 
     @property
     def reference(self) -> Reference:

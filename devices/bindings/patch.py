@@ -5,7 +5,7 @@ from copy import deepcopy
 import msgspec
 
 from devices.bindings import roles
-from devices.bindings.controller import API_VERSIONS, REPLACED, US, Controller, Replaced
+from devices.bindings.controller import API_VERSIONS, REPLACED, Controller, Replaced
 from devices.bindings.fields import Fields, Json, Path, nest, spelled
 from devices.bindings.intent import MARK, Intent
 from devices.bindings.placement import REQUIRED, placement
@@ -18,6 +18,7 @@ STRATEGIES: dict[str, Path] = {
 NO_SURGE = ("maxSurge", "maxUnavailable")
 DEFAULT_SURGE = {"Deployment": "25%", "DaemonSet": 0}
 NONE = (0, "0%")
+NULL = msgspec.Raw(b"null")  # `nest` would take None as leaving the field out
 
 
 class Plan(Value, frozen=True):
@@ -56,7 +57,7 @@ def _rollout(controller: Controller) -> Fields:
     surge, unavailable = ((*strategy, "rollingUpdate", key) for key in NO_SURGE)
     original = controller.original(*surge)
     # If an earlier export is what set it, the next one must still say so.
-    exported = controller.mark and not controller.ours and controller.kind == "Deployment"
+    exported = controller.exported and controller.kind == "Deployment"
     if (DEFAULT_SURGE[controller.kind] if original is None else original) in NONE and not exported:
         return {}
     return {surge: 0, unavailable: 1}
@@ -69,12 +70,33 @@ def document(controller: Controller, fields: Fields) -> Json:
     return nest(fields, head)
 
 
+def removals(controller: Controller, fields: Fields) -> Fields:
+    """What a strategic merge patch must add to `fields`, to take the last revision out."""
+    gone: Fields = {}
+    for path in sorted(controller.ours):
+        if path[: len(controller.template)] != controller.template or path[-1] == "name":
+            continue
+        if path not in fields and path[-3] in ("env", "resourceClaims"):
+            gone[(*path[:-1], "$patch")] = "delete"
+        elif path not in fields:
+            gone[path] = controller.original(*path) or NULL
+        elif path[-1] == "nodeSelector":  # Such a patch merges maps.
+            gone[path] = dict.fromkeys(controller.at(*path), None) | fields[path]
+    for container in controller.containers.values():
+        claims = (*container, "resources", "claims")  # Such a patch replaces this list whole.
+        had = controller.at(*claims) or []
+        kept = [each for each in had if (*claims, each["name"], "name") not in controller.ours]
+        if kept != had and not any(path[:-2] == claims for path in fields):
+            gone[claims] = kept or NULL
+    return gone
+
+
 def plan(controller: Controller, fields: Fields) -> Plan:
     """With no fields, it removes all that Slotboard has added."""
     kept = [each for path, each in controller.replaced.items() if path in fields]
     given_back = [each for path, each in controller.replaced.items() if path not in fields]
     taken = [
-        Replaced(path, controller.at(*path), _manager_of(controller, path))
+        Replaced(path, controller.at(*path), controller.manager_of(path))
         for path in controller.lacks(fields)
         if path not in controller.ours and controller.at(*path) is not None
     ]
@@ -87,10 +109,6 @@ def plan(controller: Controller, fields: Fields) -> Plan:
         borrowed=[each for each in taken if _may_borrow(each.path)],
         conflicts=[each for each in taken if not _may_borrow(each.path)],
     )
-
-
-def _manager_of(controller: Controller, path: Path) -> str:
-    return next((owner.manager for owner in controller.owners.get(path, ()) if owner != US), "")
 
 
 def _may_borrow(path: Path) -> bool:

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from devices.bindings.fields import Json
-from devices.bindings.intent import MARK, Intent, Pin
+from devices.bindings.intent import MARK, Choice, Intent, Pin
 from devices.inventory.dra import GROUP, DeviceClass, Offer
 from devices.sources.dra.attributes import scalar_of
 from devices.sources.dra.classes import selects
@@ -59,6 +60,16 @@ def _expression(driver: str, domain: str, name: str, value: object) -> str:
     )
     attributes = f"device.attributes[{domain}]"
     return f"device.driver == {driver} && {name} in {attributes} && {attributes}[{name}] == {value}"
+
+
+def selects_only(choice: Choice) -> bool:
+    """Whether its pin is one that `pin_for` could have made from its properties."""
+    if choice.pin is None or not (text := choice.properties.get(choice.pin.attribute)):
+        return False
+    domain, _, name = choice.pin.attribute.rpartition("/")
+    values = [text, *([int(text)] if re.fullmatch(r"-?[0-9]{1,19}", text) else [])]
+    driver = choice.resource
+    return choice.pin.expression in (_expression(driver, domain or driver, name, v) for v in values)
 
 
 def owner_label(binding: str) -> dict[str, str]:

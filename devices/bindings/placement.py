@@ -1,7 +1,5 @@
 """Where the pods may run. A binding only ever narrows what the workload's author allowed."""
 
-from contextlib import suppress
-
 import msgspec
 
 from devices.bindings.controller import Controller
@@ -22,20 +20,24 @@ def placement(mark: Mark, controller: Controller) -> Fields:
         return {}
     spec = (*controller.template, "spec")
     labels, selector = _as_labels(wanted), controller.original(*spec, "nodeSelector")
-    exported = _exported(controller)
-    if labels and (not selector or selector == _as_labels(exported)):
+    if labels and not selector:
         return {(*spec, "nodeSelector"): labels}
     theirs = (controller.original(*spec, *REQUIRED) or {}).get("nodeSelectorTerms") or [{}]
-    terms = [_joined(_without(term, exported), wanted) for term in theirs]
-    return {(*spec, *REQUIRED): {"nodeSelectorTerms": terms}}
+    return {(*spec, *REQUIRED): {"nodeSelectorTerms": [_joined(term, wanted) for term in theirs]}}
 
 
-def _exported(controller: Controller) -> Json:
-    """What an earlier patch, applied by another tool, has put among the author's own terms."""
-    with suppress(ValueError):
-        if controller.mark and not controller.ours:
-            return _term(controller.mark)
-    return {}
+def narrowed_by(mark: Mark, controller: Controller) -> tuple[Path, Json | None] | None:
+    """The field that has this revision's placement, and what is left of it without that."""
+    wanted, spec = _term(mark), (*controller.template, "spec")
+    if not wanted:
+        return None
+    if controller.at(*spec, "nodeSelector") == _as_labels(wanted):
+        return (*spec, "nodeSelector"), None
+    terms = (controller.at(*spec, *REQUIRED) or {}).get("nodeSelectorTerms")
+    if not terms or any(_joined(term, wanted) != term for term in terms):
+        return None
+    rest = [_joined(_without(term, wanted), {}) for term in terms]
+    return (*spec, *REQUIRED), {"nodeSelectorTerms": rest} if all(rest) else None
 
 
 def _term(mark: Mark) -> Json:

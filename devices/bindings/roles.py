@@ -35,9 +35,13 @@ def _limit(choice: Choice, intent: Intent, controller: Controller) -> Fields:
     return {} if enough else {path: str(count)}
 
 
+def claim_name(role: str) -> str:
+    return role.lower().replace("_", "-") + "-device"
+
+
 def _claim(choice: Choice, intent: Intent, controller: Controller) -> Fields:
     assert choice.pin
-    name = choice.role.lower().replace("_", "-") + "-device"
+    name = claim_name(choice.role)
     entry = (*controller.template, "spec", "resourceClaims", name)
     return {
         (*entry, "resourceClaimTemplateName"): template_name(intent, choice.pin),

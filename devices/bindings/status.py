@@ -49,7 +49,8 @@ def is_current(pod: Pod, intent: Intent) -> bool:
 def judge(intent: Intent, evidence: Evidence) -> Judgement:
     controller = evidence.controller
     if controller is None:
-        return Judgement(BindingState.BROKEN, f"{intent.workload} is gone.", evidence.reached)
+        gone = f"{intent.workload} is gone. Create it again, or delete the binding."
+        return Judgement(BindingState.BROKEN, gone, evidence.reached)
     lacking = _lacking(intent, controller)
     reached = evidence.reached or not lacking
     if faults := list(_faults(intent, controller, evidence)):
@@ -77,7 +78,10 @@ def _faults(intent: Intent, controller: Controller, evidence: Evidence) -> Itera
     for choice in evidence.unhealthy:
         yield f"{choice.name}, bound as {choice.role}, is unhealthy."
     if intent.workload.container not in controller.containers:
-        yield f"{intent.workload} no longer has a container {intent.workload.container}."
+        yield (
+            f"{intent.workload} no longer has a container {intent.workload.container}. "
+            "Edit the binding, and choose another."
+        )
     if not evidence.placeable and not evidence.vanished:
         yield "No node matches the selector and reaches every device."
 

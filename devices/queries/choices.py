@@ -1,7 +1,7 @@
 """The inventory as a binding needs it. Unmasked: callers check the viewer's role first."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -89,12 +89,21 @@ def as_now(cluster_id: int, choice: Choice) -> Choice | None:
     """None if it has vanished."""
     if not choice.device_id:
         return _configuration(cluster_id, choice.role, choice.name)
-    found = _choices(choice.role, models.Device.objects.filter(pk=choice.device_id))
+    same = models.Device.objects.filter(pk=choice.device_id)
+    found = _choices(choice.role, (each for each in same if each.cluster_id == cluster_id))
     pinned = choice.pin.attribute if choice.pin else ""
     # Another GPU may have taken a DRA device's name.
     if not found or found[0].properties.get(pinned) != choice.properties.get(pinned):
         return None
     return msgspec.structs.replace(found[0], siblings=choice.siblings, pin=choice.pin)
+
+
+def plugin_resources(cluster_id: int, node: str, names: Iterable[str]) -> dict[str, str]:
+    """The resources of a node's plugin devices, by name, for the names that only one has."""
+    devices = models.Device.objects.filter(pk__in=reached_from(node), name__in=list(names))
+    found = [d for d in devices if (d.cluster_id, d.source) == (cluster_id, RoleKind.PLUGIN)]
+    counts = Counter(device.name for device in found)
+    return {device.name: device.resource for device in found if counts[device.name] == 1}
 
 
 def newcomers(cluster_id: int, gone: Choice) -> list[Choice]:

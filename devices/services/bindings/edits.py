@@ -1,5 +1,6 @@
 """Saving and deleting bindings, and asking for them to be written."""
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -8,14 +9,15 @@ from django.utils import timezone
 
 from devices.access import Viewer, require
 from devices.bindings.intent import Draft
-from devices.errors import Conflict, NotFound, PreconditionFailed
+from devices.errors import Conflict, NotFound, PreconditionFailed, Unavailable
 from devices.models import Binding, Job, Role
 from devices.queries.bindings import BINDINGS
 from devices.queries.reading import Reading
 from devices.services import audit, feed, findings, jobs
 from devices.services.bindings import status
 from devices.services.bindings.preview import why_not_apply
-from devices.services.bindings.review import Reviewed, review
+from devices.services.bindings.review import Accepted, Reviewed, review
+from devices.services.bindings.workloads import read_controller
 from devices.services.writes import require_writes
 from devices.sources.writing import difference
 
@@ -61,7 +63,7 @@ def _save(viewer: Viewer, reviewed: Reviewed, reason: str) -> Binding:
     return binding
 
 
-def store(viewer: Viewer, reviewed: Reviewed, reason: str) -> tuple[Binding, set[str]]:
+def store(viewer: Viewer, reviewed: Accepted, reason: str) -> tuple[Binding, set[str]]:
     """Within a transaction. Returns the topics to publish too, none if nothing has changed."""
     intent, existing = reviewed.intent, reviewed.existing
     subjects = [choice.device_id or choice.name for choice in intent.choices]
@@ -82,8 +84,7 @@ def store(viewer: Viewer, reviewed: Reviewed, reason: str) -> tuple[Binding, set
     )
     if existing:
         current = _locked(existing, binding.draft)
-        pins = [{each.role: each.pin for each in one.choices} for one in (current.intent, intent)]
-        if current.draft == binding.draft and pins[0] == pins[1]:
+        if reviewed.changes_nothing_of(current):
             return current, set()
         binding.pk, binding.version = current.pk, current.version + 1
         binding.written = current.written
@@ -121,9 +122,16 @@ def apply(viewer: Viewer, binding: Binding, *, force: bool = False) -> Job:
     return job
 
 
-@transaction.atomic
 def delete(viewer: Viewer, binding: Binding, *, orphan: bool = False) -> Job:
     """The row stays until the workload is as it was. With `orphan`, the workload is left alone."""
+    if binding.written and not orphan and why_not_apply(binding.cluster):
+        with suppress(Unavailable):  # A workload that is gone needs no write.
+            orphan = not read_controller(binding.cluster, binding.namespace, binding.workload)
+    return _delete(viewer, binding, orphan)
+
+
+@transaction.atomic
+def _delete(viewer: Viewer, binding: Binding, orphan: bool) -> Job:
     row = Binding.objects.filter(pk=binding.pk)
     writes = row.select_for_update().values_list("written", flat=True).first() and not orphan
     record(viewer, "binding.delete", binding, before=binding.draft, after={"orphan": orphan})

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 from devices import topology
@@ -10,7 +11,7 @@ from devices.bindings import checks, pins
 from devices.bindings.controller import Controller
 from devices.bindings.fields import Fields
 from devices.bindings.intent import Draft, Intent
-from devices.bindings.patch import NO_SURGE, STRATEGIES, document, patched, plan, worded
+from devices.bindings.patch import NO_SURGE, STRATEGIES, document, patched, plan, removals, worded
 from devices.errors import Conflict
 from devices.inventory.objects import Pod
 from devices.models import Binding, Cluster
@@ -18,7 +19,7 @@ from devices.queries import choices, quota
 from devices.queries.listing import Row
 from devices.queries.reading import Reading
 from devices.queries.snapshots import snapshots
-from devices.services.bindings.review import Reviewed, patch_for, review
+from devices.services.bindings.review import Reviewed, patch_for, review, with_earlier_revision
 from devices.services.bindings.workloads import dra_version, read_controller
 from devices.services.writes import require_writes
 from devices.sources.pod_specs import decode_pod
@@ -57,7 +58,9 @@ class BindingPreview(Row, frozen=True):
 def preview(viewer: Viewer, draft: Draft, existing: Binding | None = None) -> BindingPreview:
     """Raises what saving it would."""
     reviewed = review(viewer, draft, existing)
-    cluster, intent, controller = reviewed.cluster, reviewed.intent, reviewed.controller
+    cluster, intent = reviewed.cluster, reviewed.intent
+    controller = with_earlier_revision(cluster.pk, intent, reviewed.controller)
+    reviewed = replace(reviewed, controller=controller)
     fields = patch_for(cluster.pk, intent, controller)
     after = patched(controller, fields)
     nodes = choices.eligible_nodes(cluster.pk, intent.node_selector, intent.choices, MOST_NODES)
@@ -94,12 +97,13 @@ def exported_patch(binding: Binding) -> str:
     controller = read_controller(binding.cluster, binding.namespace, binding.workload)
     if controller is None:
         raise Conflict(f"{binding.workload} does not exist.", code="workload_missing")
+    controller = with_earlier_revision(binding.cluster_id, binding.intent, controller)
     fields = patch_for(binding.cluster_id, binding.intent, controller)
     return _exported(binding.cluster, binding.intent, controller, fields)
 
 
 def _exported(cluster: Cluster, intent: Intent, controller: Controller, fields: Fields) -> str:
-    documents = [document(controller, fields)]
+    documents = [document(controller, fields | removals(controller, fields))]
     if intent.pins:
         documents += pins.templates(intent, controller.namespace, dra_version(cluster))
     return "---\n# Not a patch: apply this object as it is.\n".join(map(as_yaml, documents))
@@ -158,6 +162,11 @@ def _warnings(reviewed: Reviewed, fields: Fields, nodes: list[str]) -> Iterator[
     cluster, intent, controller = reviewed.cluster, reviewed.intent, reviewed.controller
     if not nodes:
         yield "At present no node matches the selector and reaches every device."
+    if controller.exported:
+        yield (
+            "The workload has a patch that was exported earlier. Applying replaces it, so take "
+            "that patch out of the workload's source, or export the new one instead."
+        )
     if delay := _left_running(controller):
         yield delay
     if controller.kind in STRATEGIES and any(p[-1] in NO_SURGE for p in controller.lacks(fields)):

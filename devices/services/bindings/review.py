@@ -1,6 +1,6 @@
 """From a draft to an intent that can be saved, or to all that is wrong with it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from devices.access import Viewer, require
 from devices.bindings import checks
+from devices.bindings.adoption import adopted
 from devices.bindings.checks import Problem, listed
 from devices.bindings.controller import Controller
 from devices.bindings.fields import Fields
 from devices.bindings.intent import Choice, Draft, Intent
 from devices.bindings.patch import compile_patch
-from devices.errors import Conflict, Invalid
+from devices.errors import Ambiguous, Conflict, Invalid
 from devices.models import Binding, Cluster, Role
 from devices.queries import choices
 from devices.services.bindings.workloads import cluster_named, read_controller
@@ -22,19 +23,26 @@ FIXED = "This cannot change. Delete the binding, and make another."
 
 
 @dataclass(frozen=True)
-class Reviewed:
-    cluster: Cluster
-    intent: Intent
-    controller: Controller
-    existing: Binding | None
+class Accepted:
+    """A binding that can be saved."""
 
-    @property
-    def namespace(self) -> str:
-        return self.controller.namespace
+    cluster: Cluster
+    namespace: str
+    intent: Intent
+    existing: Binding | None
 
     @property
     def draft(self) -> Draft:
         return self.intent.stated(self.cluster.name, self.namespace)
+
+    def changes_nothing_of(self, binding: Binding) -> bool:
+        pins = [{c.role: c.pin for c in each.choices} for each in (binding.intent, self.intent)]
+        return binding.draft == self.draft and pins[0] == pins[1]
+
+
+@dataclass(frozen=True)
+class Reviewed(Accepted):
+    controller: Controller
 
 
 def open_workload(viewer: Viewer, draft: Draft) -> tuple[Cluster, Controller]:
@@ -49,8 +57,24 @@ def open_workload(viewer: Viewer, draft: Draft) -> tuple[Cluster, Controller]:
     return cluster, controller
 
 
-def review(viewer: Viewer, draft: Draft, existing: Binding | None = None) -> Reviewed:
-    """Raises Invalid with every problem at once, or Ambiguous, Forbidden or Unavailable."""
+def accept(viewer: Viewer, draft: Draft, intent: Intent, existing: Binding | None) -> Accepted:
+    """For an intent that was reviewed before it was exported. The cluster is not asked."""
+    cluster = cluster_named(viewer, draft.cluster)
+    _refuse(checks.spelling_problems(draft))
+    require(viewer, Role.OPERATOR, cluster.pk, draft.namespace)
+    _refuse(_changes_of_identity(draft, existing) if existing else _clashes(cluster, draft))
+    _refuse(checks.content_problems(draft))
+    return Accepted(cluster, draft.namespace, intent, existing)
+
+
+def review(
+    viewer: Viewer, draft: Draft, existing: Binding | None = None, known: Sequence[Choice] = ()
+) -> Reviewed:
+    """Raises Invalid with every problem at once, or Ambiguous, Forbidden or Unavailable.
+
+    Like the devices of `existing`, those that are `known` from an export may have vanished.
+    """
+    known = [*(existing.intent.choices if existing else ()), *known]
     if existing:
         _refuse(_changes_of_identity(draft, existing))
     cluster, controller = open_workload(viewer, draft)
@@ -65,7 +89,7 @@ def review(viewer: Viewer, draft: Draft, existing: Binding | None = None) -> Rev
     for role in draft.roles:
         try:
             if f"roles.{role}" not in faulty:
-                chosen.append(_choose(cluster, draft, role, existing))
+                chosen.append(_choose(cluster, draft, role, known))
         except Invalid as refusal:
             problems += [(field, why) for field, (why,) in refusal.fields.items()]
     intent = Intent(draft.name, workload, draft.node_selector, tuple(chosen))
@@ -73,12 +97,23 @@ def review(viewer: Viewer, draft: Draft, existing: Binding | None = None) -> Rev
     if not between_roles and "node_selector" not in faulty:
         problems += _exclusions(cluster, intent)
     _refuse(problems + between_roles)
-    return Reviewed(cluster, intent, controller, existing)
+    return Reviewed(cluster, controller.namespace, intent, existing, controller)
+
+
+def with_earlier_revision(cluster_id: int, intent: Intent, controller: Controller) -> Controller:
+    """The workload to compile `intent` for: what an earlier export put there counts as ours."""
+    mark, released = controller.mark, {}
+    if mark and mark.node:
+        wanted = {choice.resource for choice in intent.choices}
+        held = choices.plugin_resources(cluster_id, mark.node, mark.roles.values())
+        released = {device: resource for device, resource in held.items() if resource not in wanted}
+    return adopted(controller, released)
 
 
 def patch_for(cluster_id: int, intent: Intent, controller: Controller) -> Fields:
     if intent.workload.container not in controller.containers:
-        raise Conflict(f"{intent.workload} has no container {intent.workload.container}.")
+        why = f"{intent.workload} has no container {intent.workload.container}."
+        raise Conflict(f"{why} Edit the binding, and choose another.")
     pods = choices.pods_of(cluster_id, controller.namespace, intent.workload)
 
     def has_spare(choice: Choice) -> bool:
@@ -91,16 +126,16 @@ def patch_for(cluster_id: int, intent: Intent, controller: Controller) -> Fields
     return compile_patch(intent, controller, spare_slots=all(map(has_spare, intent.choices)))
 
 
-def _choose(cluster: Cluster, draft: Draft, role: str, existing: Binding | None) -> Choice:
+def _choose(cluster: Cluster, draft: Draft, role: str, known: Sequence[Choice]) -> Choice:
     """A device that is bound already may stay bound, in any role, though it has vanished."""
     wanted = draft.roles[role]
-    bound = [each for each in (existing.intent.choices if existing else ()) if each.answers(wanted)]
+    bound = [each for each in known if each.answers(wanted)]
     if not bound:
         return choices.choose(cluster, role, wanted)
     kept = replace(bound[0], role=role)
     present = choices.as_now(cluster.pk, kept)
-    if kept.pin and not (present and kept.pin.class_is_certain):
-        with suppress(Invalid):
+    if not present or (kept.pin and not kept.pin.class_is_certain):
+        with suppress(Invalid, Ambiguous):
             return choices.choose(cluster, role, wanted)
     return present or kept
 

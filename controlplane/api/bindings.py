@@ -10,7 +10,6 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from controlplane.api.core.bodies import read_body
 from controlplane.api.core.schema import IF_MATCH, parameters_of
 from controlplane.api.core.views import ReadRoutes
 from controlplane.api.jobs import JobDetail, accepted
@@ -71,7 +70,7 @@ class Unparsed(parsers.BaseParser):
     media_type = "*/*"
 
     def parse(self, stream: IO[bytes], media_type: Any = None, parser_context: Any = None) -> Any:
-        return read_body(stream)
+        return stream.read(transfer.MAX_BYTES + 1)
 
 
 def _stated(body: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What the clusters have, and who holds it."""
 
+import msgspec
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -7,7 +8,7 @@ from rest_framework.response import Response
 
 from controlplane.api.core.schema import IF_MATCH, parameters_of
 from controlplane.api.core.views import ListRoutes, ReadRoutes, Routes
-from devices.queries.devices import DEVICES
+from devices.queries.devices import DEVICES, Device
 from devices.queries.filters import ClusterFilters
 from devices.queries.node_detail import NodeDetail, node_detail
 from devices.queries.nodes import NODES
@@ -34,17 +35,25 @@ class LabelSerializer(serializers.Serializer):
     note = serializers.CharField(required=False, allow_blank=True)
 
 
+class LabelledDevice(Device, frozen=True):
+    """A device whose alias or note was just set. `warnings` tell of an alias that others have."""
+
+    warnings: list[str]
+
+
 class DeviceRoutes(ReadRoutes):
     """Devices, each with its slots."""
 
     listing = DEVICES
     version_field = "label_version"
 
-    @extend_schema(request=LabelSerializer, parameters=[IF_MATCH])
+    @extend_schema(request=LabelSerializer, parameters=[IF_MATCH], responses=LabelledDevice)
     def partial_update(self, request: Request, id: str) -> Response:
         """Set its alias or note. They outlast a resync, and the device's absence."""
-        relabel(self.viewer, id, version=self.expected_version(), **self.body(LabelSerializer))
-        return Response(DEVICES.get(self.viewer, id))
+        asked = self.body(LabelSerializer)
+        warnings = relabel(self.viewer, id, version=self.expected_version(), **asked)
+        device = msgspec.structs.asdict(DEVICES.get(self.viewer, id))
+        return Response(LabelledDevice(**device, warnings=warnings))
 
 
 class SlotRoutes(ReadRoutes):

@@ -15,7 +15,6 @@ from devices.queries.bindings import BINDINGS
 from devices.queries.reading import Reading
 from devices.services.bindings import edits, transfer
 from devices.services.bindings.preview import exported_patch, why_not_apply
-from devices.sources.documents import MAX_BYTES
 from frontend.forms import refusals_on
 from frontend.middleware import ViewerRequest
 from frontend.views.base import InventoryPage, ListPage
@@ -108,7 +107,7 @@ def import_documents(request: ViewerRequest) -> HttpResponse:
     form, outcome = ImportForm(request.POST or None, request.FILES or None), None
     if form.is_valid():
         file, dry_run = form.cleaned_data["file"], "check" in request.POST
-        source = file.read(MAX_BYTES + 1) if file else form.cleaned_data["text"]
+        source = file.read(transfer.MAX_BYTES + 1) if file else form.cleaned_data["text"]
         with refusals_on(form):
             outcome = transfer.import_documents(request.viewer, source, dry_run=dry_run)
         if outcome and not dry_run:

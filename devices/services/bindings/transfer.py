@@ -1,5 +1,6 @@
 """Bindings and aliases as YAML. An import only saves: it deletes nothing, and applies nothing."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,32 +9,38 @@ from typing import Any
 import msgspec
 from django.db import transaction
 
-from devices.access import Viewer
-from devices.bindings.intent import Draft, Reference
-from devices.errors import Ambiguous, Invalid
+from devices.access import Viewer, require
+from devices.bindings.intent import Draft, Intent, Reference
+from devices.errors import Ambiguous, Forbidden, Invalid
 from devices.inventory.base import Value
 from devices.inventory.slots import DeviceSource
-from devices.models import Binding, Cluster, Device, DeviceLabel
+from devices.models import Binding, Cluster, DeviceLabel, Role
 from devices.queries import choices
 from devices.queries.bindings import BINDINGS
 from devices.queries.filters import ClusterFilters
 from devices.queries.listing import NO_PARAMS, Params, Row
 from devices.queries.reading import Reading
 from devices.services import feed, labels
-from devices.services.bindings import edits
-from devices.services.bindings.review import Reviewed, review
+from devices.services.bindings import edits, restoring
+from devices.services.bindings.review import Accepted, accept, review
 from devices.services.bindings.workloads import cluster_named
+from devices.sources import documents
 from devices.sources.documents import load_documents
 from devices.sources.writing import as_yaml, is_storable
 
-MAX_DOCUMENTS = 10_000
-MAX_CHANGED_BINDINGS = 500  # The cluster is asked for the workload of each.
+MAX_BYTES = 64 << 20
+PARSED_AT_ONCE = 100_000  # characters
+JSON_GROWTH = 3  # Quotes and escapes can make JSON this much longer than the same YAML.
+MAX_REVIEWED_BINDINGS = 500  # The cluster is asked for the workload of each.
+MOST_PROBLEMS = 100
 MAX_KEY = 1000
 REASON = "Imported."
 
 
 class DeviceBinding(Draft, frozen=True, tag=True, tag_field="kind", forbid_unknown_fields=True):
-    pass
+    """An export adds `saved`, which restores the binding without its devices or its workload."""
+
+    saved: Intent | None = None
 
 
 class DeviceAlias(Value, frozen=True, tag=True, tag_field="kind", forbid_unknown_fields=True):
@@ -44,13 +51,14 @@ class DeviceAlias(Value, frozen=True, tag=True, tag_field="kind", forbid_unknown
     key: str = ""
     device: str = ""
     node: str = ""
-    alias: str = ""
-    note: str = ""
+    alias: str | None = None  # None leaves it as it is
+    note: str | None = None
 
 
 class Imported(Row, frozen=True):
     changed: list[str]
     unchanged: list[str]
+    warnings: list[str]
 
 
 def export(viewer: Viewer, params: Params = NO_PARAMS) -> str:
@@ -61,7 +69,7 @@ def export(viewer: Viewer, params: Params = NO_PARAMS) -> str:
     aliases = ClusterFilters(params, stored, reading).narrowed().select_related("cluster")
     return as_yaml(
         *(
-            DeviceBinding(**msgspec.structs.asdict(each.draft))
+            DeviceBinding(**msgspec.structs.asdict(each.draft), saved=each.intent)
             for each in bindings.order_by("cluster__name", "namespace", "name")
         ),
         *(
@@ -72,58 +80,131 @@ def export(viewer: Viewer, params: Params = NO_PARAMS) -> str:
 
 
 def import_documents(viewer: Viewer, text: str | bytes, *, dry_run: bool = False) -> Imported:
-    """All or nothing. Raises Invalid with every document's problems, under its number."""
+    """All or nothing. Raises Invalid with the documents' problems, each under its number."""
+    if not any(scope.role >= Role.OPERATOR for scope in viewer.scopes):
+        raise Forbidden("Importing needs the operator role.")
+    plan = _Plan(viewer)
     problems: dict[str, list[str]] = {}
-    prepared = _prepare(viewer, _documents(text), problems)
-    outcome = Imported([], [])
-    topics: defaultdict[int, set[str]] = defaultdict(set)
-    with transaction.atomic():
-        for title, (place, cluster, item) in prepared.items():
-            with _collecting(problems, place):
-                touched = _store(viewer, cluster, item)
-                (outcome.changed if touched else outcome.unchanged).append(title)
-                topics[cluster.pk] |= touched
-        if problems:
-            raise Invalid(f"Nothing was imported. {Invalid(fields=problems)}", fields=problems)
-        for cluster_id in sorted(topics):
-            feed.publish(cluster_id, topics[cluster_id])
-        transaction.set_rollback(dry_run)
+    for number, raw in enumerate(_documents(text), 1):
+        with _collecting(problems, f"document {number}"):
+            plan.add(number, _parsed(raw))
+        if len(problems) >= MOST_PROBLEMS:
+            break
+    if problems:
+        raise Invalid(f"Nothing was imported. {Invalid(fields=problems)}", fields=problems)
+    outcome = plan.settle()
+    if not dry_run:
+        plan.write()
     return outcome
 
 
-def _documents(text: str | bytes) -> list[Any]:
-    loaded = load_documents(text)
-    documents = [each for one in loaded for each in (one if isinstance(one, list) else [one])]
-    if len(documents) > MAX_DOCUMENTS:
-        raise Invalid(f"An import has at most {MAX_DOCUMENTS:,} documents.")
-    return documents
+class _Plan:
+    """What an import would change. All is checked, and the clusters asked, before any write."""
+
+    def __init__(self, viewer: Viewer) -> None:
+        self._viewer = viewer
+        self._clusters: dict[str, Cluster] = {}
+        self._numbers: dict[str, int] = {}  # of the documents, by title
+        self._bindings: dict[str, Accepted] = {}  # those that change, by title
+        self._aliases: defaultdict[Cluster, dict[labels.Key, labels.Edit]] = defaultdict(dict)
+        self._workloads: set[tuple[str, str, str]] = set()
+        self._reviewed = 0
+
+    def add(self, number: int, document: DeviceBinding | DeviceAlias) -> None:
+        if document.cluster not in self._clusters:
+            self._clusters[document.cluster] = cluster_named(self._viewer, document.cluster)
+        cluster = self._clusters[document.cluster]
+        if isinstance(document, DeviceAlias):
+            key = _key_of(cluster, document)
+            self._name(number, _alias_title(cluster, key))
+            self._aliases[cluster][key] = labels.tidied(document.alias, document.note)
+        else:
+            title = f"binding {document.namespace}/{document.name} in {cluster.name}"
+            self._name(number, title)
+            if accepted := self._accepted(cluster, document):
+                self._bindings[title] = accepted
+
+    def settle(self) -> Imported:
+        """Drop the aliases that are as stated already. Raises Forbidden if the rest need a role."""
+        changed, warnings = set(self._bindings), []
+        for cluster, stated in self._aliases.items():
+            self._aliases[cluster] = changes = labels.changes(cluster, stated)
+            if changes:
+                require(self._viewer, Role.OPERATOR, cluster.pk)
+                changed |= {_alias_title(cluster, key) for key in changes}
+                warnings += labels.duplicates(cluster, changes)
+        return Imported(
+            changed=[title for title in self._numbers if title in changed],
+            unchanged=[title for title in self._numbers if title not in changed],
+            warnings=warnings,
+        )
+
+    @transaction.atomic
+    def write(self) -> None:
+        topics: defaultdict[int, set[str]] = defaultdict(set)
+        for accepted in self._bindings.values():
+            topics[accepted.cluster.pk] |= edits.store(self._viewer, accepted, REASON)[1]
+        for cluster, changes in self._aliases.items():
+            if changes:
+                topics[cluster.pk] |= labels.store(self._viewer, cluster, changes)
+        for cluster_id in sorted(topics):
+            feed.publish(cluster_id, topics[cluster_id])
+
+    def _name(self, number: int, title: str) -> None:
+        if self._numbers.setdefault(title, number) != number:
+            raise Invalid(f"The {title} is in document {self._numbers[title]} too.")
+
+    def _accepted(self, cluster: Cluster, document: DeviceBinding) -> Accepted | None:
+        """None if the binding is as stated already."""
+        draft = Draft(*(getattr(document, field) for field in Draft.__struct_fields__))
+        its = {"cluster": cluster, "namespace": draft.namespace, "name": draft.name}
+        existing = Binding.objects.filter(self._viewer.in_namespaces(), **its).first()
+        if existing and existing.draft == draft:
+            return None
+        require(self._viewer, Role.OPERATOR, cluster.pk, draft.namespace)
+        workload = draft.cluster, draft.namespace, str(draft.workload)
+        if workload in self._workloads:
+            raise Invalid(fields={"workload": f"An earlier document binds {draft.workload} too."})
+        self._workloads.add(workload)
+        known = restoring.recalled(cluster, document.saved) if document.saved else []
+        if document.saved and (intent := restoring.restored(draft, document.saved, known)):
+            return accept(self._viewer, draft, intent, existing)
+        self._reviewed += 1
+        if self._reviewed > MAX_REVIEWED_BINDINGS:
+            raise Invalid(f"An import takes at most {MAX_REVIEWED_BINDINGS} edited bindings.")
+        reviewed = review(self._viewer, draft, existing, known)
+        return None if existing and reviewed.changes_nothing_of(existing) else reviewed
 
 
-Item = Reviewed | DeviceAlias | None  # None is a binding that is as stated already
+def _alias_title(cluster: Cluster, key: labels.Key) -> str:
+    return f"alias of {key[1]} in {cluster.name}"
 
 
-def _prepare(
-    viewer: Viewer, documents: list[Any], problems: dict[str, list[str]]
-) -> dict[str, tuple[str, Cluster, Item]]:
-    """All that needs the network, before the transaction. By title: place, cluster and item."""
-    prepared: dict[str, tuple[str, Cluster, Item]] = {}
-    workloads: set[tuple[str, str, str]] = set()
-    for number, raw in enumerate(documents, 1):
-        place = f"document {number}"
-        with _collecting(problems, place):
-            document = _parsed(raw)
-            cluster = cluster_named(viewer, document.cluster)
-            item: Item
-            if isinstance(document, DeviceAlias):
-                item = keyed = _keyed(cluster, document)
-                title = f"alias of {keyed.key} in {cluster.name}"
-            else:
-                item = _reviewed(viewer, cluster, document, workloads)
-                title = f"binding {document.namespace}/{document.name} in {cluster.name}"
-            if title in prepared:
-                raise Invalid(f"The {title} is in {prepared[title][0]} too.")
-            prepared[title] = place, cluster, item
-    return prepared
+def _documents(source: str | bytes) -> Iterator[Any]:
+    """An export can be far larger than other YAML, so it is parsed a few documents at a time."""
+    if len(source) > MAX_BYTES:
+        raise Invalid(f"The import is larger than the limit of {MAX_BYTES >> 20} MiB.")
+    text, start, expanded = decoded(source), 0, 0
+    while start < len(text):
+        end = text.find("\n---", start + PARSED_AT_ONCE) + 1 or len(text)
+        try:
+            loaded = load_documents(text[start:end])
+        except Invalid:  # Again, so that the error counts its line from the top of the file.
+            loaded = load_documents("\n" * text.count("\n", 0, start) + text[start:end])
+        expanded += len(json.dumps(loaded, ensure_ascii=False))
+        # Each part has its own limit on aliases, which many parts would multiply.
+        if expanded > documents.MAX_BYTES + JSON_GROWTH * len(text):
+            raise Invalid("The import is larger than the limit, with YAML's aliases written out.")
+        yield from (each for one in loaded for each in (one if isinstance(one, list) else [one]))
+        start = end
+
+
+def decoded(source: str | bytes) -> str:
+    """A file's text, in whichever Unicode encoding it was saved. Raises Invalid."""
+    try:
+        return source if isinstance(source, str) else source.decode(json.detect_encoding(source))
+    except UnicodeError as error:
+        raise Invalid(f"The document is not UTF-8 text: {error}.") from None
 
 
 def _parsed(raw: Any) -> DeviceBinding | DeviceAlias:
@@ -136,38 +217,13 @@ def _parsed(raw: Any) -> DeviceBinding | DeviceAlias:
     return document
 
 
-def _keyed(cluster: Cluster, alias: DeviceAlias) -> DeviceAlias:
+def _key_of(cluster: Cluster, alias: DeviceAlias) -> labels.Key:
     if alias.source and 0 < len(alias.key.encode()) <= MAX_KEY and not alias.device:
-        return alias
+        return alias.source.value, alias.key
     if not alias.device or alias.source or alias.key:
         raise Invalid("Give either `device`, or `source` and `key`.")
-    device: Device = choices.device_named(
-        cluster, Reference(alias.device, node=alias.node), "device"
-    )
-    return msgspec.structs.replace(alias, source=DeviceSource(device.source), key=device.key)
-
-
-def _reviewed(
-    viewer: Viewer, cluster: Cluster, document: DeviceBinding, workloads: set[tuple[str, str, str]]
-) -> Reviewed | None:
-    draft = Draft(**msgspec.structs.asdict(document))
-    its = {"cluster": cluster, "namespace": draft.namespace, "name": draft.name}
-    existing = Binding.objects.filter(viewer.in_namespaces(), **its).first()
-    if existing and existing.draft == draft:
-        return None
-    workload = draft.cluster, draft.namespace, str(draft.workload)
-    if workload in workloads:
-        raise Invalid(fields={"workload": f"An earlier document binds {draft.workload} too."})
-    if len(workloads) >= MAX_CHANGED_BINDINGS:
-        raise Invalid(f"An import changes at most {MAX_CHANGED_BINDINGS} bindings.")
-    workloads.add(workload)
-    return review(viewer, draft, existing)
-
-
-def _store(viewer: Viewer, cluster: Cluster, item: Item) -> set[str]:
-    if isinstance(item, DeviceAlias):
-        return labels.store(viewer, cluster, str(item.source), item.key, item.alias, item.note)
-    return edits.store(viewer, item, REASON)[1] if item else set()
+    device = choices.device_named(cluster, Reference(alias.device, node=alias.node), "device")
+    return device.source, device.key
 
 
 @contextmanager

@@ -5,8 +5,20 @@ from collections.abc import Mapping
 
 REDACTED = "[redacted]"
 
-_SECRET_WORD = r"(?:pass|pwd|secret|token|credential|auth|signature|username|key)"
-_SECRET_NAME = re.compile(rf"{_SECRET_WORD}|(?<![a-z])(?:user|login|pin|psk|sig|pw)(?![a-z])", re.I)
+# These count anywhere in a name, as in `DBPASS`, except inside the harmless words below.
+_SECRET_PART = re.compile(
+    "pass|pwd|secret|token|credential|auth|signature|username|key"
+    "|community|phrase|bearer|cookie|pincode|access.?code|session.?id"
+)
+_SECRET_WORD = re.compile(
+    r"(?<![a-z])(?:user|login|pin|psk|sig|pw|creds?|jwt|t?otp|hmac|salt|priv)(?![a-z])"
+)
+_HARMLESS = re.compile(
+    r"^id_input_key$|^keyboard_key_[0-9a-f]+$|key(?:board|pad|map|frame|word|stone)|hotkey"
+    r"|pass(?:ive|.?through|.?thru)"
+    r"|(?<![a-z])(?:(?:by|com|low|high|band)pass|authors?)(?![a-z])"
+)
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # Up to the authority's last `@`: people leave `@` and `/` in passwords unescaped.
 _USERINFO = re.compile(r"(?<=://)(?:[^\s/:@]{0,256}:[^\s]{0,512}|[^\s/]{1,512})@")
 _PARAMETER = re.compile(r"""(?<![\w.-])([\w.-]{1,100})=("[^"\n]*"|'[^'\n]*'|[^\s&;"']+)""")
@@ -15,7 +27,9 @@ _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,40}PRIVATE KEY-----.*", re.S)
 
 
 def is_secret(name: str) -> bool:
-    return _SECRET_NAME.search(name) is not None
+    spellings = (name, _CAMEL_HUMP.sub("_", name))
+    whole, split = (_HARMLESS.sub(" ", each.lower()) for each in spellings)
+    return any((_SECRET_PART.search(whole), _SECRET_WORD.search(whole), _SECRET_WORD.search(split)))
 
 
 def redact_properties(properties: Mapping[str, str]) -> dict[str, str]:

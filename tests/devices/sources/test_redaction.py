@@ -32,3 +32,28 @@ def test_ordinary_details_are_untouched():
 def test_property_is_judged_by_its_name_too():
     properties = {"ONVIF_PASSWORD": "hunter2", "UDEV_DEVNODE": "/dev/video0"}
     assert redact_properties(properties) == properties | {"ONVIF_PASSWORD": "[redacted]"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("SNMP_COMMUNITY", "snmpCommunity", "SNMP_PRIV", "devicePin", "wifiPsk", "MQTT_CREDS"),
+        *("JWT", "SESSION_ID", "COOKIE", "ACCESS_CODE", "DBPASS", "APIKEY", "KEY", "Authorization"),
+        *("KEYBOARD_PASSWORD", "KEYPAD_PIN", "BYPASS_TOKEN", "TELECOMPASS"),
+    ],
+)
+def test_secrets_are_hidden_by_name_wherever_they_stand(name):
+    assert redact_properties({name: "s3cr3t"}) == {name: "[redacted]"}
+    assert "s3cr3t" not in redact_text(f"udp://10.0.0.9?{name}=s3cr3t\n{name}: s3cr3t")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("ID_INPUT_KEYBOARD", "ID_INPUT_KEY", "KEYBOARD_KEY_3a", "keyframeInterval", "AUTHOR"),
+        *("PCI_PASSTHROUGH", "passiveMode", "HAS_COMPASS", "UDEV_DEVNODE", "PRIVATE_IP"),
+    ],
+)
+def test_ordinary_names_that_contain_a_secrets_name_are_shown(name):
+    assert redact_properties({name: "1"}) == {name: "1"}
+    assert redact_text(f"{name}=1") == f"{name}=1"

@@ -42,7 +42,10 @@ def webhook(cluster: Cluster, now: datetime) -> Iterator[Note]:
         if not owner.is_guarded(now):
             causes[owner.probe_error or "No dry run has been sent lately."].append(owner.name)
     for cause, names in causes.items():
-        fix = "Serve the hooks, and apply `slotboard manifests webhook`; see docs/webhook.md."
+        fix = (
+            "Serve the hooks, and apply `slotboard manifests webhook` with `--probe-as`; "
+            "see docs/webhook.md."
+        )
         yield Note(Level.FAIL, f"Quotas are not enforced in {some(names)}. {cause}", fix)
     if not causes:
         state = "Dry runs reach the webhook." if owners else "No team needs the webhook."

@@ -23,6 +23,11 @@ logger = logging.getLogger(__name__)
 
 TIMEOUT = 10
 SWEPT_AT_ONCE = 100
+MAY_NOT_PROBE = (
+    "Slotboard's account may not send dry runs. Apply `slotboard manifests webhook` again with "
+    "`--probe-as ACCOUNT`, where ACCOUNT is its service account in namespace slotboard, such as "
+    "slotboard-access."
+)
 NOT_REACHED = (
     "The API server accepted a dry run without the webhook's answer. Its configuration is missing, "
     "exempts this namespace, or names an address or certificate that does not work."
@@ -107,5 +112,8 @@ def _probe(client: kube.Client, cluster: Cluster, namespace: str) -> str:
     except kube.KubeError as error:
         if probes.NO_SECRET in str(error):
             return probes.NO_SECRET
-        return "" if probes.proof(cluster) in str(error) else f"The dry run failed: {error}"
+        if probes.proof(cluster) in str(error):
+            return ""
+        lacks_right = isinstance(error, kube.Forbidden) and 'create resource "pods"' in str(error)
+        return f"The dry run failed: {error}" + (f" {MAY_NOT_PROBE}" if lacks_right else "")
     return NOT_REACHED

@@ -1,8 +1,10 @@
 """The `slotboard-agent` command."""
 
 import argparse
+import base64
 import logging
 import math
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -11,7 +13,6 @@ from ipaddress import ip_address
 from pathlib import Path
 
 import msgspec
-import urllib3
 
 from controlplane import kube
 from controlplane.agent.cluster import NodeApi
@@ -19,7 +20,8 @@ from controlplane.agent.dump import node_dump
 from controlplane.agent.kubelet_config import ConfigFiles
 from controlplane.agent.publisher import Pace, Publisher
 from controlplane.agent.reader import NodeReader, Places
-from controlplane.kube.kubeconfig import Server, Target, resolve
+from controlplane.kube.credentials import pem
+from controlplane.kube.kubeconfig import Server, Target, read_file, resolve
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +61,7 @@ def parser() -> argparse.ArgumentParser:
     shared.add_argument(
         "--kubelet-port", type=int, default=10250, metavar="PORT", help="(default: 10250)"
     )
+    path("--kubelet-cert", "FILE", "its certificate, if self-signed (default: pki/kubelet.crt)")
     path("--kubelet-config", "FILE", "the kubelet's --config (default: kubeadm's, if present)")
     path("--kubelet-config-dir", "DIR", "the kubelet's --config-dir of drop-ins")
     shared.add_argument(
@@ -132,12 +135,24 @@ def _reader(options: argparse.Namespace, target: Target | None) -> NodeReader:
     )
     if not (options.kubelet_address and target):
         return NodeReader(places)
-    # Most kubelets sign their own certificate. The connection does not leave this machine.
-    urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+    return NodeReader(places, kube.Client(Target(_kubelet(options, target.server), target.user)))
+
+
+def _kubelet(options: argparse.Namespace, cluster: Server) -> Server:
+    """It gets our token, so it must show a certificate from the cluster's CA, or the node's own."""
     address = options.kubelet_address
     host = f"[{address}]" if address.version == 6 else address
-    kubelet = Server(server=f"https://{host}:{options.kubelet_port}", insecure_skip_tls_verify=True)
-    return NodeReader(places, kube.Client(Target(kubelet, target.user)))
+    trusted = pem(cluster.certificate_authority_data, cluster.certificate_authority, "CA")
+    own = options.kubelet_cert or options.kubelet_dir / "pki/kubelet.crt"
+    has_own = options.kubelet_cert or os.access(own, os.R_OK)
+    if has_own:
+        trusted += b"\n" + read_file(own, "kubelet's certificate")
+    return Server(
+        server=f"https://{host}:{options.kubelet_port}",
+        certificate_authority_data=base64.b64encode(trusted).decode(),
+        # A certificate that a kubelet signed itself names its node, and no address.
+        tls_server_name=options.node if has_own else "",
+    )
 
 
 def _name(text: str) -> str:

@@ -48,6 +48,8 @@ def from_configz(kubelet: Client) -> Settings:
         config = msgspec.json.decode(answer, type=dict[str, Json])["kubeletconfig"]
     except KubeError as error:
         cause = f"answered {error.status}" if error.status else "is out of reach"
+        if not error.status and "certificate" in str(error).lower():
+            cause = "has a certificate that the agent cannot verify; pass --kubelet-cert"
         raise Unreadable(f"{kubelet.server}/configz {cause}") from None
     except (ValueError, KeyError, RecursionError):
         raise Unreadable(f"{kubelet.server}/configz is not a kubelet's") from None

@@ -1,6 +1,7 @@
 """`slotboard migrate`: prepares the database for the scaled-out commands."""
 
 import argparse
+from pathlib import Path
 
 from controlplane.cli import CommandError
 from controlplane.runtime import clusters, startup
@@ -10,6 +11,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Without --kubeconfig, --context or --demo, the clusters stay as they are."
     clusters.add_arguments(parser)
     parser.add_argument("--demo", action="store_true", help="add the simulated clusters")
+    parser.add_argument(
+        "--move-from",
+        type=lambda text: Path(text).expanduser().absolute(),
+        metavar="D",
+        help="if the database has never been used, first fill it from this embedded data folder",
+    )
     startup.add_data_dir(parser)
 
 
@@ -20,6 +27,8 @@ def run(options: argparse.Namespace) -> int:
         raise CommandError("--allow-writes applies to the clusters of --kubeconfig or --context.")
     contexts = clusters.contexts(options) if named else []
     startup.start_django(options.data_dir)
+    if options.move_from:
+        _move_in(options.move_from)
     startup.migrate()
 
     from controlplane.demo import register_demo
@@ -37,3 +46,15 @@ def run(options: argparse.Namespace) -> int:
         users.first_administrator()
     print("The database is ready.")
     return 0
+
+
+def _move_in(folder: Path) -> None:
+    from controlplane.backups import moving
+
+    if not folder.is_dir():
+        raise CommandError(f"There is no folder {folder} to move from.")
+    if moving.is_wanted(folder):
+        moving.move(folder, replace=False)
+        print(f"Copied the embedded installation in {folder}.")
+    else:
+        print(f"Copied nothing: the database is in use already, or {folder} holds none.")

@@ -2,8 +2,6 @@
 
 import argparse
 import os
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from controlplane import datadir
 from controlplane.cli import CommandError
@@ -24,18 +22,10 @@ def run(options: argparse.Namespace) -> int:
         raise CommandError(f"There is no installation in {folder}. Give --data-dir.")
     startup.start_django(folder)
 
-    from controlplane.backups import installation, tables
+    from controlplane.backups import moving
 
-    with TemporaryDirectory() as name:
-        copy = Path(name, datadir.DATABASE_FILE)
-        tables.snapshot(folder / datadir.DATABASE_FILE, copy)
-        if installation.is_running(copy):
-            raise CommandError(
-                "Stop `slotboard serve` first, or later edits would be left behind. "
-                "After a crash, wait half a minute."
-            )
-        installation.load(copy, replace=options.replace)
+    moving.move(folder, replace=options.replace)
     print("Moved. Keep the secret key: every process needs it in SLOTBOARD_SECRET_KEY.")
-    if datadir.stored_key(folder):
+    if datadir.stored_key(folder) == datadir.existing_key(folder):
         print(f"It is in {folder / datadir.KEY_FILE}.")
     return 0

@@ -8,8 +8,8 @@ from controlplane.manifests.objects import (
     Manifest,
     grant,
     manifest,
-    namespace,
     service_account,
+    shared_namespace,
 )
 
 ACCOUNT = "slotboard-access"
@@ -33,7 +33,7 @@ def manifests(options: argparse.Namespace) -> list[Manifest]:
     # One role, so that applying this again without --allow-writes takes the rights away.
     rules = rights.READ + (rights.WRITE + rights.DRY_RUN if options.allow_writes else [])
     return [
-        namespace(),
+        *shared_namespace(COMPONENT),
         *(rights.dry_runs_only(ACCOUNT, COMPONENT, ACCOUNT) if options.allow_writes else []),
         service_account(ACCOUNT, COMPONENT),
         *grant(ACCOUNT, COMPONENT, ACCOUNT, rules),

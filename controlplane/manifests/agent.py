@@ -10,10 +10,10 @@ from controlplane.manifests.objects import (
     NAMESPACE,
     Manifest,
     grant,
-    namespace,
     restriction,
     rule,
     service_account,
+    shared_namespace,
 )
 from devices.inventory.report import GROUP, PLURAL
 
@@ -45,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--kubelet-dir", "the kubelet's root folder, if not the distribution's"),
         ("--kubelet-config", "the kubelet's --config, for where its /configz is closed"),
         ("--kubelet-config-dir", "the kubelet's --config-dir, likewise"),
+        ("--kubelet-cert", "the kubelet's serving certificate, if it signs its own"),
         ("--cri-socket", "the container runtime's socket, for Akri 0.12 and older"),
     ):
         paths.add_argument(flag, type=_host_path, metavar="PATH", help=meaning)
@@ -68,11 +69,12 @@ def manifests(options: argparse.Namespace) -> list[Manifest]:
         options.kubelet_config_dir,
         tuple(options.kubelet_flags),
         options.cri_socket,
+        options.kubelet_cert,
     )
     local_rules = NAMESPACE_RULES + ([OPENSHIFT_RULE] if distribution.openshift else [])
     return [
         crd.definition(),
-        namespace(),
+        *shared_namespace("agent"),
         *policy(),  # before the rights that it narrows
         service_account(NAME, "agent"),
         *grant(NAME, "agent", NAME, CLUSTER_RULES),

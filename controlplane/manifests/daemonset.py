@@ -20,6 +20,7 @@ class HostFiles:
     kubelet_config_dir: str | None = None
     kubelet_flags: tuple[str, ...] = ()
     cri_socket: str | None = None
+    kubelet_cert: str | None = None
 
 
 class _Mount(NamedTuple):
@@ -62,6 +63,8 @@ def _mounts(distribution: Distribution, files: HostFiles) -> Iterator[_Mount]:
         yield _Mount("kubelet-config", "kubelet-config", files.kubelet_config, "File")
     if folder := files.kubelet_config_dir:
         yield _Mount("kubelet-config-dir", "kubelet-config-dir", folder, "Directory")
+    if files.kubelet_cert:
+        yield _Mount("kubelet-cert", "kubelet-cert", files.kubelet_cert, "File")
     for number, path in enumerate(files.kubelet_flags):
         yield _Mount(f"kubelet-flags-{number}", "kubelet-flags", path, "File")
     if files.cri_socket:

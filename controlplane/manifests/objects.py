@@ -23,6 +23,27 @@ def manifest(
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
 
 
+def shared_namespace(component: str) -> list[Manifest]:
+    """The namespace, and a policy under which deleting one set leaves the rest of it alone.
+
+    kubectl deletes in the order given. So the policy is still in force when it comes to the
+    namespace, and is gone afterwards.
+    """
+    message = (
+        f"Namespace {NAMESPACE} is kept, as it may hold more than Slotboard's {component} objects. "
+        "Once all of Slotboard's manifests are deleted, you can delete it."
+    )
+    deleting = {
+        "apiGroups": [""],
+        "apiVersions": ["v1"],
+        "operations": ["DELETE"],
+        "resources": ["namespaces"],
+        "resourceNames": [NAMESPACE],
+    }
+    name = f"slotboard-{component}-keeps-namespace"
+    return [namespace(), *_policy(name, component, [deleting], "false", message)]
+
+
 def namespace() -> Manifest:
     """The same in every set, so that applying one does not strip another's labels."""
     # The agent mounts host paths, which only the privileged level allows.
@@ -69,12 +90,17 @@ def restriction(
 ) -> list[Manifest]:
     """A policy and its binding, which narrow what RBAC lets one of our accounts do."""
     user = f"system:serviceaccount:{NAMESPACE}:{account}"
+    only = [{"name": "account", "expression": f"request.userInfo.username == '{user}'"}]
+    return _policy(name, component, matched, expression, message, matchConditions=only)
+
+
+def _policy(
+    name: str, component: str, matched: list[Manifest], expression: str, message: str, **more: Any
+) -> list[Manifest]:
     spec = {
         "failurePolicy": "Fail",
         "matchConstraints": {"resourceRules": matched},
-        "matchConditions": [
-            {"name": "account", "expression": f"request.userInfo.username == '{user}'"}
-        ],
+        **more,
         "validations": [{"expression": expression, "message": message, "reason": "Forbidden"}],
     }
     binding = {"policyName": name, "validationActions": ["Deny"]}

@@ -12,10 +12,10 @@ from controlplane.manifests.objects import (
     grant,
     labels,
     manifest,
-    namespace,
     role_binding,
     rule,
     service_account,
+    shared_namespace,
 )
 
 NAME = "slotboard-scheduler"
@@ -86,7 +86,7 @@ def manifests(options: argparse.Namespace) -> list[Manifest]:
         rule("coordination.k8s.io", "leases", "get update", NAME),
     ]
     return [
-        namespace(),
+        *shared_namespace(COMPONENT),
         service_account(NAME, COMPONENT),
         _built_in("system:kube-scheduler"),
         _built_in("system:volume-scheduler"),

@@ -10,6 +10,7 @@ import yaml
 from controlplane.commands.manifests import Dumper
 from controlplane.manifests import agent, rights, webhook
 from controlplane.manifests.distributions import DISTRIBUTIONS
+from controlplane.manifests.objects import shared_namespace
 
 FILE = Path(__file__).parent / "slotboard/files/generated.yaml"
 
@@ -21,7 +22,10 @@ def _options(module: ModuleType, *flags: str) -> argparse.Namespace:
 
 
 def text() -> str:
-    fixed = {each["kind"]: each for each in agent.manifests(_options(agent))}
+    # Helm has its own way to keep the namespace.
+    _, *keeping = shared_namespace("agent")
+    printed = agent.manifests(_options(agent))
+    fixed = {each["kind"]: each for each in printed if each not in keeping}
     del fixed["DaemonSet"]
     options = _options(webhook, "--cluster=in-cluster", "--service=slotboard/hooks")
     [hook] = webhook.objects(options, "/hooks/in-cluster/validate")  # The chart adds the secret.

@@ -26,6 +26,17 @@ def unseal(sealed: str, purpose: str) -> bytes:
         ) from None
 
 
-def _cipher(purpose: str) -> Fernet:
-    key = salted_hmac("slotboard.sealing", purpose, settings.SECRET_KEY, algorithm="sha256")
+def reseal(sealed: str, purpose: str, former_key: str) -> str:
+    """Under this installation's key. What was not sealed under `former_key` stays as it is."""
+    if former_key == settings.SECRET_KEY:
+        return sealed
+    try:
+        return seal(_cipher(purpose, former_key).decrypt(sealed.encode()), purpose)
+    except InvalidToken:
+        return sealed
+
+
+def _cipher(purpose: str, secret_key: str = "") -> Fernet:
+    secret_key = secret_key or settings.SECRET_KEY
+    key = salted_hmac("slotboard.sealing", purpose, secret_key, algorithm="sha256")
     return Fernet(base64.urlsafe_b64encode(key.digest()))

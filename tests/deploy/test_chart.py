@@ -52,6 +52,7 @@ def test_one_version_and_one_list_of_distributions_everywhere():
                 "kubeletDir": "/data/kubelet",
                 "kubeletConfig": "/etc/a",
                 "kubeletConfigDir": "/etc/b",
+                "kubeletCert": "/etc/e",
                 "kubeletFlags": ["/etc/c", "/etc/d"],
                 "criSocket": "/run/crio/crio.sock",
             },
@@ -59,6 +60,7 @@ def test_one_version_and_one_list_of_distributions_everywhere():
                 *("--image=example.com/agent:1", "--kubelet-dir=/data/kubelet"),
                 *("--kubelet-config=/etc/a", "--kubelet-config-dir=/etc/b"),
                 *("--kubelet-flags=/etc/c", "--kubelet-flags=/etc/d"),
+                "--kubelet-cert=/etc/e",
                 "--cri-socket=/run/crio/crio.sock",
             ],
         ),
@@ -66,6 +68,9 @@ def test_one_version_and_one_list_of_distributions_everywhere():
 )
 def test_agent_is_that_of_the_manifests(helm, values, flags):
     rendered, printed = helm.render({"agent": values}), by_name(manifests("agent", *flags))
+    kept = rendered["Namespace", "slotboard"]["metadata"].pop("annotations")
+    assert kept == {"helm.sh/resource-policy": "keep"}  # in place of the policy that keeps it
+    printed = {key: each for key, each in printed.items() if "keeps-namespace" not in key[1]}
     assert {key: rendered.get(key) for key in printed} == printed
 
 
@@ -82,7 +87,7 @@ def test_rights_are_those_of_the_manifests(helm, writes):
     assert (("ValidatingAdmissionPolicy", "slotboard") in rendered) == writes
 
 
-def test_webhook_is_that_of_the_manifests(helm, tmp_path):
+def test_webhook_is_that_of_the_manifests(helm, tmp_path, monkeypatch):
     authority = tmp_path / "ca.pem"
     authority.write_bytes(Certificate("authority").pem)
     hooks = {
@@ -91,8 +96,29 @@ def test_webhook_is_that_of_the_manifests(helm, tmp_path):
         "certificate": {"existingSecret": "own", "authority": authority.read_text()},
     }
     flags = ["--cluster=in-cluster", f"--service={NAMESPACE}/slotboard-hooks", "--exempt=ci"]
+    rendered = helm.render({"hooks": hooks})
+    key = rendered["Secret", "slotboard-webhook"]["data"]["SLOTBOARD_WEBHOOK_KEY"]
+    monkeypatch.setenv("SLOTBOARD_WEBHOOK_KEY", base64.b64decode(key).decode())
     [printed] = manifests("webhook", *flags, "--fail-closed", f"--ca-file={authority}")
-    assert printed in helm.render({"hooks": hooks}).values()
+    assert printed in rendered.values()
+    assert printed not in helm.render({"hooks": hooks}).values()  # Each install has its own key.
+
+
+def test_prometheus_gets_a_token_and_the_server_knows_its_services_names(helm):
+    values = {
+        "serviceMonitor": {"enabled": True},
+        "env": {"SLOTBOARD_ALLOWED_HOSTS": "own.example"},
+    }
+    rendered = helm.render(values)
+    [endpoint] = rendered["ServiceMonitor", "slotboard"]["spec"]["endpoints"]
+    token = endpoint["authorization"]["credentials"]
+    assert len(base64.b64decode(rendered["Secret", token["name"]]["data"][token["key"]])) >= 32
+    [container] = rendered["Deployment", "slotboard"]["spec"]["template"]["spec"]["containers"]
+    assert {"secretRef": {"name": token["name"]}} in container["envFrom"]
+    env = {each["name"]: each["value"] for each in container["env"]}
+    assert {f"slotboard.{NAMESPACE}.svc", "own.example"} < {
+        *env["SLOTBOARD_ALLOWED_HOSTS"].split(",")
+    }
 
 
 def test_cert_manager_supplies_the_authority(helm):

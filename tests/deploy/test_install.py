@@ -2,13 +2,13 @@
 
 import secrets
 import shutil
+import ssl
 from contextlib import ExitStack, contextmanager
 
 import httpx
 import pytest
 import yaml
 
-from tests.support.certificates import Certificate
 from tests.support.control_plane import ControlPlane
 from tests.support.kube import ApiError
 from tests.support.lab import Lab, machine
@@ -56,13 +56,15 @@ def api_of(pod):
 
 
 @contextmanager
-def agent_of(lab, folder):
+def agent_of(lab):
     """The lab's kubelet listens only inside the lab, so a stand-in repeats its /configz."""
     node, configz = lab.node("gpu-a"), lab.get("/api/v1/nodes/gpu-a/proxy/configz")
     (node.kubelet_dir / "pki").mkdir(exist_ok=True)
     host = {"/var/lib/kubelet": node.kubelet_dir, "/sys": node.sysfs}
     daemonset = lab.get("/apis/apps/v1/namespaces/slotboard/daemonsets/slotboard-agent")
-    with StandIn(Certificate("gpu-a").server_context(folder)) as kubelet:
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(lab.cert, lab.key)  # which the cluster's CA vouches for
+    with StandIn(tls) as kubelet:
         kubelet.script("/configz", lambda request: request.answer(configz), times=100)
         port = f"--kubelet-port={kubelet.server_port}"
         with Pod(lab, daemonset, port, node="gpu-a", host=host):
@@ -85,7 +87,7 @@ def test_without_values_it_is_the_embedded_mode_on_a_volume(helm, lab, tmp_path)
     container["env"].append({"name": "SLOTBOARD_BOOTSTRAP_TOKEN", "value": TOKEN})
     (volume := tmp_path / "volume").mkdir()
 
-    with Pod(lab, deployment, host={"slotboard": volume}) as server, agent_of(lab, tmp_path):
+    with Pod(lab, deployment, host={"slotboard": volume}) as server, agent_of(lab):
         lab.create(gpu_pod("first", 1))
         server.wait_ready()
         with api_of(server) as api:
@@ -110,9 +112,9 @@ def test_scaled_out_with_a_closed_webhook_then_uninstalled(helm, lab, postgres, 
         },
     }
     helm.install(lab, values)
-    authority = lab.get(WEBHOOK)["webhooks"][0]["clientConfig"]["caBundle"]
+    address = lab.get(WEBHOOK)["webhooks"][0]["clientConfig"]
     helm.install(lab, values)
-    assert lab.get(WEBHOOK)["webhooks"][0]["clientConfig"]["caBundle"] == authority
+    assert lab.get(WEBHOOK)["webhooks"][0]["clientConfig"] == address
 
     # The lab has no cluster addresses. The API server still checks the Service's name.
     outside = {"type": "ExternalName", "externalName": "localhost", "clusterIP": None}
@@ -128,8 +130,8 @@ def test_scaled_out_with_a_closed_webhook_then_uninstalled(helm, lab, postgres, 
             )
             for each in lab.get(DEPLOYMENTS)["items"]
         }
-        migration = running.enter_context(Pod(lab, job))
-        running.enter_context(agent_of(lab, tmp_path))
+        migration = running.enter_context(Pod(lab, job, host={"slotboard": tmp_path}))
+        running.enter_context(agent_of(lab))
         eventually(lambda: migration.process.returncode is not None, timeout=240)
         assert migration.process.returncode == 0
         assert len(pods) == 4
@@ -148,6 +150,7 @@ def test_scaled_out_with_a_closed_webhook_then_uninstalled(helm, lab, postgres, 
     helm.run("uninstall", "slotboard", cluster=lab)
     eventually(lambda: not refusal(lab, gpu_pod("blocked", 1)))
     eventually(lambda: not lab.exists(CRD))
+    assert lab.get("/api/v1/namespaces/slotboard")["status"]["phase"] == "Active"
 
 
 def test_upgrade_changes_the_crd_and_keeps_its_reports(helm, tmp_path):

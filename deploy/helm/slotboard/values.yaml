@@ -23,7 +23,8 @@ secrets: {}
 # A Secret of yours, whose keys are such variables.
 existingSecret: ""
 
-# For `embedded`. The claim outlives `helm uninstall`.
+# For `embedded`. The claim outlives `helm uninstall`. On a switch to `scaled`, its data is copied
+# to PostgreSQL. A tool that only renders the chart cannot find the claim: name it in `existingClaim`.
 persistence:
   size: 10Gi
   storageClass: ""
@@ -46,7 +47,8 @@ beat:
     requests: {cpu: 10m, memory: 128Mi}
     limits: {memory: 512Mi}
 
-# The quota webhook and the scheduler extender.
+# The quota webhook and the scheduler extender. Helm makes the key for the secret in the webhook's
+# address, and keeps it on upgrades. Give tools that only render the chart secrets.SLOTBOARD_WEBHOOK_KEY.
 hooks:
   enabled: false
   replicas: 2
@@ -100,7 +102,7 @@ serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
-  # The Secret that has SLOTBOARD_METRICS_TOKEN, if that is not in `secrets`.
+  # The Secret that has SLOTBOARD_METRICS_TOKEN, if that is not in `secrets`. Otherwise Helm makes one.
   tokenSecret: ""
 
 # As the flags of `slotboard manifests agent`. Agents always run in the namespace `slotboard`.
@@ -118,6 +120,7 @@ agent:
   kubeletDir: ""
   kubeletConfig: ""
   kubeletConfigDir: ""
+  kubeletCert: ""
   kubeletFlags: []
   criSocket: ""
   nodeSelector: {}

@@ -85,7 +85,10 @@ def test_files_stand_in_while_configz_refuses(node):
 
 def test_dump_asks_a_self_signed_kubelet_and_keeps_only_harmless_settings(node, capsys):
     running = {"topologyManagerPolicy": "restricted", "staticPodURLHeader": {"Token": ["secret"]}}
-    tls = Certificate("some-node").server_context(node.folder)
+    certificate = Certificate("a")
+    (node.kubelet_dir / "pki").mkdir()
+    (node.kubelet_dir / "pki/kubelet.crt").write_bytes(certificate.pem)
+    tls = certificate.server_context(node.folder)
     with StandIn() as api, StandIn(tls) as kubelet:
         kubelet.script("/configz", lambda request: request.answer({"kubeletconfig": running}))
         address = ["--kubelet-address=127.0.0.1", f"--kubelet-port={kubelet.server_port}"]
@@ -94,6 +97,24 @@ def test_dump_asks_a_self_signed_kubelet_and_keeps_only_harmless_settings(node, 
 
     assert json.loads(capsys.readouterr().out)["kubelet"] == {"topologyManagerPolicy": "restricted"}
     assert kubelet.requests[0].headers["Authorization"] == "Bearer stand-in-token"
+
+
+@pytest.mark.parametrize("told", [False, True])
+def test_an_unverified_kubelet_gets_no_token(node, capsys, told):
+    certificate = Certificate("a")
+    (file := node.folder / "kubelet.crt").write_bytes(Certificate("a").pem)
+    node.kubelet_config.unlink()
+    with StandIn() as api, StandIn(certificate.server_context(node.folder)) as kubelet:
+        kubelet.script("/configz", lambda request: request.answer({"kubeletconfig": {}}))
+        flags = ["dump", "--node=a", f"--kubeconfig={api.kubeconfig(node.folder)}", *node.flags()]
+        flags += ["--kubelet-address=127.0.0.1", f"--kubelet-port={kubelet.server_port}"]
+        main([*flags, *[f"--kubelet-cert={file}"] * told])
+        assert not kubelet.requests
+        assert "pass --kubelet-cert" in capsys.readouterr().err
+
+        file.write_bytes(certificate.pem)
+        main([*flags, f"--kubelet-cert={file}"])
+    assert json.loads(capsys.readouterr().out)["kubelet_source"] == "configz"
 
 
 def test_dump_without_kubelet_or_cluster_prints_the_rest_and_fails(node, capsys, monkeypatch):

@@ -46,3 +46,46 @@ app.kubernetes.io/part-of: slotboard-server
 - --hooks-client-ca=/run/slotboard/clients/ca.crt
 {{- end }}
 {{- end }}
+
+{{/* A variable's value: the one given, or else a random one that upgrades keep. Takes the root, the
+     variable, and the Secret that holds it. */}}
+{{- define "slotboard.generatedSecret" -}}
+{{- $ := index . 0 }}
+{{- $name := index . 1 }}
+{{- $made := printf "generated %s" $name }}
+{{- if not (hasKey $.Values $made) }}{{/* Every template must see the same one. */}}
+{{- $kept := get ((lookup "v1" "Secret" $.Release.Namespace (index . 2)).data | default dict) $name | b64dec }}
+{{- $_ := set $.Values $made (coalesce (get $.Values.env $name) (get $.Values.secrets $name) $kept (randAlphaNum 48)) }}
+{{- end }}
+{{- include "slotboard.text" (get $.Values $made) | trim }}
+{{- end }}
+
+{{- define "slotboard.webhookKey" -}}
+{{ include "slotboard.generatedSecret" (list . "SLOTBOARD_WEBHOOK_KEY" "slotboard-webhook") }}
+{{- end }}
+
+{{/* Empty unless the ServiceMonitor needs a token that no Secret of the user's holds. */}}
+{{- define "slotboard.metricsToken" -}}
+{{- with .Values.serviceMonitor }}
+{{- if and .enabled (not .tokenSecret) (not (hasKey $.Values.secrets "SLOTBOARD_METRICS_TOKEN")) }}
+{{- include "slotboard.generatedSecret" (list $ "SLOTBOARD_METRICS_TOKEN" "slotboard-metrics") }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* When scaled out: the claim that the embedded mode left behind, if there is one. */}}
+{{- define "slotboard.formerClaim" -}}
+{{- if .Values.persistence.existingClaim }}{{ .Values.persistence.existingClaim }}
+{{- else }}
+{{- with lookup "v1" "PersistentVolumeClaim" .Release.Namespace "slotboard" }}
+{{- if not .metadata.deletionTimestamp }}slotboard{{ end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The command that the installed Deployment runs: `serve`, `web`, or nothing. */}}
+{{- define "slotboard.installedCommand" -}}
+{{- with lookup "apps/v1" "Deployment" .Release.Namespace "slotboard" }}
+{{- first (first .spec.template.spec.containers).args }}
+{{- end }}
+{{- end }}

@@ -8,16 +8,26 @@
 {{- $hooks := and $values.hooks.enabled (has .command (list "serve" "hooks")) }}
 {{- $env := dict "SLOTBOARD_DATA_DIR" "/var/lib/slotboard" }}
 {{- with include "slotboard.publicUrl" $ }}
-{{- $service := printf "slotboard.%s" $.Release.Namespace }}
 {{- $_ := set $env "SLOTBOARD_PUBLIC_URL" . }}
-{{- $_ := set $env "SLOTBOARD_ALLOWED_HOSTS" (printf "slotboard,%[1]s,%[1]s.svc,%[1]s.svc.cluster.local" $service) }}
-{{- end -}}
+{{- end }}
+{{- $service := printf "slotboard.%s" $.Release.Namespace }}
+{{- $hosts := printf "slotboard,%[1]s,%[1]s.svc,%[1]s.svc.cluster.local" $service }}
+{{- with coalesce (get $values.env "SLOTBOARD_ALLOWED_HOSTS") (get $values.secrets "SLOTBOARD_ALLOWED_HOSTS") }}
+{{- $hosts = print $hosts "," . }}
+{{- end }}
+{{- $env = mergeOverwrite $env $values.env (dict "SLOTBOARD_ALLOWED_HOSTS" $hosts) }}
+{{- $claim := "" }}
+{{- if $embedded }}{{ $claim = default "slotboard" $values.persistence.existingClaim }}{{ end }}
+{{- if $job }}{{ $claim = include "slotboard.formerClaim" $ }}{{ end }}
+{{- $metricsToken := include "slotboard.metricsToken" $ }}
+{{- $webhookKey := "" }}
+{{- if $values.hooks.enabled }}{{ $webhookKey = include "slotboard.webhookKey" $ }}{{ end -}}
 metadata:
   labels:
     {{- include "slotboard.labels" $component | nindent 4 }}
     {{- include "slotboard.serverLabel" $ | nindent 4 }}
   annotations:
-    checksum/secrets: {{ toJson $values.secrets | sha256sum }}
+    checksum/secrets: {{ list $values.secrets $metricsToken $webhookKey | toJson | sha256sum }}
     {{- with $values.podAnnotations }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
   serviceAccountName: slotboard
@@ -61,19 +71,28 @@ spec:
         - --status-bind=:8000
         {{- end }}
         {{- if or $embedded $job }}{{ include "slotboard.clusterArguments" $ | nindent 8 }}{{ end }}
+        {{- if and $job $claim }}
+        - --move-from=/var/lib/slotboard
+        {{- end }}
         {{- if $hooks }}{{ include "slotboard.hooksArguments" $ | nindent 8 }}{{ end }}
       env:
-        {{- range $name, $value := mergeOverwrite $env $values.env }}
+        {{- range $name, $value := $env }}
         - name: {{ $name }}
           value: {{ include "slotboard.text" $value | quote }}
         {{- end }}
-      {{- if or $values.secrets $values.existingSecret }}
+      {{- if or $values.secrets $values.existingSecret $metricsToken $webhookKey }}
       envFrom:
         {{- with $values.existingSecret }}
         - secretRef: {name: {{ quote . }}}
         {{- end }}
         {{- if $values.secrets }}
         - secretRef: {name: slotboard-settings}
+        {{- end }}
+        {{- if $metricsToken }}
+        - secretRef: {name: slotboard-metrics}
+        {{- end }}
+        {{- if $webhookKey }}
+        - secretRef: {name: slotboard-webhook}
         {{- end }}
       {{- end }}
       {{- if not $job }}
@@ -102,7 +121,7 @@ spec:
         capabilities: {drop: [ALL]}
       volumeMounts:
         - {name: tmp, mountPath: /tmp}
-        {{- if $embedded }}
+        {{- if $claim }}
         - {name: data, mountPath: /var/lib/slotboard}
         {{- end }}
         {{- if $hooks }}
@@ -113,10 +132,10 @@ spec:
         {{- end }}
   volumes:
     - {name: tmp, emptyDir: {}}
-    {{- if $embedded }}
+    {{- if $claim }}
     - name: data
       persistentVolumeClaim:
-        claimName: {{ default "slotboard" $values.persistence.existingClaim | quote }}
+        claimName: {{ quote $claim }}
     {{- end }}
     {{- if $hooks }}
     - name: hooks

@@ -3,6 +3,8 @@
 {{- /* Even without agents: the server's right to watch their Leases is granted in it. */}}
 {{- if and $agent.createNamespace (ne .Release.Namespace "slotboard") }}
 ---
+{{- /* It may hold more than this release put there. */}}
+{{- $_ := set $generated.namespace.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
 {{ toYaml $generated.namespace }}
 {{- end }}
 {{- if $agent.enabled }}
@@ -27,6 +29,9 @@
 {{- end }}
 {{- with $agent.kubeletConfigDir }}
 {{- $mounts = append $mounts (list "kubelet-config-dir" "kubelet-config-dir" . "Directory" "") }}
+{{- end }}
+{{- with $agent.kubeletCert }}
+{{- $mounts = append $mounts (list "kubelet-cert" "kubelet-cert" . "File" "") }}
 {{- end }}
 {{- range $number, $path := $agent.kubeletFlags }}
 {{- $mounts = append $mounts (list (printf "kubelet-flags-%d" $number) "kubelet-flags" $path "File" "") }}

@@ -12,6 +12,12 @@ spec:
   selector: {{- include "slotboard.labels" (ternary "hooks" "web" (eq .Values.mode "scaled")) | nindent 4 }}
   ports:
     - {name: hooks, port: 443, targetPort: hooks}
+---
+apiVersion: v1
+kind: Secret
+metadata: {{- include "slotboard.metadata" (list . "slotboard-webhook" "hooks") | nindent 2 }}
+data:
+  SLOTBOARD_WEBHOOK_KEY: {{ include "slotboard.webhookKey" . | b64enc | quote }}
 
 {{- if $certificate.existingSecret }}
 {{- $authority = required "hooks.certificate.existingSecret needs hooks.certificate.authority" $certificate.authority | b64enc }}
@@ -45,6 +51,9 @@ data: {{- toYaml $data | nindent 2 }}
 {{- $webhook := first $configuration.webhooks }}
 {{- $_ := set $webhook.clientConfig.service "namespace" .Release.Namespace }}
 {{- $_ := set $webhook.clientConfig.service "name" "slotboard-hooks" }}
+{{- /* As controlplane/webhook_secret.py computes it. */}}
+{{- $secret := print "slotboard-webhook:in-cluster:" (include "slotboard.webhookKey" .) | sha256sum }}
+{{- $_ := set $webhook.clientConfig.service "path" (print $webhook.clientConfig.service.path "/" $secret) }}
 {{- if $authority }}
 {{- $_ := set $webhook.clientConfig "caBundle" $authority }}
 {{- else }}

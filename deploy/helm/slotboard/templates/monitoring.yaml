@@ -1,6 +1,16 @@
 {{- with .Values.serviceMonitor }}
 {{- if .enabled }}
 {{- $labels := include "slotboard.labels" "metrics" | fromYaml }}
+{{- $tokenSecret := default "slotboard-settings" .tokenSecret }}
+{{- with include "slotboard.metricsToken" $ }}
+{{- $tokenSecret = "slotboard-metrics" }}
+---
+apiVersion: v1
+kind: Secret
+metadata: {{- include "slotboard.metadata" (list $ $tokenSecret "metrics") | nindent 2 }}
+data:
+  SLOTBOARD_METRICS_TOKEN: {{ b64enc . | quote }}
+{{- end }}
 ---
 apiVersion: v1
 kind: Service
@@ -23,11 +33,9 @@ spec:
   endpoints:
     - port: http
       interval: {{ .interval }}
-      {{- if or .tokenSecret (hasKey $.Values.secrets "SLOTBOARD_METRICS_TOKEN") }}
       authorization:
         credentials:
-          name: {{ default "slotboard-settings" .tokenSecret | quote }}
+          name: {{ quote $tokenSecret }}
           key: SLOTBOARD_METRICS_TOKEN
-      {{- end }}
 {{- end }}
 {{- end }}

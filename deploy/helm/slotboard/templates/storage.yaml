@@ -1,3 +1,7 @@
+{{- $database := or .Values.existingSecret (get .Values.secrets "SLOTBOARD_DATABASE_URL") (get .Values.env "SLOTBOARD_DATABASE_URL") }}
+{{- if and (ne .Values.mode "scaled") (not $database) (eq (include "slotboard.installedCommand" .) "web") }}
+{{- fail "This release keeps its data in PostgreSQL, and mode=embedded would start without it. Keep SLOTBOARD_DATABASE_URL and SLOTBOARD_SECRET_KEY; or back up, uninstall, install and restore." }}
+{{- end }}
 {{- if eq .Values.mode "scaled" }}
 {{- range list "SLOTBOARD_DATABASE_URL" "SLOTBOARD_REDIS_URL" "SLOTBOARD_SECRET_KEY" }}
 {{- if not (or $.Values.existingSecret (get $.Values.secrets .) (get $.Values.env .)) }}

@@ -1,11 +1,75 @@
-"""Showing a service's refusal on the form that caused it."""
+"""What forms share: showing a service's refusal, and editing a record that others may edit too."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
+import msgspec
+from django import forms
 from django.forms import BaseForm
 
 from devices.errors import Ambiguous, Conflict, Invalid, PreconditionFailed, Unavailable
+from devices.sources.writing import difference
+from frontend.merging import merge
+
+
+@dataclass(frozen=True)
+class Overtaken:
+    """For `ui/overtaken.html`. `clashes` names what both people changed."""
+
+    detail: str
+    clashes: list[str]
+    difference: str
+
+
+class VersionedForm(forms.Form):
+    """Edits a record. Its `initial` has the record's fields and `version`.
+
+    The page carries the values that it was opened with, which tell what this person changed.
+    """
+
+    by_line: tuple[str, ...] = ()  # the fields that have one entry on each line
+
+    version = forms.CharField(required=False, widget=forms.HiddenInput)
+    opened = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial = {**self.initial, "opened": json.dumps(self._values(self.initial))}
+        for field in self.fields.values():  # `js/forms.js` restores them in the browser's place.
+            field.widget.attrs.setdefault("autocomplete", "off")
+
+    def clean(self) -> None:
+        self.cleaned_data.pop("opened", None)
+
+    def rebase(self, refusal: PreconditionFailed, current: Mapping[str, Any]) -> Overtaken:
+        """Put this edit on top of `current`, a fresh `initial`, so that it may be sent again."""
+        theirs, mine = self._values(current), self._values(self.data)
+        try:
+            opened = msgspec.json.decode(self.data.get("opened", ""), type=dict[str, str])
+        except msgspec.DecodeError:
+            opened = theirs
+        merged, clashes = merge(opened, mine, theirs, self.by_line)
+        fresh = {"version": str(current["version"]), "opened": json.dumps(theirs)}
+        self.data = dict(self.data.items()) | self._data(merged) | fresh
+        named = [str(self[name].label).lower() if name in self.fields else name for name in clashes]
+        sides = ({k: v.replace("\r\n", "\n") for k, v in each.items()} for each in (theirs, merged))
+        return Overtaken(refusal.detail, named, difference(*sides))
+
+    def _values(self, data: Mapping[str, Any]) -> dict[str, str]:
+        """The record's own fields, as text."""
+        own = (n for n, field in self.fields.items() if n in self.initial and not field.disabled)
+        return {
+            name: "" if data.get(name) is None else str(data[name])
+            for name in own
+            if name not in VersionedForm.base_fields
+        }
+
+    def _data(self, values: dict[str, str]) -> dict[str, str]:
+        """The reverse of `_values`."""
+        return values
 
 
 @contextmanager
@@ -21,12 +85,6 @@ def refusals_on(form: BaseForm) -> Iterator[None]:
         _add_error(form, refusal.field, refusal.detail)
     except (Conflict, PreconditionFailed, Unavailable) as refusal:
         form.add_error(None, refusal.detail)
-
-
-def overtaken(form: BaseForm, refusal: PreconditionFailed) -> dict[str, PreconditionFailed]:
-    """The context for `ui/overtaken.html`. Once that is seen, the form may be sent again."""
-    form.data = dict(form.data.items()) | {"version": str(refusal.extra["version"])}
-    return {"overtaken": refusal}
 
 
 def _add_error(form: BaseForm, name: str, message: str) -> None:

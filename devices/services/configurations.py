@@ -83,13 +83,24 @@ def change(request: Request, configuration_id: str, edit: Edit | None) -> Config
     return _change(request, row, edit)
 
 
-def _change(
-    request: Request, row: models.DeviceConfiguration, edit: Edit | None
-) -> ConfigurationChange:
+def read_afresh(viewer: Viewer, configuration_id: str) -> Configuration:
+    """As the cluster has it now, which sync may not have seen yet."""
+    row: models.DeviceConfiguration = CONFIGURATIONS.record(Reading(viewer), configuration_id)
+    return _described(viewer, row.cluster, _live(row))
+
+
+def _live(row: models.DeviceConfiguration) -> Json:
     with gateway_to(row.cluster) as gateway:
         live = gateway.configuration(row.namespace, row.name)
     if live is None:
         raise NotFound(f"Configuration {row.name} has been deleted.")
+    return live
+
+
+def _change(
+    request: Request, row: models.DeviceConfiguration, edit: Edit | None
+) -> ConfigurationChange:
+    live = _live(row)
     current = redacted(live)
     if request.version not in (None, version_of(current)):
         given = {k: v for k, v in msgspec.structs.asdict(edit or Edit()).items() if v is not None}

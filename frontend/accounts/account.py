@@ -14,7 +14,7 @@ from devices.errors import Invalid
 from devices.queries.people import TOKENS, USERS, held_by
 from devices.queries.reading import Reading
 from devices.services import attempts, tokens, users
-from frontend.accounts.edit import Edit, home_of, show_once
+from frontend.accounts.edit import Edit, already_shown, home_of, show_once
 from frontend.accounts.forms import PasswordForm, TokenForm
 from frontend.accounts.signin import address_of, came_by_link
 from frontend.middleware import ViewerRequest
@@ -70,6 +70,8 @@ class NewToken(Edit):
         return super().get_form_kwargs() | {"viewer": self.request.viewer}
 
     def save(self, fields: dict[str, Any]) -> HttpResponse:
+        if answer := already_shown(self.request, "token", self.back()):
+            return answer
         token, secret = tokens.issue(self.request.viewer, user=self.kwargs["name"], **fields)
         use = "Send it in the header Authorization: Bearer TOKEN."
         title = f"Token {token.name}"

@@ -15,7 +15,7 @@ from devices.queries.people import GRANTS, USERS
 from devices.services import grants, users
 from frontend.accounts import links
 from frontend.accounts.account import about
-from frontend.accounts.edit import Edit, show_once
+from frontend.accounts.edit import Edit, already_shown, show_once
 from frontend.accounts.forms import GrantForm, UserForm
 from frontend.live import LivePage
 from frontend.middleware import ViewerRequest
@@ -107,6 +107,8 @@ def delete_user(request: ViewerRequest, name: str) -> HttpResponse:
 
 @require_POST
 def new_link(request: ViewerRequest, name: str) -> HttpResponse:
+    if answer := already_shown(request, "sign-in link", _page_of_user(name)):
+        return answer
     path = links.sign_in_path(users.allow_link(request.viewer, name))
     return show_once(
         request,

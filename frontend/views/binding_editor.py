@@ -1,6 +1,7 @@
 """Making and editing a binding, and the parts of that page that follow the typing."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import messages
@@ -19,7 +20,6 @@ from devices.queries.clusters import CLUSTERS
 from devices.services.bindings import edits, workloads
 from devices.services.bindings.preview import MOST_NODES, preview, why_not_apply
 from devices.services.bindings.review import open_workload
-from frontend.forms import overtaken
 from frontend.middleware import ViewerRequest
 from frontend.views.binding_form import BindingForm, Picker, value_of
 
@@ -56,9 +56,25 @@ class BindingEditor(View):
         return super().dispatch(request)
 
     def get(self, request: ViewerRequest) -> HttpResponse:
-        _, controller = open_workload(self.viewer, self.start)
-        form = BindingForm(self._initial(controller), list(controller.containers))
-        return self._page(form, controller)
+        try:
+            _, controller = open_workload(self.viewer, self.start)
+        except (Invalid, Unavailable) as refusal:
+            if self.binding is None:
+                raise
+            why = refusal.detail
+            if isinstance(refusal, Invalid):
+                why = f"{self.start.workload} is gone. Create it again, or delete the binding."
+            messages.error(request, f"The binding cannot be edited now. {why}")
+            return redirect("binding", self.binding.pk)
+        data = self._initial(controller)
+        data["opened"] = BindingForm.opened_with(data)
+        if data["container"] not in controller.containers:
+            lost, data["container"] = data["container"], controller.default_container
+            messages.warning(request, f"The container {lost} is gone. Check which one replaces it.")
+        for n in range(MAX_ROLES):  # a successor that was offered
+            if data.get(f"role-{n}") and data[f"role-{n}"] == request.GET.get("role"):
+                data[f"choice-{n}"] = request.GET.get("device", "")
+        return self._page(BindingForm(data, list(controller.containers)), controller)
 
     def post(self, request: ViewerRequest) -> HttpResponse:
         data, action = request.POST.dict(), request.POST.get("action", "preview")
@@ -72,19 +88,35 @@ class BindingEditor(View):
             unused = next((n for n in range(MAX_ROLES) if f"role-{n}" not in data), 0)
             return self._page(BindingForm({f"role-{unused}": ""} | data, containers), controller)
         form = BindingForm(data, containers)
-        outcome = self._attempt(form, action)
+        try:
+            outcome = self._attempt(form, action)
+        except PreconditionFailed as refusal:
+            return self._overtaken(form, refusal, controller)
         if saved := outcome.get("saved"):
             return self._follow_up(saved, action)
         return self._page(form, controller, **outcome)
 
-    def _initial(self, controller: Controller) -> dict[str, str]:
+    def _overtaken(
+        self, form: BindingForm, refusal: PreconditionFailed, controller: Controller | None
+    ) -> HttpResponse:
+        assert self.binding
+        self.binding = edits.editable(self.viewer, self.binding.pk)
+        self.start = self.binding.draft
+        overtaken = form.rebase(refusal, self._initial(None))
+        form = BindingForm(form.data, list(controller.containers) if controller else [])
+        outcome = self._attempt(form, "preview")
+        # The preview names the devices, where the form has only their ids.
+        changes = outcome["preview"].changes if outcome else ""
+        return self._page(form, controller, overtaken=replace(overtaken, difference=changes))
+
+    def _initial(self, controller: Controller | None) -> dict[str, str]:
         bound = self.binding.intent.choices if self.binding else ()
-        chosen = dict.fromkeys(controller.declared_roles, "") | {c.role: value_of(c) for c in bound}
-        if (role := self.request.GET.get("role")) in chosen:  # a successor that was offered
-            chosen[role] = self.request.GET.get("device", "")
+        declared = controller.declared_roles if controller else []
+        chosen = dict.fromkeys(declared, "") | {c.role: value_of(c) for c in bound}
+        default = controller.default_container if controller else ""
         data = {
             "name": self.start.name,
-            "container": self.start.workload.container or controller.default_container,
+            "container": self.start.workload.container or default,
             "node_selector": self.start.node_selector,
             "version": str(self.binding.version) if self.binding else "",
         }
@@ -96,7 +128,7 @@ class BindingEditor(View):
         return form.draft(self.start.cluster, self.start.namespace, self.start.workload)
 
     def _attempt(self, form: BindingForm, action: str) -> dict[str, Any]:
-        """Save or preview. Problems go on the form."""
+        """Save or preview. Problems go on the form, except PreconditionFailed."""
         if not form.is_valid():
             return {}
         draft, reason, version = self._draft(form), form.typed["reason"], form.typed["version"]
@@ -110,8 +142,6 @@ class BindingEditor(View):
             form.blame(refusal)
         except (Conflict, Unavailable) as refusal:
             form.add_error(None, refusal.detail)
-        except PreconditionFailed as refusal:
-            return overtaken(form, refusal)
         else:
             return {"saved": saved}
         return {}

@@ -1,5 +1,6 @@
 """The binding form: its fields, and the devices that it offers for each role."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,10 +16,12 @@ from devices.queries.devices import DEVICES, Device
 from devices.queries.filters import MAX_TEXT
 from devices.queries.listing import Params
 from devices.queries.reading import Reading
+from frontend.forms import VersionedForm
 
 DEVICES_OFFERED = 8
 CONFIGURATIONS_OFFERED = 3
 ANY_OF = "any-of:"  # starts the value of an option that is a Configuration
+ROLE = "role "  # starts the name of a role among the values that are merged
 TELLING = ("SERIAL", "DEVNODE", "IP_ADDRESS", "DISCOVERY_URL", "DEVPATH", "DESCRIPTION")
 
 
@@ -85,7 +88,7 @@ class Picker:
         return Option(value, name, "It has vanished")
 
 
-class BindingForm(forms.Form):
+class BindingForm(VersionedForm):
     """Row N has the fields `role-N`, `search-N` and `choice-N`."""
 
     name = forms.CharField(max_length=253)
@@ -95,7 +98,6 @@ class BindingForm(forms.Form):
         help_text="Labels, as for kubectl: robot-model=rover, site in (dock,yard), !spot",
     )
     reason = forms.CharField(required=False, max_length=500, help_text="For the audit log.")
-    version = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Mapping[str, str], containers: list[str]) -> None:
         super().__init__(data)
@@ -114,6 +116,26 @@ class BindingForm(forms.Form):
         """Every field, with those that are in error empty."""
         self.is_valid()
         return dict.fromkeys(self.fields, "") | self.cleaned_data
+
+    @classmethod
+    def opened_with(cls, data: Mapping[str, str]) -> str:
+        return json.dumps(cls(data, [])._values(data))
+
+    def _values(self, data: Mapping[str, Any]) -> dict[str, str]:
+        """Roles go by name, as a row's number differs from one page to the next."""
+        rows = ((data.get(f"role-{n}", ""), data.get(f"choice-{n}")) for n in range(MAX_ROLES))
+        roles = {ROLE + role.strip(): choice for role, choice in rows if role.strip() and choice}
+        return {name: data.get(name, "") for name in ("container", "node_selector")} | roles
+
+    def _data(self, values: dict[str, str]) -> dict[str, str]:
+        data = {name: value for name, value in values.items() if not name.startswith(ROLE)}
+        rows = {self.typed[f"role-{n}"]: n for n in self.numbers}
+        unused = (n for n in range(MAX_ROLES) if n not in self.numbers)
+        for name in sorted(values.keys() - data.keys()):
+            role = name.removeprefix(ROLE)
+            if (n := rows[role] if role in rows else next(unused, None)) is not None:
+                data |= {f"role-{n}": role, f"choice-{n}": values[name]}
+        return data
 
     def clean(self) -> None:
         seen = set()

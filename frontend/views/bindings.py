@@ -1,5 +1,6 @@
 """Bindings: the list, one binding, and what can be done with it."""
 
+from contextlib import suppress
 from typing import Any
 
 from django import forms
@@ -9,7 +10,7 @@ from django.shortcuts import redirect, render
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
-from devices.errors import Conflict, PreconditionFailed, Unavailable
+from devices.errors import Conflict, Invalid, PreconditionFailed, Unavailable
 from devices.models import Role
 from devices.queries.bindings import BINDINGS
 from devices.queries.reading import Reading
@@ -18,6 +19,8 @@ from devices.services.bindings.preview import exported_patch, why_not_apply
 from frontend.forms import refusals_on
 from frontend.middleware import ViewerRequest
 from frontend.views.base import InventoryPage, ListPage
+
+MOST_KEPT = 1 << 20  # bytes; Django takes a form's fields only up to 2.5 MiB
 
 
 class Bindings(ListPage):
@@ -97,22 +100,35 @@ def _download(name: str, text: str) -> HttpResponse:
 class ImportForm(forms.Form):
     file = forms.FileField(required=False)
     text = forms.CharField(label="Or paste it", required=False, strip=False, widget=forms.Textarea)
+    from_file = forms.BooleanField(required=False, widget=forms.HiddenInput)
 
     def clean(self) -> None:
-        if bool(self.cleaned_data.get("file")) == bool(self.cleaned_data.get("text", "").strip()):
+        file, text = self.cleaned_data.get("file"), self.cleaned_data.get("text", "")
+        if file and self.cleaned_data["from_file"]:  # A corrected file replaces the last one.
+            text = ""
+        if bool(file) == bool(text.strip()):
             raise forms.ValidationError("Choose a file, or paste its text.")
+        self.source: str | bytes = file.read(transfer.MAX_BYTES + 1) if file else text
+
+    def keep_file(self) -> None:
+        """No page can choose a file for its reader, so the next one has the file's text."""
+        if isinstance(self.source, bytes) and len(self.source) <= MOST_KEPT:
+            with suppress(Invalid):
+                self.data = {"text": transfer.decoded(self.source), "from_file": "True"}
 
 
 def import_documents(request: ViewerRequest) -> HttpResponse:
     form, outcome = ImportForm(request.POST or None, request.FILES or None), None
     if form.is_valid():
-        file, dry_run = form.cleaned_data["file"], "check" in request.POST
-        source = file.read(transfer.MAX_BYTES + 1) if file else form.cleaned_data["text"]
+        dry_run = "check" in request.POST
         with refusals_on(form):
-            outcome = transfer.import_documents(request.viewer, source, dry_run=dry_run)
+            outcome = transfer.import_documents(request.viewer, form.source, dry_run=dry_run)
         if outcome and not dry_run:
             counts = f"{len(outcome.changed)} changed, {len(outcome.unchanged)} unchanged"
             messages.success(request, f"Imported: {counts}.")
+            for warning in outcome.warnings:
+                messages.warning(request, warning)
             return redirect("bindings")
+        form.keep_file()
     context = {"form": form, "outcome": outcome}
     return render(request, "bindings/import.html", context, status=400 if form.errors else 200)

@@ -22,7 +22,7 @@ from devices.services.configurations import ConfigurationChange, Request
 from devices.sources.akri_edits import Edit
 from devices.sources.documents import load_documents
 from devices.sources.writing import as_yaml
-from frontend.forms import overtaken, refusals_on
+from frontend.forms import VersionedForm, refusals_on
 from frontend.middleware import ViewerRequest
 
 STARTERS = {
@@ -44,7 +44,7 @@ def _text(label: str, rows: int, help_text: str) -> forms.CharField:
     )
 
 
-class ConfigurationForm(forms.Form):
+class ConfigurationForm(VersionedForm):
     handler = forms.CharField(help_text="udev, onvif, opcua, or the name of a handler of your own.")
     discovery_details = _text(
         "Discovery rule",
@@ -59,7 +59,7 @@ class ConfigurationForm(forms.Form):
         "Credentials for the handler", 3, "A YAML list of name, with value or valueFrom."
     )
     reason = forms.CharField(required=False, max_length=500, help_text="For the audit log.")
-    version = forms.CharField(required=False, widget=forms.HiddenInput)
+    by_line = ("broker_properties",)
 
     def clean_broker_properties(self) -> dict[str, str]:
         properties: dict[str, str] = {}
@@ -72,10 +72,13 @@ class ConfigurationForm(forms.Form):
 
     def clean_discovery_properties(self) -> list[dict[str, Any]]:
         try:
-            entries: Any = next(iter(load_documents(self.cleaned_data["discovery_properties"])), [])
+            lists = load_documents(self.cleaned_data["discovery_properties"])
         except Invalid as refusal:
             raise forms.ValidationError(refusal.detail) from None
-        if not isinstance(entries, list) or not all(isinstance(each, dict) for each in entries):
+        entries = [
+            entry for each in lists for entry in (each if isinstance(each, list) else [None])
+        ]
+        if not all(isinstance(each, dict) for each in entries):
             raise forms.ValidationError("Give a list, each entry starting with `- name:`.")
         return entries
 
@@ -91,7 +94,7 @@ class NewConfigurationForm(ConfigurationForm):
     field_order = ["cluster", "namespace", "name"]
 
 
-class DeletionForm(forms.Form):
+class DeletionForm(VersionedForm):
     reason = forms.CharField(required=False, max_length=500, help_text="For the audit log.")
     version = forms.CharField(widget=forms.HiddenInput)
 
@@ -130,10 +133,9 @@ def create(request: ViewerRequest) -> HttpResponse:
     return _confirmed(request, form, write, {"verb": "Create", "handler": handler})
 
 
-def edit(request: ViewerRequest, id: str) -> HttpResponse:
-    shown = _administered(request, id)
+def _initial(shown: Configuration) -> dict[str, Any]:
     properties, credentials = sorted(shown.broker_properties.items()), shown.discovery_properties
-    initial = {
+    return {
         "handler": shown.handler,
         "discovery_details": shown.discovery_details,
         "capacity": shown.capacity,
@@ -141,7 +143,11 @@ def edit(request: ViewerRequest, id: str) -> HttpResponse:
         "discovery_properties": as_yaml(credentials) if credentials else "",
         "version": shown.version,
     }
-    form = ConfigurationForm(request.POST or None, initial=initial)
+
+
+def edit(request: ViewerRequest, id: str) -> HttpResponse:
+    shown = _administered(request, id)
+    form = ConfigurationForm(request.POST or None, initial=_initial(shown))
 
     def write(asked: Request) -> ConfigurationChange:
         return configurations.change(asked, id, form.edit)
@@ -168,7 +174,7 @@ def _administered(request: ViewerRequest, configuration_id: str) -> Configuratio
 
 def _confirmed(
     request: ViewerRequest,
-    form: forms.Form,
+    form: VersionedForm,
     write: Callable[[Request], ConfigurationChange],
     context: dict[str, Any],
 ) -> HttpResponse:
@@ -185,6 +191,7 @@ def _confirmed(
                     return redirect("configurations")
                 context |= {"change": change, "seal": seal}
             except PreconditionFailed as refusal:
-                context |= overtaken(form, refusal)
+                current = configurations.read_afresh(request.viewer, context["configuration"].id)
+                context["overtaken"] = form.rebase(refusal, _initial(current))
     status = 400 if form.errors else 200
     return render(request, "configurations/editor.html", context | {"form": form}, status=status)

@@ -96,6 +96,8 @@ class FindingPage(InventoryPage):
                 case _:
                     raise Invalid("There is no such action.")
         except Conflict as refusal:
+            if request.POST.get("note") or request.POST.get("reason"):
+                raise  # The error page keeps what was typed.
             messages.error(request, refusal.detail)
         return redirect("finding", id)
 

@@ -17,7 +17,7 @@ from devices.queries.charges import RESERVATIONS
 from devices.queries.reading import Reading
 from devices.queries.teams import TEAMS, team_names
 from devices.services.quota import reservations, teams
-from frontend.forms import overtaken, refusals_on
+from frontend.forms import VersionedForm, refusals_on
 from frontend.middleware import ViewerRequest
 
 LIMIT = re.compile(r"([^\s:=]+)[\s:=]+([0-9]{1,20})")
@@ -33,7 +33,7 @@ def _lines_field(placeholder: str, help_text: str) -> forms.CharField:
     return forms.CharField(required=False, widget=widget, help_text=help_text)
 
 
-class TeamForm(forms.Form):
+class TeamForm(VersionedForm):
     name = forms.CharField()
     parent = forms.ChoiceField(
         label="Organisation",
@@ -49,7 +49,7 @@ class TeamForm(forms.Form):
         "Lowering a limit evicts nothing.",
     )
     mode = forms.ChoiceField(choices=MODES, initial=Mode.ENFORCE, widget=forms.RadioSelect)
-    version = forms.CharField(required=False, widget=forms.HiddenInput)
+    by_line = ("namespaces", "limits")
 
     def __init__(self, request: ViewerRequest, initial: dict[str, Any] | None = None) -> None:
         super().__init__(request.POST if request.method == "POST" else None, initial=initial)
@@ -97,19 +97,25 @@ def add(request: ViewerRequest) -> HttpResponse:
     return _form_page(request, form, None)
 
 
-def edit(request: ViewerRequest, name: str) -> HttpResponse:
+def _initial(request: ViewerRequest, name: str) -> dict[str, Any]:
     team = TEAMS.get(request.viewer, name)
-    require(request.viewer, Role.ADMINISTRATOR)
     initial = {field: getattr(team, field) for field in ("name", "parent", "mode", "version")}
     initial["namespaces"] = "\n".join(f"{each.cluster}/{each.name}" for each in team.namespaces)
     initial["limits"] = "\n".join(f"{resource}: {n}" for resource, n in team.limits.items())
+    return initial
+
+
+def edit(request: ViewerRequest, name: str) -> HttpResponse:
+    initial = _initial(request, name)
+    require(request.viewer, Role.ADMINISTRATOR)
     form = TeamForm(request, initial)
     if form.is_valid():
         with refusals_on(form):
             try:
                 teams.update(request.viewer, **form.cleaned_data)
             except PreconditionFailed as refusal:
-                return _form_page(request, form, name, **overtaken(form, refusal))
+                overtaken = form.rebase(refusal, _initial(request, name))
+                return _form_page(request, form, name, overtaken=overtaken)
             messages.success(request, f"Saved {name}.")
             return redirect("team", name)
     return _form_page(request, form, name)

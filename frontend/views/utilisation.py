@@ -7,7 +7,9 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.crypto import salted_hmac
 
+from devices.errors import PreconditionFailed
 from devices.models import Prometheus, Role
 from devices.queries.devices import Device
 from devices.queries.reading import Reading
@@ -20,7 +22,7 @@ from devices.queries.utilisation import (
 )
 from devices.services import cluster_admin, prometheus
 from devices.sources.dcgm import IDLE_BELOW
-from frontend.forms import refusals_on
+from frontend.forms import VersionedForm, refusals_on
 from frontend.middleware import ViewerRequest
 from frontend.tables import FilterForm
 from frontend.views.base import ListPage
@@ -61,7 +63,7 @@ class IdleGpus(ListPage):
         return form
 
 
-class PrometheusForm(forms.Form):
+class PrometheusForm(VersionedForm):
     url = forms.CharField(
         label="URL", help_text="Of Prometheus, or of anything with its query API."
     )
@@ -84,6 +86,7 @@ class PrometheusForm(forms.Form):
         widget=forms.Textarea({"rows": 3}),
         help_text="As PEM, if the system does not trust its certificate.",
     )
+    by_line = ("labels",)
 
     def clean_labels(self) -> dict[str, str]:
         lines = filter(str.strip, self.cleaned_data["labels"].splitlines())
@@ -102,10 +105,14 @@ def connect(request: ViewerRequest, name: str) -> HttpResponse:
     stored = Prometheus.objects.filter(cluster=cluster).first() or Prometheus(labels={})
     labels = "\n".join(f"{label}={value}" for label, value in stored.labels.items())
     initial = {"url": stored.url, "labels": labels, "ca_certificate": stored.ca_certificate}
+    initial["version"] = salted_hmac("prometheus", repr(initial)).hexdigest()
     form = PrometheusForm(request.POST or None, initial=initial)
-    if form.is_valid():
+    context = {"form": form, "managed": cluster, "has_credential": bool(stored.credential)}
+    if form.is_valid() and form.cleaned_data.pop("version") not in ("", initial["version"]):
+        refusal = PreconditionFailed("Someone changed these settings in the meantime.")
+        context["overtaken"] = form.rebase(refusal, initial)
+    elif form.is_valid():
         with refusals_on(form):
             prometheus.connect(request.viewer, name, **form.cleaned_data)
             return redirect("manage-cluster", name)
-    context = {"form": form, "managed": cluster, "has_credential": bool(stored.credential)}
     return render(request, "utilisation/connect.html", context)

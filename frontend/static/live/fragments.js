@@ -1,5 +1,6 @@
 // The page's live fragments: applies the server's edits without moving what the user points at.
 import { adopt, morphChildren } from "./morph.js";
+import { guardTyping } from "./typing.js";
 
 const HOLD_MS = 4000; // how long after the pointer stops a list under it keeps its order
 
@@ -38,7 +39,9 @@ function showFragment(name) {
   if (!fragment) return;
   const template = document.createElement("template");
   template.innerHTML = lines.get(name).join("\n");
+  const keepTyping = guardTyping(fragment);
   morphChildren(fragment, template.content, (list) => list.contains(pointedAt) && held.add(name));
+  keepTyping();
   window.htmx?.process(fragment);
 }
 

@@ -1,6 +1,7 @@
 // Keeps a live page connected. After changing the address without a reload, dispatch
 // "live:navigate" on the document: the fragments then follow the new address.
 import { adoptFragments, applyEdits } from "./fragments.js";
+import { typedIn } from "./typing.js";
 
 const CHECK_MS = 15_000;
 const MAX_RETRY_MS = 5000;
@@ -68,8 +69,13 @@ async function reconnect(signal) {
   const response = await fetch(location.href, options).catch(() => null);
   if (signal.aborted) return;
   if (response?.ok) connect();
-  else if (response?.type === "opaqueredirect") location.reload(); // signed out
+  else if (response?.type === "opaqueredirect") signedOut();
   else retry([400, 403, 404].includes(response?.status) ? "gone" : "offline");
+}
+
+function signedOut() {
+  if (typedIn(document.querySelector("main")).length) retry("gone"); // A reload would lose it.
+  else location.reload();
 }
 
 // Fragments are shared between users, so their forms come without a CSRF token.

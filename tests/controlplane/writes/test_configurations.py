@@ -196,6 +196,35 @@ def test_the_form_saves_only_what_it_has_previewed(api, dock, client):
     assert fields_of(overtaken)["capacity"] == "4"
 
 
+def test_the_form_keeps_what_only_a_colleague_changed(api, dock, client):
+    client.force_login(api.user)
+    url = f"/{dock.url}edit/"
+    mine = fields_of(client.get(url))
+    mine["broker_properties"] += "\r\nMINE=1"
+    theirs = dock.shown["broker_properties"] | {"FPS": "60"}
+    api.patch(dock.url, {"capacity": 7, "broker_properties": theirs})
+
+    previewed = client.post(url, fields_of(client.post(url, mine)))
+    client.post(url, fields_of(previewed))
+
+    properties = dock.spec()["brokerProperties"]
+    assert dock.spec()["capacity"] == 7
+    assert [properties[name] for name in ("FPS", "MINE", "PASSWORD")] == ["60", "1", "second"]
+
+
+@pytest.mark.parametrize(
+    "typed", ["- name: a\n  vaule: x", "- name: a\n  value: x\n---\n- name: b\n  Value: y"]
+)
+def test_the_form_refuses_mistyped_credentials(api, dock, client, typed):
+    client.force_login(api.user)
+    url = f"/{dock.url}edit/"
+
+    refused = client.post(url, fields_of(client.get(url)) | {"discovery_properties": typed})
+
+    assert (refused.status_code, b"Akri does not know" in refused.content) == (400, True)
+    assert fields_of(refused)["discovery_properties"].split() == typed.split()
+
+
 def test_the_form_warns_before_it_deletes(api, dock, client):
     client.force_login(api.user)
     url = f"/{dock.url}delete/"

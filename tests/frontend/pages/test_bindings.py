@@ -98,13 +98,11 @@ def test_a_concurrent_edit_shows_the_difference_and_loses_neither_side(robot, ad
     overtaken = admin.post(url, mine)
 
     removed = [line.text.strip("-\n ") for line in read(overtaken).select("del")]
-    assert (overtaken.status_code, removed) == (
-        409,
-        ["node_selector: model=rover", f"device: {RIGHT}"],
-    )
+    assert (overtaken.status_code, removed) == (409, [f"device: {RIGHT}"])
     assert Binding.objects.get().node_selector == "model=rover"
     admin.post(url, values_of(overtaken) | {"action": "export"})
     assert checked(api, binding)["roles"]["right"]["device"] == BACK
+    assert Binding.objects.get().node_selector == "model=rover"
 
 
 def test_a_viewer_sees_bindings_but_no_way_to_change_them(robot, api, client_as):

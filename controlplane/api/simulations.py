@@ -27,7 +27,10 @@ class SimulationQuestion(serializers.Serializer):
     workload = _text(WORKLOAD_HELP)
     waiting = _text("For defragment, in place of `pod`: an unscheduled pod's NAMESPACE/NAME.")
     replicas = serializers.IntegerField(
-        required=False, min_value=1, max_value=simulations.MAX_REPLICAS, help_text="For fit."
+        required=False,
+        min_value=1,
+        max_value=simulations.MAX_REPLICAS,
+        help_text="For fit and defragment.",
     )
     policy = serializers.ChoiceField(POLICIES, required=False, help_text="For policy.")
     scope = serializers.ChoiceField(SCOPES, required=False, help_text="For policy.")

@@ -12,6 +12,7 @@ import msgspec
 from devices import topology
 from devices.errors import Invalid, Refusal
 from devices.inventory.quantity import format_cpu_list
+from devices.simulations.single import judge
 from devices.sources import documents
 from devices.sources.dump import MAX_DUMP_BYTES, Dump, read_dump
 from devices.sources.manifests import Manifest, read_manifest
@@ -52,7 +53,7 @@ def _single(options: argparse.Namespace) -> int:
     manifest = _read(options.filename, lambda data: read_manifest(data, options.workload))
     if snapshot.too_wide:
         raise Invalid(f"{options.node}: {snapshot.missing}.")
-    verdict = _judge(snapshot, manifest, remedies=True)
+    verdict = judge(snapshot, manifest)
     if options.output == "json":
         _write(msgspec.json.format(msgspec.json.encode(verdict)))
     else:
@@ -69,7 +70,8 @@ def _batch(path: str, remedies: bool) -> int:
                 case = _one_document(line)
                 if not isinstance(case, dict) or not case.keys() >= {"node", "pod"}:
                     raise Invalid('Expected an object with "node" and "pod".')
-                verdict = _judge(_snapshot(read_dump(case)), read_manifest(case["pod"]), remedies)
+                snapshot, manifest = _snapshot(read_dump(case)), read_manifest(case["pod"])
+                verdict = judge(snapshot, manifest, remedies=remedies)
             except Refusal as error:
                 verdict = Verdict(topology.UNKNOWN, "", f"Bad input on line {number}: {error}")
             _write(msgspec.json.encode(verdict))
@@ -109,11 +111,6 @@ def _one_document(data: bytes) -> Any:
 
 def _snapshot(dump: Dump) -> Snapshot:
     return topology.snapshot_of(dump.node, dump.report, dump.pods, missing=dump.missing)
-
-
-def _judge(snapshot: Snapshot, manifest: Manifest, remedies: bool) -> Verdict:
-    verdict = topology.explain(topology.admit(snapshot, manifest.pod), remedies=remedies)
-    return verdict.noting(manifest.unmodelled)
 
 
 def _write(line: bytes) -> None:

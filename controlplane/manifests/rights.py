@@ -9,6 +9,7 @@ WORKLOADS = {"apps": "deployments statefulsets daemonsets", "batch": "cronjobs"}
 READ = [
     rule("", "namespaces", "get", "kube-system"),  # its UID identifies the cluster
     rule("", "nodes pods", FOLLOW),
+    rule("", "limitranges resourcequotas", FOLLOW),
     rule(GROUP, PLURAL, FOLLOW),
     rule("akri.sh", "configurations instances", FOLLOW),
     rule("resource.k8s.io", "deviceclasses resourceclaims resourceslices", FOLLOW),

@@ -1,7 +1,7 @@
 """The parts of Pods, Nodes and Leases that Slotboard reads.
 
-Only declared fields are decoded, so environments, commands and volumes, which may hold secrets,
-are never built, let alone stored.
+Only declared fields are decoded, so environments, commands and volumes' sources, which may hold
+secrets, are never built, let alone stored.
 """
 
 from collections import Counter
@@ -13,6 +13,7 @@ from devices.inventory.base import KubeValue
 from devices.inventory.quantity import amount, amounts
 
 MIRROR_OF = "kubernetes.io/config.mirror"
+DEFAULT_SCHEDULER = "default-scheduler"
 _QOS = ("cpu", "memory")  # the resources that decide a pod's class of service
 
 
@@ -35,6 +36,7 @@ class Metadata(KubeValue, frozen=True):
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
     finalizers: tuple[str, ...] = ()
+    deletion_grace_period_seconds: int = 0
 
 
 class Condition(KubeValue, frozen=True):
@@ -103,6 +105,19 @@ class PodClaim(KubeValue, frozen=True):
     resource_claim_name: str | None = None  # unless it is made from a template
 
 
+class Present(KubeValue, frozen=True):
+    """A field of which only the presence matters."""
+
+
+class Volume(KubeValue, frozen=True):
+    persistent_volume_claim: Present | None = None
+    ephemeral: Present | None = None
+
+    @property
+    def persistent(self) -> bool:
+        return self.persistent_volume_claim is not None or self.ephemeral is not None
+
+
 class PodSpec(KubeValue, frozen=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -118,6 +133,8 @@ class PodSpec(KubeValue, frozen=True):
     priority: int = 0
     host_network: bool = False
     os: Named | None = None
+    volumes: tuple[Volume, ...] = ()
+    scheduler_name: str = DEFAULT_SCHEDULER
 
     def admission_order(self) -> Iterator[tuple[Container, bool]]:
         """Each container, and whether it is an init container that exits (not a sidecar)."""
@@ -171,6 +188,18 @@ class ExtendedResourceClaim(KubeValue, frozen=True):
     request_mappings: tuple[RequestMapping, ...] = ()
 
 
+class Terminated(KubeValue, frozen=True):
+    finished_at: datetime | None = None
+
+
+class ContainerState(KubeValue, frozen=True):
+    terminated: Terminated | None = None
+
+
+class ContainerStatus(KubeValue, frozen=True):
+    state: ContainerState = ContainerState()
+
+
 class PodStatus(KubeValue, frozen=True):
     phase: str = "Pending"
     reason: str = ""
@@ -178,6 +207,8 @@ class PodStatus(KubeValue, frozen=True):
     start_time: datetime | None = None
     conditions: tuple[Condition, ...] = ()
     extended_resource_claim_status: ExtendedResourceClaim | None = None
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
 
 
 class Pod(KubeValue, frozen=True):

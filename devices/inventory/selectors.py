@@ -55,6 +55,18 @@ def matches(requirements: Iterable[Requirement], labels: Mapping[str, str]) -> b
     return all(requirement.holds(labels) for requirement in requirements)
 
 
+class LabelSelector(KubeValue, frozen=True):
+    """As objects spell it. An empty one selects everything."""
+
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[Requirement, ...] = ()
+
+    def selects(self, labels: Mapping[str, str]) -> bool:
+        return self.match_labels.items() <= labels.items() and matches(
+            self.match_expressions, labels
+        )
+
+
 def parse_selector(text: str) -> tuple[Requirement, ...]:
     """Read `zone=a,tier in (edge,lab),!spot`. An empty one selects all. Raises ValueError."""
     if len(text) > MAX_SELECTOR_LENGTH:

@@ -17,7 +17,7 @@ class NumaNode(Mirrored):
         ordering = ["number"]
 
 
-COUNTS = ("total", "healthy", "held", "reserved", "free", "largest_request")
+COUNTS = ("total", "healthy", "held", "reserved", "free", "stranded")
 
 
 class NodeResource(Mirrored):
@@ -38,6 +38,7 @@ class NodeResource(Mirrored):
     reserved = models.BigIntegerField()
     free = models.BigIntegerField(null=True)
     largest_request = models.BigIntegerField(null=True)
+    stranded = models.BigIntegerField(null=True)
 
     class Meta:
         ordering = ["resource"]

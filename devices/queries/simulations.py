@@ -16,7 +16,8 @@ from devices.queries.reading import Reading
 from devices.queries.snapshots import snapshots
 from devices.simulations import fit, policy
 from devices.simulations.results import DEFRAGMENT, DRAIN, Placed, Result, placed
-from devices.sources.manifests import Manifest
+from devices.sources.manifests import Manifest, as_object
+from devices.sources.writing import as_yaml
 from devices.topology import Verdict
 
 JOB_KIND = "simulation"
@@ -33,6 +34,7 @@ class Question(Value, frozen=True):
     node_selector: str = ""
     manifest: Manifest | None = None
     settings: dict[str, Any] = {}
+    waiting: str = ""  # the pod that `manifest` was taken from
 
     @property
     def title(self) -> str:
@@ -80,6 +82,24 @@ def simulation(viewer: Viewer, job_id: str) -> tuple[Simulation, Question]:
     return _describe(reading, job, question, result), question
 
 
+def asked(viewer: Viewer, job_id: str) -> dict[str, Any]:
+    """The fields that would start it again. A manifest is for its author and its namespace."""
+    shown, question = simulation(viewer, job_id)
+    fields: dict[str, Any] = {
+        "cluster": question.clusters[0] if len(question.clusters) == 1 else "",
+        "node": question.node,
+        "node_selector": question.node_selector,
+        "settings": as_yaml(question.settings) if question.settings else "",
+    }
+    if manifest := question.manifest:
+        names, namespace = Reading(viewer).cluster_names, manifest.pod.metadata.namespace
+        covered = (pk for pk, name in names.items() if name in question.clusters)
+        if shown.author == viewer.name or all(viewer.sees(pk, namespace) for pk in covered):
+            text = "" if question.waiting else as_yaml(as_object(manifest))
+            fields |= {"pod": text, "waiting": question.waiting, "replicas": manifest.replicas}
+    return fields
+
+
 def recent_simulations(viewer: Viewer) -> list[Simulation]:
     """The viewer's own, without their results."""
     reading = Reading(viewer)
@@ -104,6 +124,9 @@ def drawing(viewer: Viewer, question: Question, result: Result, cluster: str, no
     if snapshot is None:
         return Drawing([])
     if manifest := question.manifest:
+        judged = (each for each in result.nodes if (each.cluster, each.node) == (cluster, node))
+        if any(each.verdict == topology.UNKNOWN for each in judged):
+            return Drawing([])
         verdict = topology.explain(topology.admit(snapshot, manifest.pod))
         replicas = islice(fit.replicas_on(snapshot, manifest.pod), MAX_DRAWN)
         return Drawing(

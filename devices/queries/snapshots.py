@@ -1,18 +1,25 @@
 """Stored nodes as the admission engine takes them. Snapshots name every pod: mask what is shown."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
+
+import msgspec
 
 from devices import topology
 from devices.access import Viewer
 from devices.chunks import chunks
 from devices.errors import Invalid, NotFound
+from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.events import Kind
-from devices.models import Node
+from devices.inventory.slots import DeviceSource
+from devices.models import Device, DeviceClass, Node, Workload
 from devices.queries.facts import node_facts
 from devices.queries.nodes import NODES
 from devices.queries.reading import Reading
+from devices.simulations.single import judge
+from devices.simulations.unmodelled import AffinityTerm, Repulsion, Surroundings, anti_affinity
 from devices.sources.manifests import Manifest, read_manifest
 from devices.topology import Snapshot, Verdict
 
@@ -27,6 +34,40 @@ def snapshots(reading: Reading, cluster_id: int, names: Sequence[str]) -> Iterat
     for some in chunks(names, AT_ONCE):
         facts = node_facts(cluster_id, some)
         yield from (snapshot(facts[name], out_of_reach) for name in some if name in facts)
+
+
+def surroundings(cluster_id: int) -> Surroundings:
+    classes = DeviceClass.objects.filter(cluster=cluster_id)
+    shared = Device.objects.filter(cluster=cluster_id, source=DeviceSource.AKRI, shared=True)
+    names = shared.values_list("name", "configuration")
+    return Surroundings(
+        _repulsions(cluster_id),
+        frozenset(filter(None, (row.parsed.spec.extended_resource_name for row in classes))),
+        frozenset(RESOURCE_PREFIX + name for both in names for name in both),
+    )
+
+
+def _repulsions(cluster_id: int) -> tuple[Repulsion, ...]:
+    bound = Workload.objects.filter(cluster=cluster_id, finished=False).exclude(node="")
+    terms: dict[tuple[str, bytes], AffinityTerm] = {}
+    places: defaultdict[tuple[str, bytes], set[str]] = defaultdict(set)
+    for row in bound.filter(body__contains='"podAntiAffinity"').iterator():
+        for term in anti_affinity(row.parsed.spec):
+            key = row.namespace, msgspec.json.encode(term)
+            terms[key] = term
+            places[key].add(row.node)
+    labels: dict[str, dict[str, str]] = {}
+    for names in chunks(set().union(*places.values())):
+        nodes = Node.objects.filter(cluster=cluster_id, name__in=names)
+        labels |= {node.name: node.parsed.metadata.labels for node in nodes}
+
+    def domains(nodes: set[str], key: str) -> frozenset[str]:
+        return frozenset(labels[node][key] for node in nodes if key in labels.get(node, ()))
+
+    return tuple(
+        Repulsion(key[0], term, domains(places[key], term.topology_key))
+        for key, term in terms.items()
+    )
 
 
 def named_node(reading: Reading, cluster: str, name: str) -> Node:
@@ -52,6 +93,5 @@ def verdict_on(viewer: Viewer, cluster: str, node: str, pod: Any, workload: str 
     reading, manifest = Reading(viewer), manifest_in("pod", pod, workload)
     found = named_node(reading, cluster, node)
     for snapshot in snapshots(reading, found.cluster_id, [found.name]):
-        verdict = topology.explain(topology.admit(snapshot, manifest.pod))
-        return verdict.noting(manifest.unmodelled).masked(partial(viewer.sees, found.cluster_id))
+        return judge(snapshot, manifest).masked(partial(viewer.sees, found.cluster_id))
     raise Invalid(fields={"node": f"{found.name} has just left the cluster."})

@@ -1,10 +1,10 @@
 """Starting and running simulations. They read the stored inventory, and change nothing."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -13,16 +13,17 @@ from devices.access import Viewer
 from devices.errors import Invalid
 from devices.inventory.objects import Metadata, Pod
 from devices.inventory.selectors import matches, parse_selector
-from devices.models import Cluster, DeviceClass, Job, Node, Workload
+from devices.models import Cluster, Job, Node, Workload
 from devices.queries import quota
 from devices.queries.reading import Reading
 from devices.queries.simulations import JOB_KIND, Question, simulation
-from devices.queries.snapshots import manifest_in, named_node, snapshots
+from devices.queries.snapshots import manifest_in, named_node, snapshots, surroundings
 from devices.services import jobs
 from devices.simulations import defragment, drain, fit, policy
 from devices.simulations.budgets import Budget
 from devices.simulations.policy import read_changes
 from devices.simulations.results import DEFRAGMENT, DRAIN, FIT, POLICY, Result
+from devices.simulations.unmodelled import Surroundings
 from devices.sources.manifests import Manifest
 from devices.topology import Snapshot
 
@@ -68,9 +69,8 @@ def start(
     elif kind in (FIT, DEFRAGMENT):
         manifest = manifest_in("pod", pod, workload)
     clusters = (cluster,) if cluster else tuple(sorted(reading.cluster_names.values()))
-    if manifest:
-        unmodelled = (*manifest.unmodelled, *_served_by_dra(manifest.pod, clusters))
-        manifest = replace(manifest, replicas=replicas or manifest.replicas, unmodelled=unmodelled)
+    if manifest and replicas:
+        manifest = replace(manifest, replicas=replicas)
     question = Question(
         kind,
         clusters,
@@ -78,16 +78,10 @@ def start(
         node_selector.strip(),
         manifest,
         read_changes(settings, policy, scope) if kind == POLICY else {},
+        waiting.strip(),
     )
     only = Cluster.objects.filter(name=cluster).first()
     return jobs.submit(viewer, JOB_KIND, msgspec.to_builtins(question), only)
-
-
-def _served_by_dra(pod: Pod, clusters: Sequence[str]) -> list[str]:
-    """A node may have such a resource without counting it among its allocatable."""
-    classes = DeviceClass.objects.filter(cluster__name__in=clusters)
-    served = {row.parsed.spec.extended_resource_name for row in classes}
-    return [f"DRA devices that serve as {name}" for name in pod.spec.requests() if name in served]
 
 
 def _waiting_pod(viewer: Viewer, cluster: str, reference: str) -> Manifest:
@@ -97,7 +91,7 @@ def _waiting_pod(viewer: Viewer, cluster: str, reference: str) -> Manifest:
     row = pods.filter(namespace=namespace or "default", name=name, **within).first()
     if row is None:
         raise Invalid(fields={"waiting": f"No pod {reference[:320]} is waiting for a node."})
-    metadata = Metadata(row.name, row.namespace)
+    metadata = Metadata(row.name, row.namespace, labels=row.parsed.metadata.labels)
     return Manifest("Pod", row.name, Pod(metadata, row.parsed.spec))
 
 
@@ -107,20 +101,39 @@ def cancel(viewer: Viewer, job_id: str) -> None:
     jobs.cancel(viewer, Job.objects.get(pk=job_id))
 
 
-def run(attempt: jobs.Run, read_budgets: Callable[[Cluster], list[Budget]] | None = None) -> Any:
-    """Only a defragmentation plan needs `read_budgets`."""
+class Reader(Protocol):
+    """Reads from a cluster what sync does not keep."""
+
+    def budgets(self, cluster: Cluster) -> list[Budget]:
+        """Raises Unavailable."""
+
+    def namespace_rules(self, cluster: Cluster, namespace: str) -> tuple[str, ...]:
+        """The ResourceQuotas and LimitRanges that it has, or may have, as phrases."""
+
+
+def run(attempt: jobs.Run, reader: Reader) -> Any:
     question = msgspec.convert(attempt.job.parameters, Question)
-    nodes = _Nodes(attempt, question)
-    if question.kind == DEFRAGMENT and question.manifest and read_budgets:
+    nodes, manifest = _Nodes(attempt, question), question.manifest
+    clusters = {row.name: row for row in Cluster.objects.filter(pk__in=nodes.cluster_ids.values())}
+    if gone := set(question.clusters) - clusters.keys():
+        raise Invalid(f"The cluster {min(gone)} has been removed, or you no longer see it.")
+
+    def around(name: str) -> Surroundings:
+        general = manifest.unmodelled if manifest else ()
+        if manifest and not question.waiting:  # A pod that exists has passed these rules.
+            general += reader.namespace_rules(clusters[name], manifest.pod.metadata.namespace)
+        return replace(surroundings(clusters[name].pk), general=general)
+
+    if question.kind == DEFRAGMENT and manifest:
         (name,) = question.clusters
         names, load = [node for _, node in nodes.places], partial(nodes.load, name)
-        budgets = read_budgets(Cluster.objects.get(name=name))
-        result = defragment.simulate(name, question.manifest, names, load, budgets)
-    elif question.manifest:
-        result = fit.simulate(question.manifest, nodes.chosen())
-        result = replace(result, quota=_quota(nodes, question.manifest))
+        budgets = reader.budgets(clusters[name])
+        result = defragment.simulate(name, manifest, names, load, budgets, around(name))
+    elif manifest:
+        result = fit.simulate(manifest, nodes.chosen(), {name: around(name) for name in clusters})
+        result = replace(result, quota=_quota(nodes, manifest))
     elif question.kind == DRAIN:
-        result = _drain(nodes, question)
+        result = _drain(nodes, question, around(question.clusters[0]))
     else:
         result = policy.simulate(question.settings, nodes.chosen())
     ids, viewer = nodes.cluster_ids, attempt.viewer
@@ -156,13 +169,13 @@ class _Nodes:
                 yield cluster, snapshot
 
 
-def _drain(nodes: _Nodes, question: Question) -> Result:
+def _drain(nodes: _Nodes, question: Question, around: Surroundings) -> Result:
     (cluster,), name = question.clusters, question.node
     drained = next(nodes.load(cluster, [name]), None) if nodes.places else None
     if drained is None:
         raise Invalid(f"{name} has left the cluster.")
     others = [other for _, other in nodes.places if other != name]
-    return drain.simulate(cluster, drained, others, lambda names: nodes.load(cluster, names))
+    return drain.simulate(cluster, drained, others, partial(nodes.load, cluster), around)
 
 
 def _quota(nodes: _Nodes, manifest: Manifest) -> dict[str, Any]:

@@ -2,26 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Literal
 
 from devices.inventory.base import KubeValue
 from devices.inventory.objects import Metadata, Pod
-from devices.inventory.selectors import Requirement, matches
-
-
-class _Expression(KubeValue, frozen=True):
-    key: str
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
-    values: tuple[str, ...] = ()
-
-
-class _Selector(KubeValue, frozen=True):
-    match_labels: dict[str, str] = {}
-    match_expressions: tuple[_Expression, ...] = ()
+from devices.inventory.selectors import LabelSelector
 
 
 class _Spec(KubeValue, frozen=True):
-    selector: _Selector | None = None  # None selects no pod, and an empty one every pod
+    selector: LabelSelector | None = None  # None selects no pod, and an empty one every pod
 
 
 class _Status(KubeValue, frozen=True):
@@ -37,8 +25,7 @@ class Budget(KubeValue, frozen=True):
         selector, labels = self.spec.selector, pod.metadata.labels
         if selector is None or pod.metadata.namespace != self.metadata.namespace:
             return False
-        terms = [Requirement(e.key, e.operator, e.values) for e in selector.match_expressions]
-        return selector.match_labels.items() <= labels.items() and matches(terms, labels)
+        return selector.selects(labels)
 
 
 class Budgets:

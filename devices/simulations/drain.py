@@ -16,12 +16,13 @@ from devices.simulations.results import (
     several,
     tally,
 )
-from devices.topology import ADMITTED, REFUSED, Snapshot, admit, summarise
+from devices.simulations.unmodelled import Surroundings
+from devices.topology import ADMITTED, REFUSED, UNKNOWN, Snapshot, admit, summarise
 from devices.topology.constraints import is_movable
 from devices.topology.demand import demand_of
 from devices.topology.wording import listing
 
-ALWAYS_UNMODELLED = ("disruption budgets", "persistent volumes", "preemption", "scoring")
+ALWAYS_UNMODELLED = ("disruption budgets", "preemption", "scoring")
 _OBSTACLES = {
     scheduling.CONSTRAINTS: "ruled out by selectors, affinity or taints",
     scheduling.TOTALS: "without enough free",
@@ -31,12 +32,14 @@ _OBSTACLES = {
 Load = Callable[[Sequence[str]], Iterable[Snapshot]]
 
 
-def simulate(cluster: str, drained: Snapshot, others: Sequence[str], load: Load) -> Result:
+def simulate(
+    cluster: str, drained: Snapshot, others: Sequence[str], load: Load, around: Surroundings
+) -> Result:
     """Each pod goes to the first node that surely takes it, and the hardest to place go first."""
     pods = [tenant.pod for tenant in drained.tenants if tenant.pod]
     pods = [pod for pod in pods if not pod.metadata.deletion_timestamp]
     moving = [scheduling.unbound(pod) for pod in pods if is_movable(pod)]
-    search = _Search(cluster, sorted(moving, key=_hardest_first))
+    search = _Search(cluster, sorted(moving, key=_hardest_first), around)
     search.visit(load(others), settle=False)
     search.visit(load(list(search.doubtful)), settle=True)
 
@@ -45,21 +48,23 @@ def simulate(cluster: str, drained: Snapshot, others: Sequence[str], load: Load)
     counts = tally(each.verdict for each in outcomes)
     parts = [f"{counts[ADMITTED]:,} would find another node", f"{counts[REFUSED]:,} would not"]
     if doubtful := len(outcomes) - counts[ADMITTED] - counts[REFUSED]:
-        parts.append(f"for {doubtful:,} there is no telling")
+        parts.append(f"{doubtful:,} cannot be judged")
     summary = f"Of {several(len(moving), 'pod')} on {drained.node.metadata.name}, {listing(parts)}."
+    if not moving:
+        summary = f"No pod would have to leave {drained.node.metadata.name}."
     if staying := len(pods) - len(moving):
         summary += f" A drain leaves {several(staying, 'DaemonSet or static pod')} in place."
-    unmodelled = dict.fromkeys(name for pod in moving for name in scheduling.unmodelled(pod))
     return Result(
-        summary, counts, pods=tuple(outcomes), unmodelled=(*unmodelled, *ALWAYS_UNMODELLED)
+        summary, counts, pods=tuple(outcomes), unmodelled=(*search.unmodelled, *ALWAYS_UNMODELLED)
     )
 
 
 class _Search:
     """Goes node by node, not pod by pod, so that only one node need be in memory."""
 
-    def __init__(self, cluster: str, pods: list[Pod]) -> None:
-        self.cluster, self.waiting = cluster, pods
+    def __init__(self, cluster: str, pods: list[Pod], around: Surroundings) -> None:
+        self.cluster, self.waiting, self._around = cluster, pods, around
+        self.unmodelled: dict[str, None] = {}  # in the order met
         self.outcomes: list[PodOutcome] = []
         # Nodes to visit again, as they may take a pod; each with the pods that it surely took.
         self.doubtful: dict[str, list[Pod]] = {}
@@ -94,6 +99,16 @@ class _Search:
     def _offer(self, snapshot: Snapshot, pod: Pod, settle: bool) -> Snapshot | None:
         """The node with the pod on it, or None if it does not take it."""
         name = snapshot.node.metadata.name
+        if doubts := scheduling.doubts(snapshot, pod, self._around, moving=True):
+            if not settle:
+                self.doubtful[name] = []
+                return None
+            # Naming this node would be a guess, and so would taking its room from other pods.
+            self.unmodelled |= dict.fromkeys(doubts)
+            summary = f"Slotboard does not model {listing(doubts, 'or')}, so it names no node."
+            outcome = outcome_for(self.cluster, pod, "", UNKNOWN, summary)
+            self.outcomes.append(replace(outcome, notes=_notes(pod)))
+            return snapshot
         met = Counter[str]() if settle else self._obstacles[id(pod)]  # A node is counted once.
         if objection := scheduling.objection(snapshot, pod, demand_of(pod.spec)):
             met[objection[0]] += 1

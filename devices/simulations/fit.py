@@ -1,43 +1,57 @@
 """Which nodes would take a pod, and how many replicas of it."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import islice
 
 from devices.inventory.objects import Pod
 from devices.simulations import scheduling
 from devices.simulations.results import VERDICTS, NodeOutcome, Result, several, tally
+from devices.simulations.unmodelled import Surroundings
 from devices.sources.manifests import Manifest
 from devices.topology import ADMITTED, REFUSED, UNKNOWN, Admission, Snapshot, admit, summarise
 from devices.topology.demand import demand_of
 from devices.topology.explanation import outlook
-from devices.topology.verdict import NEVER, NOT_NOW
+from devices.topology.verdict import NEVER, NOT_NOW, not_modelled
 
-ALWAYS_UNMODELLED = ("preemption", "other pods' anti-affinity")
+ALWAYS_UNMODELLED = ("preemption",)
 
 
-def simulate(manifest: Manifest, nodes: Iterable[tuple[str, Snapshot]]) -> Result:
-    """`nodes` come with their clusters' names."""
-    judge = _Judge(manifest)
+def simulate(
+    manifest: Manifest, nodes: Iterable[tuple[str, Snapshot]], around: Mapping[str, Surroundings]
+) -> Result:
+    """`nodes` come with their clusters' names, and `around` is by cluster."""
+    judge = _Judge(manifest, around)
     outcomes = sorted((judge.outcome(*each) for each in nodes), key=_best_first)
     counts = tally(each.verdict for each in outcomes)
-    replicas = sum(each.replicas or 0 for each in outcomes)
-    traps = sum(each.check == scheduling.KUBELET for each in outcomes)
-    too_few = manifest.replicas > 1 and replicas < manifest.replicas
-    wanted = f" of the {manifest.replicas:,} wanted" if too_few else ""
-    sentences = [
-        f"{counts[ADMITTED]:,} of {several(len(outcomes), 'node')} would admit {manifest.title}, "
-        f"with room for {several(replicas, 'replica')}{wanted}."
-    ]
-    if traps:
+    doubtful = len(outcomes) - counts[ADMITTED] - counts[REFUSED]
+    sure = sum(each.replicas or 0 for each in outcomes)
+    replicas = None if doubtful and not sure else sure
+    sentences = [_headline(manifest, counts[ADMITTED], len(outcomes), replicas, bool(doubtful))]
+    if traps := sum(each.check == scheduling.KUBELET for each in outcomes):
         sentences.append(f"The scheduler may choose {several(traps, 'node')} that would refuse it.")
-    if doubtful := len(outcomes) - counts[ADMITTED] - counts[REFUSED]:
-        sentences.append(f"For {several(doubtful, 'node')} there is no telling.")
+    if doubtful:
+        sentences.append(f"{several(doubtful, 'node')} cannot be judged.")
     return Result(
         " ".join(sentences),
         counts,
         nodes=tuple(outcomes),
         replicas=replicas,
-        unmodelled=(*manifest.unmodelled, *scheduling.unmodelled(manifest.pod), *ALWAYS_UNMODELLED),
+        unmodelled=(*judge.unmodelled, *ALWAYS_UNMODELLED),
+    )
+
+
+def _headline(
+    manifest: Manifest, admitting: int, nodes: int, replicas: int | None, more: bool
+) -> str:
+    if not nodes:
+        return "No node matches the cluster and selector that were given."
+    if replicas is None:
+        return f"It is not known whether {manifest.title} fits."
+    too_few = manifest.replicas > 1 and replicas < manifest.replicas
+    wanted = f" of the {manifest.replicas:,} wanted" if too_few else ""
+    return (
+        f"{admitting:,} of {several(nodes, 'node')} would admit {manifest.title}, "
+        f"with room for {'at least ' if more else ''}{several(replicas, 'replica')}{wanted}."
     )
 
 
@@ -52,7 +66,9 @@ def replicas_on(snapshot: Snapshot, pod: Pod) -> Iterator[Admission]:
 
 
 class _Judge:
-    def __init__(self, manifest: Manifest) -> None:
+    def __init__(self, manifest: Manifest, around: Mapping[str, Surroundings]) -> None:
+        self._around = around
+        self.unmodelled: dict[str, None] = {}  # in the order met
         self._pod, self._demand = manifest.pod, demand_of(manifest.pod.spec)
         self._most = 1 if manifest.kind == "DaemonSet" else scheduling.MAX_PODS
         self._counts: dict[Hashable, int] = {}
@@ -60,6 +76,9 @@ class _Judge:
 
     def outcome(self, cluster: str, snapshot: Snapshot) -> NodeOutcome:
         name = snapshot.node.metadata.name
+        if doubts := scheduling.doubts(snapshot, self._pod, self._around[cluster]):
+            self.unmodelled |= dict.fromkeys(doubts)
+            return NodeOutcome(cluster, name, UNKNOWN, not_modelled(doubts))
         if objection := scheduling.objection(snapshot, self._pod, self._demand):
             check, why = objection
             hope = NEVER

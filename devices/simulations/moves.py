@@ -12,8 +12,9 @@ from typing import NamedTuple
 import msgspec
 
 from devices.inventory.objects import Pod
-from devices.simulations import scheduling
+from devices.simulations import scheduling, unmodelled
 from devices.simulations.budgets import Budgets
+from devices.simulations.unmodelled import Surroundings
 from devices.topology import (
     ADMITTED,
     Snapshot,
@@ -26,6 +27,7 @@ from devices.topology import (
 from devices.topology.demand import demand_of
 
 MAX_MOVES = 8
+MAX_REPLICAS = 64  # that do not fit as things are
 MAX_SOURCES = 300  # nodes that pods may leave; only these are kept whole in memory
 MAX_MOVABLE = 16  # pods on each of them
 MAX_TAKERS = 8  # unlike nodes that are tried for a pod which fits as things are
@@ -50,12 +52,15 @@ Way = tuple[tuple[Tenant, ...], Snapshot]  # who leaves, and the node with the p
 class Search:
     """Nodes of which too little is known take no part. Nor does a verdict that is not sure."""
 
-    def __init__(self, pod: Pod, snapshots: Iterable[Snapshot], budgets: Budgets) -> None:
-        self._pod, self._budgets, self._effort = pod, budgets, 0
+    def __init__(
+        self, pod: Pod, snapshots: Iterable[Snapshot], budgets: Budgets, around: Surroundings
+    ) -> None:
+        self._pod, self._budgets, self._around, self._effort = pod, budgets, around, 0
         self.fleet: dict[str, Snapshot] = {}
         self.exhaustive = True  # no limit has cut the search short
         self.protected = 0  # pods with devices or pinned CPUs that may not move
         self.unknown = 0  # nodes that take no part
+        self.unmodelled: dict[str, None] = {}  # what kept a node from being tried
         self._free: Counter[str] = Counter()
         nearest = heapq.nlargest(MAX_SOURCES + 1, self._survey(snapshots), key=self._nearness)
         self.exhaustive &= len(nearest) <= MAX_SOURCES
@@ -66,20 +71,23 @@ class Search:
         self._movers: dict[tuple[bytes, str], list[Tenant]] = {}
         self._ways: dict[tuple[bytes, str, int], list[Way]] = {}
 
-    @property
-    def lacking(self) -> str:
+    def lacking(self, replicas: int) -> str:
         """A resource of which all nodes together have too little free. Moves free nothing."""
         requests = demand_of(self._pod.spec).requests
-        return next((name for name, n in requests if n > self._free[name]), "")
+        return next((name for name, n in requests if n * replicas > self._free[name]), "")
 
-    def fewest(self) -> list[Step]:
-        """The pod's own step and then each move; empty if there is no plan."""
-        if self.lacking:
+    def fewest(self, replicas: int) -> list[Step]:
+        """A step for each replica and then each move; empty if there is no plan."""
+        if self.lacking(replicas):
+            return []
+        # No pod leaves a node that has taken one, which could make room for a second replica.
+        self.exhaustive &= replicas == 1
+        if replicas > MAX_REPLICAS:
             return []
         for moves in range(MAX_MOVES + 1):
             self._effort = EFFORT
             try:
-                if steps := self._house((self._pod,), {}, (), moves):
+                if steps := self._house((self._pod,) * replicas, {}, (), moves):
                     return steps
             except _Spent:
                 self.exhaustive = False
@@ -109,6 +117,8 @@ class Search:
         pod = tenant.pod
         if pod is None or tenant.assumed or pod.metadata.deletion_timestamp:
             return False
+        if unmodelled.of_pod(pod.spec):  # We could not tell where it may go.
+            return False
         return pod.owner[0] != "Pod" and constraints.is_movable(pod) and self._budgets.allow([pod])
 
     def _house(
@@ -134,11 +144,13 @@ class Search:
         """The nodes that would take the pod: as they are, and then with more and more evicted."""
         kind = _kind(pod)
         if kind not in self._takers:
-            self._takers[kind] = [name for name, each in self.fleet.items() if _fits(each, pod)]
+            self._takers[kind] = [
+                name for name, each in self.fleet.items() if self._fits(each, pod)
+            ]
         untouched = (name for name in self._takers[kind] if name not in changed)
         unlike = {self.fleet[name].key: name for name in islice(untouched, 10 * MAX_TAKERS)}
         for name in (*islice(unlike.values(), MAX_TAKERS), *changed):
-            if _fits(snapshot := changed.get(name) or self.fleet[name], pod):
+            if self._fits(snapshot := changed.get(name) or self.fleet[name], pod):
                 yield name, ((), admit(snapshot, pod).after)
         for size in range(1, moves + 1):
             for name in self.whole:
@@ -156,7 +168,7 @@ class Search:
         for leaving in combinations(self._movers[kind, name], size):
             freed = sum((Counter(dict(tenant.requests)) for tenant in leaving), Counter[str]())
             self._spend(REBUILD_EFFORT if short <= freed else 1)
-            if short <= freed and _fits(emptier := without(snapshot, leaving), pod):
+            if short <= freed and self._fits(emptier := without(snapshot, leaving), pod):
                 yield leaving, admit(emptier.slim(), pod).after
 
     def _in_the_way(self, snapshot: Snapshot, pod: Pod) -> list[Tenant]:
@@ -168,11 +180,19 @@ class Search:
 
         helpful = [t for t in snapshot.tenants if self._may_move(t) and (t.grants or share(t))]
         self._spend(REBUILD_EFFORT)
-        if not (helpful and _fits(without(snapshot, helpful), pod)):
+        if not (helpful and self._fits(without(snapshot, helpful), pod)):
             return []
         self.exhaustive &= len(helpful) <= MAX_MOVABLE
         most = heapq.nlargest(MAX_MOVABLE, helpful, key=lambda t: (bool(t.grants), share(t)))
         return sorted(most, key=lambda tenant: tenant.pod.spec.priority if tenant.pod else 0)
+
+    def _fits(self, snapshot: Snapshot, pod: Pod) -> bool:
+        if scheduling.objection(snapshot, pod, demand_of(pod.spec)):
+            return False
+        if doubts := self._around.unmodelled(pod, snapshot.node):
+            self.unmodelled |= dict.fromkeys(doubts)
+            return False
+        return admit(snapshot, pod).verdict == ADMITTED
 
     def _spend(self, effort: int) -> None:
         self._effort -= effort
@@ -180,14 +200,9 @@ class Search:
             raise _Spent
 
 
-def _fits(snapshot: Snapshot, pod: Pod) -> bool:
-    if scheduling.objection(snapshot, pod, demand_of(pod.spec)):
-        return False
-    return admit(snapshot, pod).verdict == ADMITTED
-
-
 def _kind(pod: Pod) -> bytes:
-    return msgspec.json.encode(pod.spec)
+    # Other pods' anti-affinity goes by namespace and labels.
+    return msgspec.json.encode((pod.spec, pod.metadata.namespace, pod.metadata.labels))
 
 
 def _orders(pods: tuple[Pod, ...]) -> Iterator[tuple[Pod, ...]]:
@@ -197,8 +212,8 @@ def _orders(pods: tuple[Pod, ...]) -> Iterator[tuple[Pod, ...]]:
     """
     if not pods:
         yield ()
-    kinds = [_kind(pod) for pod in pods]
-    for first in map(kinds.index, dict.fromkeys(kinds)):
+    kinds = [pod.spec for pod in pods]
+    for first in dict.fromkeys(map(kinds.index, kinds)):
         for rest in _orders(pods[:first] + pods[first + 1 :]):
             yield pods[first], *rest
 

@@ -33,8 +33,10 @@ from devices.topology import (
     summarise,
 )
 from devices.topology.admission import in_creation_order
+from devices.topology.verdict import cannot_judge
 
 MAX_LISTED = 5000
+WOULD_NOT_START = "KubeletWouldNotStart"
 RESERVATIONS = {"reservedSystemCPUs", "kubeReserved", "systemReserved"}
 UNMODELLED = ("the change in allocatable that other reservations would bring",)
 FIELDS = tuple(field.encode_name for field in fields(KubeletSettings))
@@ -76,14 +78,26 @@ def simulate(changes: Mapping[str, Any], nodes: Iterable[tuple[str, Snapshot]]) 
         outcome, pods = _judge(cluster, snapshot, changes)
         outcomes.append(outcome)
         counts.update(each.verdict for each in pods)
-        if outcome.verdict != UNKNOWN and len(listed) < MAX_LISTED:
+        if len(listed) < MAX_LISTED:
             listed += (each for each in pods if each.verdict != ADMITTED or each.notes)
     summary = (
         f"{counts[REFUSED]:,} of {several(counts.total(), 'pod')} "
         f"on {several(len(outcomes), 'node')} would be refused."
     )
-    if doubtful := counts[UNCERTAIN] + counts[UNKNOWN]:
-        summary += f" For {doubtful:,} there is no telling."
+    if stopped := [each for each in outcomes if each.reason == WOULD_NOT_START]:
+        summary = (
+            f"These settings stop the kubelet on {len(stopped):,} of "
+            f"{several(len(outcomes), 'node')}. {stopped[0].node}: {stopped[0].summary}"
+        ) + (
+            f" Elsewhere, {several(counts[REFUSED], 'pod')} would be refused."
+            * bool(counts[REFUSED])
+        )
+    elif not outcomes:
+        summary = "No node matches the cluster and selector that were given."
+    elif all(each.verdict == UNKNOWN for each in outcomes):
+        summary = f"No node can be judged. {outcomes[0].node}: {outcomes[0].summary}"
+    elif doubtful := counts[UNCERTAIN] + counts[UNKNOWN]:
+        summary += f" {doubtful:,} cannot be judged."
     if len(listed) >= MAX_LISTED:
         summary += f" Only the first {len(listed):,} are listed."
     return Result(
@@ -105,9 +119,12 @@ def _judge(
 ) -> tuple[NodeOutcome, list[PodOutcome]]:
     name, idle, pods = snapshot.node.metadata.name, _idle(snapshot, changes), _pods(snapshot)
     if idle.missing:
-        summary = f"There is no telling: {idle.missing}."
+        error = _startup_error(snapshot, changes)
+        reason = WOULD_NOT_START if error else ""
+        summary = f"The kubelet would not start: {error}." if error else cannot_judge(idle.missing)
         unknown = [outcome_for(cluster, pod, name, UNKNOWN, summary) for pod in pods]
-        return NodeOutcome(cluster, name, UNKNOWN, summary), unknown
+        return NodeOutcome(cluster, name, UNKNOWN, summary, reason=reason), unknown
+
     # The others fit by totals today, and would under any of these settings.
     aligned = [pod for pod in pods if idle.aligns(pod)]
     newest_first = {id(each.pod): each.verdict for each in _in_turn(idle, aligned[::-1])}
@@ -149,15 +166,24 @@ def _idle(snapshot: Snapshot, changes: Mapping[str, Any]) -> Snapshot:
         return replace(snapshot, missing="only an agent can report the kubelet's other settings")
     if snapshot.missing or not (report and report.settings):
         return snapshot
-    settings = decode_settings(msgspec.to_builtins(report.settings) | dict(changes))
+    settings = _changed(report.settings, changes)
     empty = replace(report, settings=settings, listed=(), checkpointed={}, memory=())
     if changes.keys() & RESERVATIONS:
         empty = replace(empty, allocatable_cpus=())
     # Labels, taints and pressure have no part in this question.
     bare = Node(Metadata(snapshot.node.metadata.name), status=replace(status, conditions=()))
-    return snapshot_of(
-        bare, empty, (), missing=rules.startup_error(settings, len(report.numa_nodes))
-    )
+    return snapshot_of(bare, empty, (), missing=_startup_error(snapshot, changes))
+
+
+def _changed(settings: KubeletSettings, changes: Mapping[str, Any]) -> KubeletSettings:
+    return decode_settings(msgspec.to_builtins(settings) | dict(changes))
+
+
+def _startup_error(snapshot: Snapshot, changes: Mapping[str, Any]) -> str:
+    report = snapshot.report
+    if not changes or snapshot.missing or snapshot.estimate or not (report and report.settings):
+        return ""
+    return rules.startup_error(_changed(report.settings, changes), report)
 
 
 def _worst_first(outcome: NodeOutcome | PodOutcome) -> tuple[int, str]:

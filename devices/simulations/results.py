@@ -56,7 +56,7 @@ class Result(Struct, frozen=True):
     counts: dict[str, int]  # by verdict: of nodes in a fit, otherwise of pods
     nodes: tuple[NodeOutcome, ...] = ()
     pods: tuple[PodOutcome, ...] = ()
-    replicas: int | None = None  # in a fit, how many the nodes would surely take
+    replicas: int | None = None  # in a fit, how many the nodes would surely take; None if unknown
     unmodelled: tuple[str, ...] = ()
     quota: dict[str, Any] = {}  # by cluster, the effect on the namespace's team
 

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.objects import Pod
-from devices.topology import Snapshot, constraints
+from devices.simulations.unmodelled import Surroundings
+from devices.topology import REFUSED, Snapshot, admit, constraints
 from devices.topology.demand import Demand, demand_of
 from devices.topology.sentences import short_total
 from devices.topology.wording import sentence
@@ -26,6 +26,25 @@ def objection(snapshot: Snapshot, pod: Pod, demand: Demand) -> tuple[str, str] |
     return None
 
 
+def doubts(
+    snapshot: Snapshot, pod: Pod, around: Surroundings, *, moving: bool = False
+) -> tuple[str, ...]:
+    """What is not modelled and could rule the node out; nothing if a modelled rule does.
+
+    A pod that is `moving` frees its shared devices for other nodes, whose counts say otherwise.
+    """
+    found, demand = around.unmodelled(pod, snapshot.node), demand_of(pod.spec)
+    if not found or constraints.scheduler_objection(pod.spec, snapshot.node):
+        return ()
+    shares = (
+        moving and around.shared & dict(demand.requests).keys() & dict(snapshot.allocatable).keys()
+    )
+    if shares or around.left_to_dra(pod, snapshot.node):
+        return found
+    refused = objection(snapshot, pod, demand) or admit(snapshot, pod).verdict == REFUSED
+    return () if refused else found
+
+
 def room(demand: Demand, snapshot: Snapshot, *, idle: bool = False) -> int:
     """How many such pods the node's totals allow."""
     used, allocatable = {} if idle else dict(snapshot.used), dict(snapshot.allocatable)
@@ -36,10 +55,3 @@ def room(demand: Demand, snapshot: Snapshot, *, idle: bool = False) -> int:
 def unbound(pod: Pod) -> Pod:
     """The replacement of an evicted pod, which the scheduler is free to place."""
     return replace(pod, spec=replace(pod.spec, node_name=""))
-
-
-def unmodelled(pod: Pod) -> tuple[str, ...]:
-    found = constraints.unmodelled(pod.spec)
-    if any(name.startswith(RESOURCE_PREFIX) for name, _ in demand_of(pod.spec).requests):
-        return *found, "that nodes share the slots of an Akri device"
-    return found

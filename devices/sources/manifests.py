@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from devices.errors import Ambiguous, Invalid
 from devices.inventory.base import Value
-from devices.inventory.objects import Metadata, Pod, Toleration
+from devices.inventory.objects import Metadata, Pod, Present, Toleration, Volume
+from devices.inventory.quantity import is_extended
 from devices.sources.documents import TEMPLATE_HINT, check_extent, load_documents
 from devices.sources.pod_specs import new_pod
+
+MAX_TEMPLATES = 100  # in one object
 
 _TEMPLATES = {
     "Pod": (),
@@ -29,12 +33,26 @@ _TOLERATED_BY_DAEMONS = (
 )
 
 
+# Those that every kubelet allows.
+_SAFE_SYSCTLS = {
+    "kernel.shm_rmid_forced",
+    "net.ipv4.ip_local_port_range",
+    "net.ipv4.ip_local_reserved_ports",
+    "net.ipv4.ip_unprivileged_port_start",
+    "net.ipv4.ping_group_range",
+    "net.ipv4.tcp_syncookies",
+}
+# In a custom resource, these suggest that an operator makes pods of it.
+_SIGNS_OF_PODS = {"image", "limits", "replicas", "requests", "template"}
+_NAMESPACE_RULES = ("LimitRange", "ResourceQuota")
+
+
 class Manifest(Value, frozen=True):
     kind: str
     name: str
     pod: Pod
     replicas: int = 1
-    unmodelled: tuple[str, ...] = ()  # what bears on placement, but is not kept in a Pod
+    unmodelled: tuple[str, ...] = ()  # what a kubelet could refuse, and a Pod does not keep
 
     @property
     def title(self) -> str:
@@ -62,20 +80,46 @@ def read_manifest(source: Any, workload: str = "") -> Manifest:
 
 
 def read_manifests(source: Any) -> list[Manifest]:
-    """Every workload, of which there is at least one. Other objects are passed over."""
+    """Every workload, of which there is at least one. Each notes the objects that were passed
+    over, if they could add pods or change these."""
     if isinstance(source, str | bytes):
         source = load_documents(source)
     else:
         check_extent(source)
-    objects = list(_objects(source))
-    found = [manifest for kind, raw in objects if (manifest := _manifest(kind, raw))]
+    objects = [(kind, raw, _manifest(kind, raw)) for kind, raw in _objects(source)]
+    found = [manifest for *_, manifest in objects if manifest]
+    others = [(kind, raw) for kind, raw, manifest in objects if not manifest]
+    operated = [f"{_label(kind)}/{_name(raw)}" for kind, raw in others if _makes_pods(raw)]
+    if operated and not found:
+        raise Invalid(
+            f"{operated[0]} has no pod template: its operator builds the pods. "
+            "Give one of those, as `kubectl get pod NAME -o yaml` prints it."
+        )
     if not found:
-        kinds = ", ".join(sorted({kind[:60] for kind, _ in objects if kind})[:10])
+        kinds = ", ".join(sorted({kind[:60] for kind, _ in others if kind})[:10])
         raise Invalid(
             "The manifest has no Pod, nor anything with a pod template, such as a Deployment"
             + (f"; it has only {kinds}." if kinds else ".")
         )
-    return found
+    passed_over = (
+        *(f"the pods of {title}" for title in operated[:10]),
+        *(f"the manifest's {k}" for k in _NAMESPACE_RULES if any(k == kind for kind, _ in others)),
+    )
+    return [replace(each, unmodelled=(*each.unmodelled, *passed_over)) for each in found]
+
+
+def as_object(manifest: Manifest) -> dict[str, Any]:
+    """What was kept of a manifest, in a form that can be edited and read again."""
+    own = (each for each in manifest.pod.spec.tolerations if each not in _added(manifest.kind))
+    volumes = tuple(each for each in manifest.pod.spec.volumes if each.persistent)
+    spec = replace(manifest.pod.spec, tolerations=tuple(own), volumes=volumes)
+    labels = {"labels": manifest.pod.metadata.labels} if manifest.pod.metadata.labels else {}
+    body: dict[str, Any] = {"metadata": labels} if labels else {}
+    body["spec"] = msgspec.json.decode(msgspec.json.encode(spec))
+    for key in reversed(_TEMPLATES.get(manifest.kind, ("spec", "template"))):
+        body = {key: body}
+    named = {"name": manifest.name, "namespace": manifest.pod.metadata.namespace}
+    return {"kind": manifest.kind, "metadata": named | body.pop("metadata", {}), **body}
 
 
 def _objects(value: Any, implied: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
@@ -90,24 +134,57 @@ def _objects(value: Any, implied: str = "") -> Iterator[tuple[str, dict[str, Any
             yield kind or ("Pod" if _dig(value, "spec", "containers") else ""), value
 
 
-def _dig(value: Any, *path: str) -> Any:
+def _dig(value: Any, *path: str | int) -> Any:
     for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
+        if isinstance(value, list) and isinstance(key, int):
+            value = value[key]
+        else:
+            value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
+def _mappings(value: Any, *path: str | int) -> Iterator[tuple[tuple[str | int, ...], Any]]:
+    """Every mapping in an object, with its path."""
+    if isinstance(value, dict):
+        yield path, value
+    if isinstance(value, dict | list):
+        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _mappings(child, *path, key)
+
+
+def _makes_pods(raw: dict[str, Any]) -> bool:
+    group = str(raw.get("apiVersion", "")).rpartition("/")[0]
+    if "." not in group or group.endswith(".k8s.io"):
+        return False
+    return any(_SIGNS_OF_PODS & each.keys() for _, each in _mappings(raw.get("spec")))
+
+
 def _manifest(kind: str, raw: dict[str, Any]) -> Manifest | None:
-    path = _TEMPLATES.get(kind)
-    if path is None:
-        if not _dig(raw, "spec", "template", "spec", "containers"):
-            return None
-        path = ("spec", "template")  # a Rollout, a DeploymentConfig and their like
-    name = _label(_dig(raw, "metadata", "name") or _dig(raw, "metadata", "generateName") or "pod")
+    """Of a kind that is not known and has several pod templates, the one that asks for most."""
+    if kind in _TEMPLATES:
+        return _from_template(kind, raw, _TEMPLATES[kind])
+    inside = _mappings(raw.get("spec"), "spec")
+    paths = [path for path, each in inside if _dig(each, "spec", "containers")]
+    found = [_from_template(kind, raw, path) for path in paths[:MAX_TEMPLATES]]
+    largest = max(found, key=_size, default=None)
+    if largest is None or len(found) == 1:
+        return largest
+    others = f"the other pod templates of {largest.title}"
+    return replace(largest, unmodelled=(*largest.unmodelled, others))
+
+
+def _size(manifest: Manifest) -> tuple[int, int]:
+    requests = manifest.pod.spec.requests()
+    return sum(n for name, n in requests.items() if is_extended(name)), requests.get("cpu", 0)
+
+
+def _from_template(kind: str, raw: dict[str, Any], path: tuple[str | int, ...]) -> Manifest:
+    kind, name = _label(kind), _name(raw)
     namespace = _label(_dig(raw, "metadata", "namespace") or "default")
-    kind = _label(kind)
     for field, text in ("name", name), ("namespace", namespace):
         if "{{" in text:
             raise Invalid(f"{kind}: metadata.{field} {TEMPLATE_HINT}.")
+
     where = f"{kind} {name}: {''.join(f'.{key}' for key in path)}"
     template = _dig(raw, *path)
     spec = _dig(template, "spec")
@@ -115,36 +192,53 @@ def _manifest(kind: str, raw: dict[str, Any]) -> Manifest | None:
         pod = new_pod({"labels": _dig(template, "metadata", "labels")}, spec, where)
     except Invalid as error:
         raise Invalid(error.detail.replace(": .", ": ", 1)) from None
-    tolerated = _TOLERATED_BY_DAEMONS if kind == "DaemonSet" else _TOLERATED
-    added = (Toleration(f"node.kubernetes.io/{key}", "Exists", "", on) for key, on in tolerated)
-    # In a pod read back from a cluster, the node is the scheduler's choice, not its author's.
-    node_name = "" if kind == "Pod" and _dig(raw, "status", "phase") else pod.spec.node_name
-    pod = Pod(
-        Metadata(name, namespace, labels=pod.metadata.labels),
-        replace(pod.spec, tolerations=(*pod.spec.tolerations, *added), node_name=node_name),
+
+    read_back = kind == "Pod" and bool(_dig(raw, "status", "phase"))
+    claimed = (Volume(Present()),) if _dig(raw, "spec", "volumeClaimTemplates") else ()
+    complete = replace(
+        pod.spec,
+        tolerations=(*pod.spec.tolerations, *_added(kind)),
+        # In a pod read back from a cluster, the node is the scheduler's choice, not its author's.
+        node_name="" if read_back else pod.spec.node_name,
+        volumes=(*pod.spec.volumes, *claimed),
     )
-    return Manifest(kind, name, pod, _replicas(raw, path), _unmodelled(raw, spec))
+    pod = Pod(Metadata(name, namespace, labels=pod.metadata.labels), complete)
+    return Manifest(kind, name, pod, _replicas(_dig(raw, *path[:-1])), _unmodelled(spec, read_back))
+
+
+def _added(kind: str) -> list[Toleration]:
+    tolerated = _TOLERATED_BY_DAEMONS if kind == "DaemonSet" else _TOLERATED
+    return [Toleration(f"node.kubernetes.io/{key}", "Exists", "", on) for key, on in tolerated]
+
+
+def _name(raw: dict[str, Any]) -> str:
+    return _label(_dig(raw, "metadata", "name") or _dig(raw, "metadata", "generateName") or "pod")
 
 
 def _label(value: Any) -> str:
     return "".join(filter(str.isprintable, str(value)[:253])).strip()
 
 
-def _replicas(raw: dict[str, Any], path: tuple[str, ...]) -> int:
-    owner = _dig(raw, *path[:-1])
-    count = _dig(owner, "replicas") or _dig(owner, "parallelism")
-    return count if type(count) is int and 0 < count < 1 << 31 else 1
+def _replicas(owner: Any) -> int:
+    """The pods that run at once. A Job starts no more than it has completions left to make."""
+
+    def count(field: str) -> int | None:
+        value = _dig(owner, field)
+        return value if type(value) is int and 0 < value < 1 << 31 else None
+
+    at_once = count("replicas") or count("parallelism") or 1
+    return min(at_once, count("completions") or at_once)
 
 
-def _unmodelled(raw: dict[str, Any], spec: dict[str, Any]) -> tuple[str, ...]:
-    volumes = spec["volumes"] if isinstance(spec.get("volumes"), list) else []
+def _unmodelled(spec: dict[str, Any], read_back: bool) -> tuple[str, ...]:
+    sysctls = _dig(spec, "securityContext", "sysctls")
+    named = {str(_dig(each, "name")) for each in sysctls} if isinstance(sysctls, list) else set()
+    profile = _dig(spec, "securityContext", "appArmorProfile", "type")
     present = {
-        "persistent volumes": _dig(raw, "spec", "volumeClaimTemplates")
-        or any(_dig(v, "persistentVolumeClaim") or _dig(v, "ephemeral") for v in volumes),
+        # The API server adds both to a pod, so one that was read back has them.
         "the RuntimeClass's overhead and node selector": spec.get("runtimeClassName")
-        and not spec.get("overhead"),
-        "sysctls": _dig(spec, "securityContext", "sysctls"),
-        "AppArmor profiles": _dig(spec, "securityContext", "appArmorProfile"),
-        "a custom scheduler": spec.get("schedulerName") not in (None, "", "default-scheduler"),
+        and not (spec.get("overhead") or read_back),
+        "unsafe sysctls": named - _SAFE_SYSCTLS,
+        "AppArmor profiles": profile not in (None, "Unconfined"),
     }
     return tuple(name for name, found in present.items() if found)

@@ -19,7 +19,7 @@ from devices.topology.admission import (
 from devices.topology.estimates import estimated
 from devices.topology.explanation import explain, summarise
 from devices.topology.snapshot import Snapshot, Tenant
-from devices.topology.stranded import Locator, largest_request
+from devices.topology.stranded import Locator, largest_request, stranded
 from devices.topology.verdict import Verdict
 
 __all__ = [
@@ -38,6 +38,7 @@ __all__ = [
     "largest_request",
     "observed",
     "snapshot_of",
+    "stranded",
     "summarise",
     "without",
 ]

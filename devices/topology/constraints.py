@@ -59,24 +59,6 @@ def scheduler_objection(spec: PodSpec, node: Node) -> str:
     return ""
 
 
-def unmodelled(spec: PodSpec) -> tuple[str, ...]:
-    """The pod's constraints that could rule a node out, and that are not taken into account."""
-
-    def requires(kind: str) -> bool:
-        rules = spec.affinity.get(kind)
-        return isinstance(rules, dict) and "requiredDuringSchedulingIgnoredDuringExecution" in rules
-
-    spread = (each.get("whenUnsatisfiable") for each in spec.topology_spread_constraints)
-    present = {
-        "pod affinity": requires("podAffinity"),
-        "pod anti-affinity": requires("podAntiAffinity"),
-        "topology spread constraints": any(when != "ScheduleAnyway" for when in spread),
-        "DRA resource claims": spec.resource_claims,
-        "scheduling gates": spec.scheduling_gates,
-    }
-    return tuple(name for name, found in present.items() if found)
-
-
 def overdrawn(
     requests: Amounts, used: Mapping[str, int], allocatable: Mapping[str, int]
 ) -> Failure | None:

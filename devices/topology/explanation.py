@@ -17,7 +17,7 @@ from devices.topology.remedies import find_remedies
 from devices.topology.rules import NONE
 from devices.topology.snapshot import World
 from devices.topology.stranded import Locator
-from devices.topology.verdict import NEVER, NOT_NOW, ContainerVerdict, Verdict
+from devices.topology.verdict import NEVER, NOT_NOW, ContainerVerdict, Verdict, cannot_judge
 from devices.topology.wording import listing, numa_names, portion, sentence
 
 # Kubelet 1.34 took about ten seconds for 255³ combinations.
@@ -50,7 +50,7 @@ def explain(admission: Admission, *, remedies: bool = True) -> Verdict:
 
 def _explain(admission: Admission, remedies: bool) -> Verdict:
     if admission.verdict == UNKNOWN:
-        return Verdict(UNKNOWN, "", f"There is no telling: {admission.missing}.")
+        return Verdict(UNKNOWN, "", cannot_judge(admission.missing))
     warnings = tuple(_warnings(admission))
     if not admission.failures:
         containers = _containers(admission.demand, admission.successes[0])
@@ -73,6 +73,8 @@ def _explain(admission: Admission, remedies: bool) -> Verdict:
     if admission.verdict == REFUSED:
         message = REJECTED + failure.message
         verdict = replace(verdict, message=message, outlook=outlook(admission))
+    if verdict.outlook == NEVER:  # The idle node would refuse it too, so no pod is to blame.
+        verdict = replace(verdict, in_the_way=())
     return verdict.advising(find_remedies(admission, verdict) if remedies else ())
 
 

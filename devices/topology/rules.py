@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Mapping
 
 from devices.inventory.base import Value
-from devices.inventory.report import KubeletSettings
+from devices.inventory.quantity import amount, format_cpu_list, parse_cpu_list
+from devices.inventory.report import KubeletSettings, Report
 
 OLDEST_MINOR, NEWEST_MINOR = 29, 36
 
@@ -83,9 +84,8 @@ def read_rules(settings: KubeletSettings, kubelet_version: str) -> Rules:
     switches = {k: v for k, v in settings.topology_manager_policy_options.items() if k != MAX_NODES}
     closest = _enabled("Topology Manager", switches, (CLOSEST,))
     cpu_options = _enabled("CPU manager", settings.cpu_manager_policy_options, CPU_OPTIONS)
-    for first, second in _EXCLUSIVE:
-        if {first, second} <= {policy, *cpu_options}:
-            raise Undecidable(f"no kubelet starts with both {first} and {second}")
+    if clash := _clash({policy, *cpu_options}):
+        raise Undecidable(f"no kubelet starts with both {clash}")
     return Rules(
         minor=minor,
         policy=policy,
@@ -100,14 +100,48 @@ def read_rules(settings: KubeletSettings, kubelet_version: str) -> Rules:
     )
 
 
-def startup_error(settings: KubeletSettings, numa_nodes: int) -> str:
-    """Why a kubelet would not start with these settings on such a machine; or nothing."""
-    allowed = settings.topology_manager_policy_options.get(MAX_NODES, "")
-    most = int(allowed) if re.fullmatch("[0-9]{1,4}", allowed) else DEFAULT_MAX_NODES
-    if settings.topology_manager_policy != NONE and numa_nodes > most:
-        return f"the kubelet would not start on {numa_nodes} NUMA nodes without {MAX_NODES}"
-    if settings.memory_manager_policy == "Static" and not settings.reserved_memory:
-        return "the kubelet would not start the Static memory policy without reservedMemory"
+def _clash(chosen: set[str]) -> str:
+    return next((" and ".join(pair) for pair in _EXCLUSIVE if chosen.issuperset(pair)), "")
+
+
+def startup_error(settings: KubeletSettings, machine: Report) -> str:
+    """Why a kubelet would not start with these settings on this machine; or nothing."""
+    numa_nodes, policy = {each.id for each in machine.numa_nodes}, settings.topology_manager_policy
+    allowed = settings.topology_manager_policy_options.get(MAX_NODES, str(DEFAULT_MAX_NODES))
+    if policy != NONE:
+        if not re.fullmatch("[0-9]{1,9}", allowed) or int(allowed) < DEFAULT_MAX_NODES:
+            return f"{MAX_NODES} must be a number of at least {DEFAULT_MAX_NODES}"
+        if len(numa_nodes) > int(allowed):
+            return f"{len(numa_nodes)} NUMA nodes need a higher {MAX_NODES}"
+    if settings.memory_manager_policy == "Static":
+        if not settings.reserved_memory:
+            return "the Static memory policy needs reservedMemory"
+        if absent := {each.numa_node for each in settings.reserved_memory} - numa_nodes:
+            return f"reservedMemory names NUMA node {min(absent)}, which the machine lacks"
+    return _cpu_error(settings, machine)
+
+
+def _cpu_error(settings: KubeletSettings, machine: Report) -> str:
+    try:
+        reserved = set(parse_cpu_list(settings.reserved_system_cpus))
+        reservations = settings.kube_reserved, settings.system_reserved
+        millicores = sum(amount("cpu", each.get("cpu", "0")) for each in reservations)
+    except ValueError as error:
+        return f"its reserved CPUs cannot be read ({error})"
+    if absent := reserved - {cpu.id for cpu in machine.cpus}:
+        return f"reservedSystemCPUs names CPUs that the machine lacks ({format_cpu_list(absent)})"
+    if not reserved and millicores > 1000 * len(machine.cpus):
+        return "more CPUs are reserved than the machine has"
+    options = settings.cpu_manager_policy_options
+    if settings.cpu_manager_policy != "static":
+        return "cpuManagerPolicyOptions need the static CPU policy" if options else ""
+    if not (reserved or millicores):
+        return "the static CPU policy needs reserved CPUs"
+    enabled = {name for name, value in options.items() if value in _TRUE}
+    if clash := _clash({settings.topology_manager_policy, *enabled}):
+        return f"{clash} exclude each other"
+    if BY_SOCKET in enabled and len({c.socket for c in machine.cpus}) > len(machine.numa_nodes):
+        return f"{BY_SOCKET} needs at least one NUMA node for each socket"
     return ""
 
 

@@ -1,9 +1,10 @@
 """Capacity that is free but out of reach, and pods whose parts lie apart."""
 
 from collections.abc import Container, Iterable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from devices.inventory.report import Grant, Report
+from devices.topology.admission import without
 from devices.topology.cpu_manager import CpuManager
 from devices.topology.device_manager import Stock
 from devices.topology.hints import Hints, preferred_hint
@@ -23,6 +24,30 @@ def largest_request(snapshot: Snapshot, resource: str) -> int | None:
     allocatable = dict(snapshot.allocatable).get(resource, 0)
     answers = {_largest(world, resource, allocatable) for world in snapshot.worlds}
     return None if None in answers else min(answer or 0 for answer in answers)
+
+
+def stranded(snapshot: Snapshot, free: Mapping[str, int]) -> dict[str, int | None]:
+    """By resource, how much larger a request would be admitted if the node's pods were packed.
+
+    What even the idle node cannot give to one container is the machine's shape, and not counted.
+    """
+    allocatable, used = dict(snapshot.allocatable), dict(snapshot.used)
+    idle = cache(lambda: without(snapshot, snapshot.tenants))
+
+    def count(resource: str) -> int | None:
+        left = allocatable.get(resource, 0) - used.get(resource, 0)
+        usable, largest = free[resource], largest_request(snapshot, resource)
+        if largest is None:
+            return None
+        if resource == "cpu" and snapshot.kubelet and (cpu := snapshot.kubelet.cpu):
+            step = cpu.layout.threads if FULL_CORES in cpu.options else 1
+            usable = min(usable, left // 1000) // step * step
+        if usable <= largest or not snapshot.tenants:
+            return 0
+        ceiling = largest_request(idle(), resource)
+        return None if ceiling is None else max(min(usable, ceiling) - largest, 0)
+
+    return {resource: count(resource) for resource in free}
 
 
 def _largest(world: World, resource: str, allocatable: int) -> int | None:

@@ -9,7 +9,7 @@ from devices.topology.wording import listing, numa_names, portion
 
 NOT_NOW, NEVER = "not_now", "never"
 HIDDEN = "a pod in another namespace"
-_OPENINGS = {NOT_NOW: "Not now", NEVER: "Never on this machine, as it is set up", "": "Not surely"}
+_OPENINGS = {NOT_NOW: "Not now", NEVER: "Never on this machine, as it is set up"}
 
 
 class _Shown(Struct, frozen=True):
@@ -102,15 +102,24 @@ class Verdict(_Shown, frozen=True):
         obstacles = tuple(replace(each, pod=mask(each.pod)) for each in self.in_the_way)
         return replace(self, in_the_way=obstacles).advising(remedies)
 
+    def doubting(self, unmodelled: Sequence[str]) -> "Verdict":
+        """Unknown if any of these could still refuse the pod. A refusal stays one."""
+        if not unmodelled or self.verdict in ("refused", "unknown"):
+            return self
+        return Verdict("unknown", "", not_modelled(unmodelled), warnings=self.warnings)
+
     def noting(self, unmodelled: Sequence[str]) -> "Verdict":
-        note = (f"Not taken into account: {listing(unmodelled)}.",) if unmodelled else ()
-        return replace(self, warnings=(*self.warnings, *note))
+        """With the rules that only the scheduler applies, which a kubelet's verdict leaves out."""
+        note = f"This is the kubelet's verdict. The scheduler also weighs {listing(unmodelled)}."
+        return replace(self, warnings=(*self.warnings, note)) if unmodelled else self
 
     def advising(self, remedies: tuple[Remedy, ...]) -> "Verdict":
         return replace(self, remedies=remedies, advice=self._advice(remedies))
 
     def _advice(self, remedies: Sequence[Remedy]) -> str:
-        opening = _OPENINGS[self.outlook]
+        if self.verdict in ("admitted", "unknown"):
+            return ""
+        opening = _OPENINGS.get(self.outlook, "It may be refused")
         if remedies:
             return (
                 f"{opening}. To have it admitted, {listing([r.summary for r in remedies], 'or')}."
@@ -119,6 +128,14 @@ class Verdict(_Shown, frozen=True):
             names = listing([obstacle.pod for obstacle in self.in_the_way], most=3)
             return f"{opening}: what it needs is held by {names}."
         return f"{opening}."
+
+
+def cannot_judge(missing: str) -> str:
+    return f"This cannot be judged: {missing}."
+
+
+def not_modelled(unmodelled: Sequence[str]) -> str:
+    return f"Slotboard does not model {listing(unmodelled, 'or')}, which could rule this node out."
 
 
 def move(pods: tuple[PodName, ...], fewest: bool) -> Remedy:

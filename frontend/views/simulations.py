@@ -14,7 +14,14 @@ from devices.queries.devices import DEVICES, Device
 from devices.queries.node_detail import node_with_hardware
 from devices.queries.nodes import NODES
 from devices.queries.reading import Reading
-from devices.queries.simulations import Drawing, Question, drawing, recent_simulations, simulation
+from devices.queries.simulations import (
+    Drawing,
+    Question,
+    asked,
+    drawing,
+    recent_simulations,
+    simulation,
+)
 from devices.services import simulations
 from devices.simulations.results import DEFRAGMENT, DRAIN, FIT, POLICY, Result
 from devices.topology.rules import POLICIES, SCOPES
@@ -48,9 +55,8 @@ class _Form(forms.Form):
         label="Only these nodes", required=False, help_text="A label selector, such as pool=h100."
     )
 
-    def __init__(self, request: ViewerRequest) -> None:
-        data = request.POST if request.method == "POST" else None
-        super().__init__(data, initial=request.GET.dict())
+    def __init__(self, request: ViewerRequest, initial: dict[str, Any]) -> None:
+        super().__init__(request.POST if request.method == "POST" else None, initial=initial)
         names = sorted(Reading(request.viewer).cluster_names.values())
         choices = [("", "any"), *((name, name) for name in names)]
         self.fields["cluster"].choices = choices  # type: ignore[attr-defined]
@@ -58,7 +64,7 @@ class _Form(forms.Form):
 
 class FitForm(_Form):
     lede = "Which nodes would take this manifest, and how many replicas?"
-    field_order = ["pod", "workload"]
+    field_order = ["pod", "workload", "replicas"]
     pod = forms.CharField(
         label="Manifest",
         strip=False,
@@ -66,6 +72,13 @@ class FitForm(_Form):
         help_text="A Pod, Deployment, StatefulSet, DaemonSet, Job or CronJob, as YAML or JSON.",
     )
     workload = forms.CharField(required=False, help_text="Its name, if the manifest has several.")
+    replicas = forms.IntegerField(
+        required=False,
+        min_value=1,
+        max_value=simulations.MAX_REPLICAS,
+        help_text="By default, the manifest's.",
+    )
+    node = forms.CharField(label="Only this node", required=False)
 
 
 class DrainForm(_Form):
@@ -91,7 +104,7 @@ class PolicyForm(_Form):
 
 class DefragmentForm(FitForm):
     lede = "This pod fits nowhere. Which others would have to move?"
-    field_order = ["waiting", "pod", "workload"]
+    field_order = ["waiting", "pod", "workload", "replicas"]
     waiting = forms.CharField(label="A waiting pod", required=False, help_text="As NAMESPACE/NAME.")
     pod = forms.CharField(
         label="Or a manifest", required=False, strip=False, widget=_yaml(10, EXAMPLE)
@@ -108,7 +121,10 @@ FORMS: dict[str, type[_Form]] = {
 
 def simulate(request: ViewerRequest) -> HttpResponse:
     kind = tab if (tab := request.GET.get("tab", "")) in FORMS else FIT
-    form = FORMS[kind](request)
+    initial: dict[str, Any] = request.GET.dict()
+    if (earlier := initial.get("from")) and request.method == "GET":
+        initial = asked(request.viewer, earlier)
+    form = FORMS[kind](request, initial)
     if form.is_valid():
         with refusals_on(form):
             job = simulations.start(request.viewer, kind, **form.cleaned_data)
@@ -129,6 +145,9 @@ class SimulationPage(LivePage):
 
     def get_topics(self) -> list[str]:
         return [f"job:{self.kwargs['id']}"]
+
+    def get_page_context(self) -> dict[str, Any]:
+        return {"asked": asked(self.viewer, self.kwargs["id"])}
 
     def get_context(self) -> dict[str, Any]:
         shown, question = simulation(self.viewer, self.kwargs["id"])

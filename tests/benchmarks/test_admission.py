@@ -8,10 +8,11 @@ import pytest
 from devices import topology
 from devices.access import SYSTEM
 from devices.inventory.events import Heard, Kind, SourceState
-from devices.services import clusters, jobs, simulations
+from devices.services import clusters, simulations
 from tests.support import cases
 from tests.support.lab import Lab
 from tests.support.polling import eventually
+from tests.support.simulations import finish
 
 from .fleet import Fleet, scaled
 from .fleet_machines import GPU
@@ -100,7 +101,7 @@ def test_fit_simulation(figures, db):
         def simulate():
             observer.apply([Heard(kind, SourceState.WATCHING) for kind in Kind])
             job = simulations.start(SYSTEM, "fit", cluster=cluster.name, pod=manifest)
-            jobs.run(job.pk, {job.kind: simulations.run})
+            finish(job.pk)
             job.refresh_from_db()
             result = job.result
             assert len(result["nodes"]) == nodes

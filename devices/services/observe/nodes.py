@@ -104,9 +104,12 @@ def _plugin_devices(cluster_id: int, nodes: Collection[str]) -> QuerySet[Device,
 def _resources(
     facts: NodeFacts, units: counts.Units, snapshot: topology.Snapshot | None
 ) -> Iterator[Row]:
-    for resource, count in counts.node_counts(facts, units).items():
-        asked = "cpu" if resource == PINNED_CPUS else resource
-        largest = topology.largest_request(snapshot, asked) if snapshot else None
+    totals = counts.node_counts(facts, units)
+    asked = {name: "cpu" if name == PINNED_CPUS else name for name in totals}
+    free = {asked[name]: count.free or 0 for name, count in totals.items()}
+    stranded = topology.stranded(snapshot, free) if snapshot else {}
+    for resource, count in totals.items():
+        largest = topology.largest_request(snapshot, asked[resource]) if snapshot else None
         yield {
             "id": resource,
             "resource": resource,
@@ -116,6 +119,7 @@ def _resources(
             ),
             **{name: n and max(0, min(n, MAX_COUNT)) for name, n in asdict(count).items()},
             "largest_request": largest and min(largest, count.free or 0, MAX_COUNT),
+            "stranded": stranded.get(asked[resource]),
         }
 
 
@@ -123,7 +127,7 @@ def _drivers(local: Local) -> Iterator[Row]:
     """The topology manager does not see DRA's devices, so it strands none."""
     for driver, count in local.counts().items():
         row = {"id": driver, "resource": driver, "source": DeviceSource.DRA.value, "model": ""}
-        yield row | asdict(count) | {"largest_request": count.free}
+        yield row | asdict(count) | {"largest_request": count.free, "stranded": 0}
 
 
 def _with_drivers(zones: Iterator[Row], local: Local, facts: NodeFacts) -> Iterator[Row]:

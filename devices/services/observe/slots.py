@@ -62,7 +62,7 @@ def _store(batch: Batch, scope: list[str], devices: dict[str, shapes.Device]) ->
     changed_devices.update(changed_slots.values())
     if changed_devices:
         places = left | {(row["device_id"], row["node"]) for row in attachments}
-        batch.topics |= {"devices", "slots"}
+        batch.topics |= {"devices", "slots", "nodes"}  # Nodes count shared devices' free slots.
         batch.topics.update(f"device:{key}" for key in changed_devices)
         batch.topics.update(f"slot:{key}" for key in changed_slots)
         batch.topics.update(f"node:{node}" for key, node in places if key in changed_devices)

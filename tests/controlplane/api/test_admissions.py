@@ -173,7 +173,7 @@ def test_an_old_or_unmodelled_refusal_is_no_disagreement(api, fleet, holders, po
 def test_a_refusal_is_explained_once_the_agent_is_heard(api, fleet, holders):
     fleet.silence("gpu-a")
     fleet.put(refused("trainer-0"))
-    assert "no telling" in failures(api)[0]["message"]
+    assert "cannot be judged" in failures(api)[0]["message"]
 
     fleet.publish("gpu-a")
 

@@ -1,16 +1,13 @@
-from functools import partial
-
 import msgspec
 import pytest
 
 from controlplane.tasks import admission as tasks
 from devices.models import Role
-from devices.queries.simulations import JOB_KIND
-from devices.services import jobs, simulations
 from devices.simulations import moves
 from devices.simulations.budgets import Budget
 from tests.support.claims import EIGHT, hold
 from tests.support.fleet import GPU, pod
+from tests.support.simulations import simulate
 
 OWNED = {"owner": ("Job", "batch")}
 PAIR = pod("pair", gpus=2)
@@ -22,13 +19,7 @@ def budget(allowed, namespace="default", **selector):
 
 
 def plan(api, *budgets, **question):
-    started = api.post("simulations/", {"kind": "defragment"} | (question or {"pod": PAIR}))
-    assert started.status_code == 202, started.content
-    run = partial(simulations.run, read_budgets=lambda _: list(budgets))
-    jobs.run(started.json()["id"], {JOB_KIND: run})
-    done = api.get(started.headers["Location"]).json()
-    assert done["state"] == "done", done
-    return done["result"]
+    return simulate(api, "defragment", {"budgets": budgets}, **question or {"pod": PAIR})
 
 
 def moves_in(result):
@@ -102,7 +93,7 @@ def test_room_is_made_on_the_node_that_the_pod_names(api, fleet):
 def test_nodes_of_which_too_little_is_known_are_not_taken_as_full(api, fleet):
     fleet.add_node("blind", agent=False)
     assert plan(api)["summary"] == (
-        "There is no telling whether moves could make room for Pod/pair. "
+        "It is not known whether moves could make room for Pod/pair. "
         "That leaves out 1 node of which too little is known."
     )
 
@@ -164,7 +155,7 @@ def test_budgets_are_read_from_the_cluster(fleet, control_plane):
     control_plane.create(kind | {"metadata": {"name": "all", "namespace": namespace}})
     fleet.cluster.kubeconfig = str(control_plane.kubeconfig)
 
-    read = tasks.read_budgets(fleet.cluster)
+    read = tasks.ClusterReader().budgets(fleet.cluster)
 
     (found,) = [each for each in read if each.metadata.namespace == namespace]
     assert found.spec.selector is not None

@@ -11,11 +11,11 @@ from playwright.sync_api import expect
 
 from devices.models import Holding, Job, Role
 from devices.queries.simulations import JOB_KIND
-from devices.services import jobs, simulations
 from tests.devices.services.reconciler.rig import Clock, live_on
 from tests.support import ROOT
 from tests.support.bindings import BACK, DOOR, LEFT, RIGHT, body, camera, plugins_for, pod_of
 from tests.support.fleet import GPU, Fleet, instance, pod
+from tests.support.simulations import finish
 from tests.support.site import make_token, make_user
 from tests.support.teams import add_team
 
@@ -81,7 +81,7 @@ def test_the_examples_answer_as_printed(site, api, monkeypatch, name):
         answer = subprocess.check_output(["sh", "-c", function + command], env=variables)
         assert shortened(json.loads(answer), json.loads(printed), variables) == json.loads(printed)
         for job in Job.objects.filter(kind=JOB_KIND, finished_at=None):
-            jobs.run(job.pk, {JOB_KIND: simulations.run})
+            finish(job.pk)
 
 
 def test_the_reference_works_offline_under_the_content_security_policy(page, site):

@@ -1,25 +1,12 @@
 import pytest
 
 from devices.models import Job, Role
-from devices.queries.simulations import JOB_KIND
-from devices.services import jobs, simulations
+from devices.services import jobs
 from tests.support.dra import device_class
 from tests.support.fleet import GPU, Fleet, pod
+from tests.support.simulations import finish, simulate
 
 OWNED = {"owner": ("Job", "batch")}
-
-
-def finish(job_id):
-    jobs.run(job_id, {JOB_KIND: simulations.run})
-
-
-def simulate(api, kind, **question):
-    started = api.post("simulations/", {"kind": kind, **question})
-    assert started.status_code == 202, started.content
-    finish(started.json()["id"])
-    done = api.get(started.headers["Location"]).json()
-    assert (done["kind"], done["state"], done["error"]) == (kind, "done", "")
-    return done["result"]
 
 
 def hold(fleet, node, name, *gpus, **more):
@@ -43,11 +30,8 @@ def test_fit_judges_every_node_of_every_cluster(api, fleet):
     changed(fleet, fleet.add_node("tainted"), taints=[{"key": "lab", "effect": "NoSchedule"}])
     changed(fleet, fleet.add_node("cordoned"), unschedulable=True)
     Fleet("other").add_node("far")
-    spread = [{"whenUnsatisfiable": "DoNotSchedule"}]
 
-    result = simulate(
-        api, "fit", pod=pod("new", gpus=2, topologySpreadConstraints=spread), replicas=9
-    )
+    result = simulate(api, "fit", pod=pod("new", gpus=2), replicas=9)
 
     fields = ("verdict", "check", "outlook", "replicas")
     assert {each["node"]: tuple(map(each.get, fields)) for each in result["nodes"]} == {
@@ -61,10 +45,9 @@ def test_fit_judges_every_node_of_every_cluster(api, fleet):
         "tainted": ("refused", "constraints", "never", 0),
     }
     assert result["summary"] == (
-        "2 of 8 nodes would admit Pod/new, with room for 4 replicas of the 9 wanted. "
-        "The scheduler may choose 2 nodes that would refuse it. For 1 node there is no telling."
+        "2 of 8 nodes would admit Pod/new, with room for at least 4 replicas of the 9 wanted. "
+        "The scheduler may choose 2 nodes that would refuse it. 1 node cannot be judged."
     )
-    assert "topology spread constraints" in result["unmodelled"]
 
 
 def test_fit_honours_selectors_affinity_and_tolerations(api, fleet):
@@ -152,7 +135,7 @@ def test_policy_says_when_a_kubelet_would_not_start(api, fleet):
     fleet.add_node("a")
     (node,) = simulate(api, "policy", settings={"memoryManagerPolicy": "Static"})["nodes"]
     assert node["verdict"] == "unknown"
-    assert "without reservedMemory" in node["summary"]
+    assert "needs reservedMemory" in node["summary"]
 
 
 def test_a_link_shows_each_reader_only_what_they_may_see(api, api_as, fleet):

@@ -1,18 +1,17 @@
 from datetime import timedelta
-from functools import partial
 
 from django.utils import timezone
 from playwright.sync_api import expect
 
 from controlplane import demo
 from devices.models import Claim, Finding, Job, Role
-from devices.queries.simulations import JOB_KIND
-from devices.services import jobs, leases, simulations
+from devices.services import leases
 from devices.services.claims import waits
 from devices.services.observe import Observer
 from tests.support.browser import screenshot
 from tests.support.claims import filtered, hold, promise
 from tests.support.fleet import GPU, pod
+from tests.support.simulations import finish
 from tests.support.site import make_user
 
 from .reading import read, states, words
@@ -64,7 +63,7 @@ def test_a_waiting_pods_finding_leads_to_a_plan(site, fleet, page):
     page.get_by_role("link", name="Plan which pods to move").click()
     page.get_by_role("button", name="Simulate").click()
     expect(page.get_by_role("heading", name="Make room for Pod/pair")).to_be_visible()
-    jobs.run(Job.objects.get().pk, {JOB_KIND: partial(simulations.run, read_budgets=lambda _: [])})
+    finish(Job.objects.get().pk)
 
     expect(page.get_by_role("table", name="Moves")).to_contain_text("gpu-a-holder-0")
     expect(page.locator("[data-slot=gpu-0]")).to_contain_text("this pod")

@@ -5,10 +5,10 @@ import yaml
 from playwright.sync_api import expect
 
 from devices.models import Job, Role
-from devices.queries.simulations import JOB_KIND
-from devices.services import jobs, simulations
+from devices.services import jobs
 from tests.support.browser import screenshot
 from tests.support.fleet import GPU, Fleet, pod
+from tests.support.simulations import finish
 from tests.support.site import make_user
 
 PINNED = {"cpu": 2, "memory": "1Gi"}
@@ -34,7 +34,7 @@ def submit(page):
 
 
 def work():
-    jobs.run(Job.objects.get(state="queued").pk, {JOB_KIND: simulations.run})
+    finish(Job.objects.get(state="queued").pk)
 
 
 def test_a_fit_is_corrected_run_and_drawn(site, page, console, signed_in):
@@ -60,12 +60,12 @@ def test_a_fit_is_corrected_run_and_drawn(site, page, console, signed_in):
 
 
 def test_a_drain_starts_from_its_node_and_can_be_cancelled(site, page, signed_in):
-    for finish in (page.get_by_role("button", name="Cancel").click, work):
+    for end in (page.get_by_role("button", name="Cancel").click, work):
         page.goto(f"{site.url}/nodes/lab/gpu-a/")
         page.get_by_role("link", name="Simulate a drain").click()
         submit(page)
-        finish()
-        outcome = "2 would find another node" if finish is work else "was cancelled"
+        end()
+        outcome = "2 would find another node" if end is work else "was cancelled"
         expect(page.locator("main")).to_contain_text(outcome)
 
     expect(page.locator('[data-slot="gpu-0"][data-state="simulated"]')).to_contain_text("left")
@@ -85,3 +85,23 @@ def test_a_policy_change_is_drawn_on_the_emptied_node(site, page, signed_in):
     expect(page.locator('[data-slot][data-state="simulated"]')).to_have_count(1)
     expect(page.locator('[data-slot][data-state="held"]')).to_have_count(0)
     screenshot(page, "simulate-policy")
+
+
+def test_a_simulation_shows_what_was_asked_and_runs_again_with_an_edit(site, page, signed_in):
+    manifest = pod("new", gpus=2, nodeSelector={"kubernetes.io/hostname": "gpu-b"})
+    page.goto(f"{site.url}/simulate/")
+    page.get_by_label("Manifest", exact=True).fill(yaml.safe_dump(manifest))
+    submit(page)
+    work()
+    page.get_by_text("What was asked, and who can open this").click()
+    expect(page.locator("#asked")).to_contain_text("kubernetes.io/hostname: gpu-b")
+    expect(page.locator("#asked")).to_contain_text("Anyone with this address and a role in lab")
+    screenshot(page, "simulate-asked")
+
+    page.get_by_role("link", name="Edit and run again").click()
+    page.get_by_label("Replicas").fill("9")
+    submit(page)
+    work()
+
+    expect(page.locator("main")).to_contain_text("1 of 2 nodes would admit Pod/new")
+    expect(page.locator("main")).to_contain_text("of the 9 wanted")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.slots import SlotState
+from devices.queries import times
 from devices.queries.devices import Device
 from devices.queries.listing import grouped
 from devices.queries.slots import Holder, Slot
@@ -96,7 +97,7 @@ def cell_for(slot: Slot, label: str) -> Cell:
     pods = list(dict.fromkeys(pod_key(h.namespace, h.pod) for h in slot.holders if h.pod))
     title = [f"{slot.name}: {slot.state}", *map(_describe, slot.holders)]
     if slot.last_seen:
-        title.append(f"Last seen {slot.last_seen:%Y-%m-%d %H:%M} UTC")
+        title.append(f"Last seen {times.shown(slot.last_seen)}")
     return Cell(
         slot=slot.name,
         label=shorten(label.removeprefix("pci-")),  # or dranet's names would lose their bus

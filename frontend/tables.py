@@ -2,17 +2,20 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
 from django import forms
-from django.db.models import Model, OrderBy, QuerySet, Subquery
-from django.http import HttpRequest, StreamingHttpResponse
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import render
 from django.utils.http import content_disposition_header
 
+from devices.errors import Invalid
+from devices.queries.filters import Flag, OneOf
 from devices.queries.listing import Listing, Params
 from devices.queries.reading import Reading
 from frontend.middleware import ViewerRequest
@@ -22,11 +25,10 @@ MAX_PAGE = 100_000
 # Counting every row would make a page's cost grow with the fleet.
 COUNT_AHEAD = 500
 COUNT_GROUPS_AHEAD = 100  # each, such as a workload, stands for many rows
+TIME_FILTERS = ("at", "since", "until")
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 Row = TypeVar("Row")
-Stored = TypeVar("Stored", bound=Model)
-Columns = Mapping[str, str | Subquery]  # by `?sort=` key, what to order by
 
 
 class FilterForm(forms.Form):
@@ -40,6 +42,9 @@ class FilterForm(forms.Form):
         super().__init__(*args, **kwargs)
         for field in self.fields.values():
             field.required = False
+
+    def _clean_fields(self) -> None:
+        """The list's own filters judge the values, and take more than these fields would."""
 
     @property
     def narrowed(self) -> bool:
@@ -83,46 +88,42 @@ def paginate(
     return Page(shown, number, start + 1, start + len(shown), min(total, limit), total <= limit)
 
 
-def sort(request: HttpRequest, rows: QuerySet[Stored], columns: Columns) -> QuerySet[Stored]:
-    """Order by the column that `?sort=KEY` names, then as before. `-KEY` is the exact reverse.
-
-    One index therefore serves both.
-    """
-    wanted = request.GET.get("sort", "")
-    column = columns.get(wanted.removeprefix("-"))
-    if column is None:
-        return rows
-    # PostgreSQL uses no index for an order that places nulls, so only computed columns do that.
-    descending, order = wanted.startswith("-"), rows.query.order_by or ["pk"]
-    if order[0] == f"-{column}":
-        return rows if descending else rows.reverse()
-    key: str | OrderBy
-    if isinstance(column, str):
-        key = column
-    else:
-        key = column.asc(nulls_first=True) if descending else column.asc(nulls_last=True)
-    rows = rows.order_by(key, *order)
-    return rows.reverse() if descending else rows
-
-
 def page_of(
     request: ViewerRequest,
     listing: Listing,
-    columns: Columns | None = None,
+    columns: object = None,
     *,
     params: Params | None = None,
     size: int = PAGE_SIZE,
 ) -> Page:
     """A numbered page of a listing, filtered by `params`, or else by the URL. Raises Invalid."""
     reading = Reading(request.viewer)
-    rows = listing.matching(reading, request.GET if params is None else params)
-    page = paginate(request, sort(request, rows.order_by(*listing.order), columns or {}), size)
+    page = paginate(
+        request, listing.ordered(reading, request.GET if params is None else params), size
+    )
     return replace(page, rows=listing.describe(reading, page.rows))
+
+
+def refused_filters(
+    request: HttpRequest, template: str, form: FilterForm, error: Invalid
+) -> HttpResponse:
+    """A list page without rows, and with each message beside the filter that it is about."""
+    form.errors.clear()
+    for name, messages in error.extra.get("fields", {"": [error.detail]}).items():
+        if name in form.fields:
+            form.add_error(name, messages)
+        else:
+            form.add_error(None, [f"{name}: {message}".removeprefix(": ") for message in messages])
+    return render(request, template, {"form": form, "bad_filters": True}, status=400)
 
 
 def filter_bar(request: HttpRequest, listing: Listing, *offered: str) -> FilterForm:
     """The offered filters of a listing, and any other that the URL sets, so that none is unseen."""
-    form, known = FilterForm(request.GET), listing.filters.base_filters
+    known, values = listing.filters.base_filters, request.GET.dict()
+    choosing = {
+        name: text for name, text in values.items() if isinstance(known.get(name), Flag | OneOf)
+    }
+    form = FilterForm(values | {name: known[name].chosen(text) for name, text in choosing.items()})
     for name in (*offered, *(name for name in known if request.GET.get(name))):
         if name == "q":
             form.fields[name] = _search_field(known[name].field)

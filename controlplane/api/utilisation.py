@@ -7,6 +7,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from controlplane.api.core.schema import parameters_of
 from controlplane.api.core.views import ListRoutes, Routes
 from devices import models
 from devices.errors import NotFound
@@ -67,7 +68,7 @@ class IdleGpuRoutes(ListRoutes):
 
     listing = IDLE_GPUS
 
-    @extend_schema(responses=IdleTeams)
+    @extend_schema(parameters=parameters_of(IDLE_GPUS.filters), responses=IdleTeams)
     @action(detail=False)
     def teams(self, request: Request) -> Response:
         """The same, counted by team. It takes the list's filters."""

@@ -8,6 +8,7 @@ import msgspec
 from django.http import HttpRequest, QueryDict
 
 from devices.access import Viewer
+from devices.queries.filters import refuse_unknown
 from devices.queries.slots import SLOTS
 from devices.services.feed import EVERYTHING
 from frontend.live.socket import LiveSocket
@@ -42,6 +43,7 @@ class SlotList:
 
 class WatchSlots(LiveSocket):
     def subject(self, handshake: HttpRequest) -> SlotList:
+        refuse_unknown(handshake.GET, {*SLOTS.filters.base_filters, "limit"})
         return SlotList(handshake.GET.urlencode())
 
 

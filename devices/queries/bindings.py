@@ -9,7 +9,7 @@ from devices import models
 from devices.bindings.intent import Choice, RoleKind
 from devices.bindings.status import BindingState
 from devices.bindings.successors import Successor
-from devices.queries.filters import ClusterFilters, OneOf, Text, containing
+from devices.queries.filters import ClusterFilters, Name, OneOf, Text, containing
 from devices.queries.labels import labels_of
 from devices.queries.listing import Listing, Row
 from devices.queries.reading import Reading, earliest
@@ -82,7 +82,7 @@ class Binding(Row, frozen=True):
 
 
 class BindingFilters(ClusterFilters):
-    name = Text("The binding's name.")
+    name = Name("The binding's name.")
     namespace = Text("Its namespace.")
     workload = Text("Its workload's name.", field_name="workload_name")
     state = OneOf(BindingState, "Its state.")
@@ -93,7 +93,8 @@ class BindingFilters(ClusterFilters):
         return rows.filter(subjects__contains=f"\n{subject}\n")
 
     def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
-        return rows.filter(containing(text, "name", "namespace", "workload_name"))
+        fields = "name", "namespace", "workload_kind", "workload_name"
+        return rows.filter(containing(text.replace("/", " "), *fields))
 
 
 def _describe(reading: Reading, rows: list[models.Binding]) -> list[Binding]:

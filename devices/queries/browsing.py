@@ -1,31 +1,11 @@
-"""What only the pages' tables need: the columns that they sort by, and suggestions for filters."""
-
-from django.db.models import F, OuterRef, Subquery, Sum
+"""Suggestions for the pages' resource filter."""
 
 from devices import models
 from devices.access import Viewer
 from devices.inventory.akri import RESOURCE_PREFIX
-from devices.inventory.slots import PINNED_CPUS, DeviceSource
+from devices.inventory.slots import DeviceSource
 
 MAX_SUGGESTIONS = 200
-
-_stranded_devices = (
-    models.NodeResource.objects.filter(node=OuterRef("pk"), free__gte=F("largest_request"))
-    .exclude(resource=PINNED_CPUS)
-    .values("node")
-    .annotate(stranded=Sum(F("free") - F("largest_request")))
-    .values("stranded")
-    .order_by()
-)
-
-NODE_COLUMNS: dict[str, str | Subquery] = {
-    "name": "name",
-    "policy": "topology_policy",
-    "stranded": Subquery(_stranded_devices),
-}
-DEVICE_COLUMNS = {"name": "name", "resource": "order", "node": "node", "source": "source"}
-WORKLOAD_COLUMNS = {"name": "owner_name", "kind": "owner_kind", "namespace": "namespace"}
-POD_COLUMNS = {"name": "name", "phase": "phase", "node": "node", "created": "created_at"}
 
 
 def resource_names(viewer: Viewer) -> list[str]:

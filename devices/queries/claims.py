@@ -60,8 +60,10 @@ class Claim(Row, frozen=True):
 
 
 class ClaimFilters(ClusterFilters):
+    sorts = {"pod": "pod", "node": "node", "assumed": "assumed_at"}
+
     q = Text("Words in its pod's name, namespace or node.", method="search")
-    pod = Text("The pod's name, or NAMESPACE/NAME.", method="of_pod")
+    pod = Text("The pod's name, or NAMESPACE/NAME.")
     namespace = Text("The pod's namespace.")
     uid = PodUid("The pod's UID.")
     node = Text("The node's name.")
@@ -70,11 +72,7 @@ class ClaimFilters(ClusterFilters):
     termination_type = OneOf(Termination.values, "How it ended.", method="ended_as")
 
     def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
-        return rows.filter(containing(text, "pod", "namespace", "node"))
-
-    def of_pod(self, rows: QuerySet, _: str, name: str) -> QuerySet:
-        namespace, _, name = name.rpartition("/")
-        return rows.filter(pod=name, **{"namespace": namespace} if namespace else {})
+        return rows.filter(containing(text.replace("/", " "), "pod", "namespace", "node"))
 
     def ended_as(self, rows: QuerySet, _: str, termination: str) -> QuerySet:
         ended = models.Claim.objects.filter(state=ClaimState.RELEASED, termination_type=termination)

@@ -9,7 +9,7 @@ from django.db.models import Count, QuerySet
 from devices import models
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.events import Kind
-from devices.queries.filters import ClusterFilters, Text, containing
+from devices.queries.filters import ClusterFilters, Name, Text, containing
 from devices.queries.listing import Listing, Row
 from devices.queries.reading import Reading, earliest
 from devices.queries.slots import visible_slots
@@ -38,12 +38,13 @@ class Configuration(Row, frozen=True):
 
 
 class ConfigurationFilters(ClusterFilters):
-    name = Text("The Configuration's name.")
+    name = Name("The Configuration's name.")
     namespace = Text("Its namespace.")
     handler = Text("Its discovery handler, such as udev.")
-    q = Text("Words in its name, namespace or handler.", method="search")
+    q = Text("Words in its name, namespace, resource or handler.", method="search")
 
     def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
+        text = text.lower().replace(RESOURCE_PREFIX, " ").replace("/", " ")
         return rows.filter(containing(text, "name", "namespace", "handler"))
 
 

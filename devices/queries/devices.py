@@ -22,7 +22,7 @@ from devices.queries.slots import (
     visible_slots,
 )
 from devices.queries.utilisation import Utilisation, utilisation_of
-from devices.queries.words import devices_matching
+from devices.queries.words import devices_called, devices_matching
 from devices.sources import hardware
 
 
@@ -68,7 +68,9 @@ class Device(Row, frozen=True):
 
 
 class DeviceFilters(ClusterFilters):
-    name = Text("The device's name.")
+    sorts = {"name": "name", "resource": "order", "node": "node", "source": "source"}
+
+    name = Text("The device's name or alias.", method="called")
     node = Text("A node that reaches it.", method="on_node")
     resource = Text("A resource name that it can be requested by.", method="of_resource")
     configuration = Text("The name of its Akri Configuration.")
@@ -79,6 +81,9 @@ class DeviceFilters(ClusterFilters):
     namespace = Text("A holder's namespace.", method="held_by")
     pod = Text("A holder's pod.", method="held_by")
     q = Text("Words in its name, alias, resource, nodes or properties.", method="search")
+
+    def called(self, rows: QuerySet, _: str, name: str) -> QuerySet:
+        return rows.filter(pk__in=devices_called(name))
 
     def on_node(self, rows: QuerySet, _: str, node: str) -> QuerySet:
         return rows.filter(pk__in=reached_from(node))

@@ -9,7 +9,7 @@ from devices.inventory import dra
 from devices.inventory.events import Kind
 from devices.inventory.slots import DeviceSource
 from devices.models.observed import stable_id
-from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
+from devices.queries.filters import ClusterFilters, Flag, Name, OneOf, Text, containing, whether
 from devices.queries.listing import Listing, Row
 from devices.queries.reading import RESTS_ON, Reading, earliest
 
@@ -90,7 +90,7 @@ class ClassFilters(ClusterFilters):
 
 
 class ResourceClaimFilters(ClusterFilters):
-    name = Text("The claim's name.")
+    name = Name("The claim's name.")
     namespace = Text("Its namespace.")
     state = OneOf(dra.ResourceClaimState, "`allocated` has devices, but is reserved for no pod.")
     device = Text("The id of a device that it has.", method="of_device")

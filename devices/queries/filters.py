@@ -1,28 +1,36 @@
 """The base of every list's filters, which are the same in pages' URLs and in the API."""
 
 import re
-from collections.abc import Iterable, Mapping
-from datetime import datetime
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime, timedelta
+from typing import Any, ClassVar
 
 import django_filters
 from django import forms
-from django.db.models import Q, QuerySet
+from django.db.models import Expression, Q, QuerySet
 
 from devices.errors import Invalid
 from devices.inventory.events import Kind
 from devices.models.observed import stable_id
 from devices.queries.reading import Reading
+from devices.queries.times import shown, time_in
 
 MAX_TEXT = 500
 MAX_WORDS = 10
 FEW = 500
-_LOST_PLUS = re.compile(r"(:\d\d(?:\.\d{1,9})?) (\d\d:?\d\d)$")
+CLOCK_SKEW = timedelta(minutes=1)
+# Kubernetes and Slotboard allow only lower case in these names.
+LOWER_CASE = ("cluster", "namespace", "node", "pod", "team", "parent")
+SPELLINGS_OF_FLAGS = {"yes": "true", "1": "true", "no": "false", "0": "false"}
 
 
 class Text(django_filters.CharFilter):
     def __init__(self, help_text: str, **options: Any) -> None:
         super().__init__(help_text=help_text, max_length=MAX_TEXT, **options)
+
+
+class Name(Text):
+    """Of something in a namespace, so it may be given as NAMESPACE/NAME."""
 
 
 class PodUid(Text):
@@ -40,6 +48,9 @@ class OneOf(django_filters.ChoiceFilter):
         choices = [(str(value), str(value)) for value in values]
         super().__init__(choices=choices, help_text=help_text, **options)
 
+    def chosen(self, text: str) -> str:
+        return next((c for c, _ in self.extra["choices"] if as_key(c) == as_key(text)), text)
+
 
 class Flag(django_filters.TypedChoiceFilter):
     """`true` or `false`. BooleanFilter would take a misspelling for no filter at all."""
@@ -48,36 +59,58 @@ class Flag(django_filters.TypedChoiceFilter):
         choices = [("", "any"), ("true", "yes"), ("false", "no")]
         super().__init__(choices=choices, coerce="true".__eq__, help_text=help_text, **options)
 
-
-class MomentField(forms.DateTimeField):
-    def to_python(self, value: Any) -> datetime | None:
-        # An offset's `+` arrives as a space unless it was escaped.
-        moment = super().to_python(value and _LOST_PLUS.sub(r"\1+\2", value.strip()))
-        if moment and not 1970 <= moment.year < 9999:
-            raise forms.ValidationError("Enter a time between 1970 and 9998.")
-        return moment
+    def chosen(self, text: str) -> str:
+        return SPELLINGS_OF_FLAGS.get(as_key(text), as_key(text))
 
 
-class Moment(django_filters.Filter):
-    """An ISO 8601 time, in UTC unless it has an offset."""
+class Time(django_filters.IsoDateTimeFilter):
+    """As `times.read_time` reads it. With `past`, a time still to come is refused."""
 
-    field_class = MomentField
-
-    def __init__(self, help_text: str, **options: Any) -> None:
-        widget = forms.DateTimeInput({"placeholder": "YYYY-MM-DD hh:mm"})
+    def __init__(self, help_text: str, *, past: bool = False, **options: Any) -> None:
+        widget = forms.TextInput({"placeholder": "YYYY-MM-DD hh:mm"})
         super().__init__(help_text=help_text, widget=widget, **options)
+        self.past = past
 
 
 class Filters(django_filters.FilterSet):
+    sorts: ClassVar[Mapping[str, str]] = {}  # by `?sort=` key, the field to order by
+
     def __init__(self, params: Mapping[str, Any], rows: QuerySet, reading: Reading) -> None:
-        super().__init__(params, rows)
         self.reading = reading
+        super().__init__(self._tidied(params), rows)
 
     def narrowed(self) -> QuerySet:
         if not self.is_valid():
             raise Invalid(fields=self.errors)
         rows: QuerySet = self.qs
         return rows
+
+    def sort_key(self, name: str) -> str | Expression:
+        return self.sorts[name]
+
+    def _tidied(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Values as rows show them and people type them, in the form that the filters take."""
+        given = {name: params[name] for name in self.base_filters if params.get(name)}
+        for name in ("pod", "name"):
+            spec = self.base_filters.get(name)
+            if (name == "pod" or isinstance(spec, Name)) and "/" in given.get(name, ""):
+                given["namespace"], _, given[name] = given[name].partition("/")
+        for name, value in given.items():
+            spec, text = self.base_filters[name], str(value).strip()
+            if isinstance(spec, Time):
+                given[name] = self._time(params, name, spec)
+            elif isinstance(spec, Flag | OneOf):
+                given[name] = spec.chosen(text)
+            elif name in LOWER_CASE:
+                given[name] = text.lower()
+        return given
+
+    def _time(self, params: Mapping[str, Any], name: str, spec: Time) -> datetime | None:
+        moment = time_in(params, name)
+        if spec.past and moment and moment > self.reading.now + CLOCK_SKEW:
+            problem = f"That time has not come yet: it is now {shown(self.reading.now)}."
+            raise Invalid(fields={name: problem})
+        return moment
 
 
 class ClusterFilters(Filters):
@@ -90,21 +123,46 @@ class ClusterFilters(Filters):
         return rows.filter(cluster_id__in=[pk for pk in known if known[pk] == name])
 
 
+def refuse_unknown(params: Iterable[str], known: Collection[str]) -> None:
+    """A misspelt filter would otherwise match everything."""
+    if unknown := sorted(set(params) - set(known))[:MAX_WORDS]:
+        problem = f"There is no such parameter. There are: {', '.join(sorted(known))}."
+        raise Invalid(fields={name[:80]: problem for name in unknown})
+
+
 def words_of(text: str) -> list[str]:
-    words = text.lower().split()
+    words = text.lower().replace("…", " ").split()
     if len(words) > MAX_WORDS:
         raise Invalid(fields={"q": f"Search for at most {MAX_WORDS} words."})
     return words
 
 
+def as_key(text: str) -> str:
+    """`Double use` as `double_use`."""
+    return "_".join(text.lower().split())
+
+
 def containing(text: str, *fields: str) -> Q:
     """Rows that have each word of `text` in one of the fields, in any case."""
-    return Q(
-        *(
-            Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR)
-            for word in words_of(text)
-        )
+    return Q(*(Q(*(_has(f, word) for f in fields), _connector=Q.OR) for word in words_of(text)))
+
+
+def _has(field: str, word: str) -> tuple[str, str]:
+    if word.isascii():
+        return f"{field}__icontains", word
+    # Databases know the case of other letters only in some locales.
+    either = (
+        f"[{c}{c.upper()}]" if c.isalpha() and len(c.upper()) == 1 else re.escape(c) for c in word
     )
+    return f"{field}__regex", "".join(either)
+
+
+def named(field: str, name: str) -> Q:
+    """Rows whose field is this name, which may be shortened with `…`, as pages show long ones."""
+    start, shortened, end = name.partition("…")
+    if shortened:
+        return Q((f"{field}__startswith", start), (f"{field}__endswith", end))
+    return Q((field, name))
 
 
 def or_few(condition: Q, ids: QuerySet, field: str = "pk") -> Q:
@@ -119,3 +177,6 @@ def or_few(condition: Q, ids: QuerySet, field: str = "pk") -> Q:
 
 def whether(rows: QuerySet, wanted: bool, condition: Any) -> QuerySet:
     return rows.filter(condition) if wanted else rows.exclude(condition)
+
+
+Moment = Time

@@ -7,10 +7,11 @@ from django.db.models import Count, Q, QuerySet
 
 from devices import models
 from devices.access import Viewer
-from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
+from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, as_key, containing, whether
 from devices.queries.listing import Listing, Params, Row
 from devices.queries.reading import Reading
 from devices.queries.teams import team_names
+from devices.queries.words import devices_called
 
 SEVERITIES = {level.name.lower(): level for level in reversed(models.Severity)}
 SeverityName = Literal["critical", "warning", "info"]
@@ -39,21 +40,23 @@ class Finding(Row, frozen=True):
 
 
 class FindingFilters(ClusterFilters):
-    q = Text("Words in the subject or message.", method="search")
+    sorts = {"severity": "severity", "kind": "kind", "subject": "subject", "opened": "opened_at"}
+
+    q = Text("Words in the subject, message or note.", method="search")
     state = OneOf(("open", "closed", "all"), "Open ones by default.", method="in_state")
     severity = OneOf(SEVERITIES, "How bad it is.", method="of_severity")
-    kind = Text("Such as leak or double_use.")
+    kind = Text("Such as leak or double_use.", method="of_kind")
     acknowledged = Flag("Whether somebody has taken it on.", method="taken_on")
     subject = Text("The name of the slot or object.")
     node = Text("The node that it concerns.")
-    device = Text("The device's name or id.", method="of_device")
+    device = Text("The device's name, alias or id.", method="of_device")
 
     def narrowed(self) -> QuerySet:
         rows = super().narrowed()
         return rows if self.form.cleaned_data["state"] else rows.filter(closed_at=None)
 
     def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
-        return rows.filter(containing(text, "subject", "message", "kind"))
+        return rows.filter(containing(text, "subject", "message", "kind", "note", "node"))
 
     def in_state(self, rows: QuerySet, _: str, state: str) -> QuerySet:
         return rows if state == "all" else whether(rows, state == "open", Q(closed_at=None))
@@ -65,8 +68,10 @@ class FindingFilters(ClusterFilters):
         return rows.filter(acknowledged_at__isnull=not wanted)
 
     def of_device(self, rows: QuerySet, _: str, device: str) -> QuerySet:
-        named = models.Device.objects.filter(name=device).values("pk")
-        return rows.filter(Q(device_id=device) | Q(device_id__in=named))
+        return rows.filter(device_id__in=[device, *devices_called(device)])
+
+    def of_kind(self, rows: QuerySet, _: str, kind: str) -> QuerySet:
+        return rows.filter(kind=as_key(kind))
 
 
 def _visible(reading: Reading) -> QuerySet[models.Finding]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
@@ -9,13 +10,21 @@ import msgspec
 from django.db.models import QuerySet
 
 from devices.access import Viewer
-from devices.errors import Ambiguous, NotFound
+from devices.errors import Ambiguous, Invalid, NotFound
 from devices.queries.filters import Filters
-from devices.queries.paging import DEFAULT_LIMIT, MAX_LIMIT, Page, limit_in, paginate
+from devices.queries.paging import (
+    DEFAULT_LIMIT,
+    MAX_LIMIT,
+    Page,
+    limit_in,
+    paginate,
+    paginate_by_position,
+)
 from devices.queries.reading import Reading
 
 Params = Mapping[str, Any]
 NO_PARAMS: Params = MappingProxyType({})
+Pager = Callable[[str | None, int], Page[Any]]  # takes a cursor and a limit
 MAX_CANDIDATES = 50
 
 
@@ -41,22 +50,22 @@ class Listing(Generic[R]):
     def page(
         self, viewer: Viewer, params: Params = NO_PARAMS, *, limit: int = DEFAULT_LIMIT
     ) -> Page[R]:
-        """`params` are a URL's: filters, `cursor`, and a `limit` that overrides the default."""
+        """`params` are a URL's: filters, `sort`, `cursor`, and a `limit` over the default."""
         reading = Reading(viewer)
-        rows = self.matching(reading, params)
-        page = paginate(rows, self.order, params.get("cursor"), limit_in(params, limit))
+        pager = self._pager(reading, params)
+        page = pager(params.get("cursor"), limit_in(params, limit))
         return Page(self.describe(reading, page.results), page.next)
 
     def each(self, viewer: Viewer, params: Params = NO_PARAMS) -> Iterator[R]:
         """Every match, fetched a page at a time. Filters are checked before it returns."""
         reading = Reading(viewer)
-        return self._walk(reading, self.matching(reading, params))
+        return self._walk(reading, self._pager(reading, params))
 
     def among(self, viewer: Viewer, keys: Iterable[str], params: Params = NO_PARAMS) -> list[R]:
         """Those of `keys` that exist and match."""
         reading = Reading(viewer)
         rows = self.matching(reading, params).filter(**{f"{self.key}__in": list(keys)})
-        return list(self._walk(reading, rows))
+        return list(self._walk(reading, partial(paginate, rows, self.order)))
 
     def get(self, viewer: Viewer, key: str) -> R:
         """Raises NotFound."""
@@ -83,6 +92,26 @@ class Listing(Generic[R]):
     def matching(self, reading: Reading, params: Params) -> QuerySet:
         return self.filters(params, self.visible(reading), reading).narrowed()
 
+    def ordered(self, reading: Reading, params: Params) -> QuerySet:
+        """The matches by the column that `sort` names, and then in the list's own order.
+
+        `-KEY` is the exact reverse of `KEY`, so one index serves both.
+        """
+        filters = self.filters(params, self.visible(reading), reading)
+        rows, wanted = filters.narrowed().order_by(*self.order), params.get("sort", "").strip()
+        if not wanted:
+            return rows
+        name, descending = wanted.removeprefix("-").lower(), wanted.startswith("-")
+        if name not in filters.sorts:
+            known = ", ".join(filters.sorts)
+            problem = f"Give one of {known}." if known else "This list has one order."
+            raise Invalid(fields={"sort": problem})
+        key = filters.sort_key(name)
+        if self.order[0] == f"-{key}":
+            return rows if descending else rows.reverse()
+        rows = rows.order_by(key, *self.order)
+        return rows.reverse() if descending else rows
+
     def record(self, reading: Reading, key: str) -> Any:
         """The database row behind `get`."""
         try:
@@ -93,10 +122,15 @@ class Listing(Generic[R]):
             raise NotFound(f"There is no such {self.noun}.")
         return found
 
-    def _walk(self, reading: Reading, rows: QuerySet) -> Iterator[R]:
+    def _pager(self, reading: Reading, params: Params) -> Pager:
+        if params.get("sort"):
+            return partial(paginate_by_position, self.ordered(reading, params))
+        return partial(paginate, self.matching(reading, params), self.order)
+
+    def _walk(self, reading: Reading, pager: Pager) -> Iterator[R]:
         cursor = None
         while True:
-            page = paginate(rows, self.order, cursor, MAX_LIMIT)
+            page = pager(cursor, MAX_LIMIT)
             yield from self.describe(reading, page.results)
             if not (cursor := page.next):
                 return

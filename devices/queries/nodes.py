@@ -4,7 +4,8 @@ from collections.abc import Callable
 from datetime import datetime
 from operator import attrgetter
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, Expression, F, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models.functions import Coalesce
 
 from devices import models
 from devices.inventory.events import Kind
@@ -12,6 +13,7 @@ from devices.inventory.slots import PINNED_CPUS, AgentState, DeviceSource
 from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
 from devices.queries.listing import Listing, Row, grouped
 from devices.queries.reading import RESTS_ON, Reading, earliest, last_vouched
+from devices.queries.slots import free_akri_slots
 
 
 class Counts(Row, frozen=True):
@@ -24,7 +26,7 @@ class Counts(Row, frozen=True):
 
 
 class Resource(Counts, frozen=True):
-    """`stranded` is how many are free beyond the largest request that the node would admit."""
+    """`stranded` is how much larger `largest_request` would be if the pods were packed."""
 
     reserved: int
     largest_request: int | None
@@ -63,13 +65,19 @@ class Node(Row, frozen=True):
 
 
 class NodeFilters(ClusterFilters):
+    sorts = {"name": "name", "policy": "topology_policy", "stranded": "stranded"}
+
     name = Text("The node's name.")
     resource = Text("A resource that it has.", method="with_resource")
     policy = Text("Its topology manager policy.", field_name="topology_policy")
     agent = OneOf(AgentState, "The state of its agent.")
     ready = Flag("Whether it is ready.")
     stranded = Flag(
-        "Whether more devices are free than a container could get.", method="with_stranded"
+        "Whether its pods' placement strands some of `resource`, or of any device.",
+        method="with_stranded",
+    )
+    unhealthy = Flag(
+        "Whether some of `resource`, or of any, is unhealthy.", method="with_unhealthy"
     )
     misaligned = Flag("Whether a pod on it is split across NUMA nodes.", method="with_misaligned")
     q = Text("Words in its name.", method="search")
@@ -78,9 +86,29 @@ class NodeFilters(ClusterFilters):
         return rows.filter(Exists(_resources().filter(resource=resource)))
 
     def with_stranded(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
-        # Every machine with two NUMA nodes has more CPUs free than one of them can give.
-        stranded = _resources().filter(free__gt=F("largest_request")).exclude(resource=PINNED_CPUS)
-        return whether(rows, wanted, Exists(stranded.exclude(self.reading.out_of_reach())))
+        return whether(rows, wanted, Exists(self._stranded()))
+
+    def with_unhealthy(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
+        # An Akri slot that another node holds is offered as unhealthy.
+        failing = self._counted().filter(healthy__lt=F("total")).exclude(source=DeviceSource.AKRI)
+        return whether(rows, wanted, Exists(failing))
+
+    def _counted(self) -> QuerySet[models.NodeResource]:
+        named = self.form.cleaned_data["resource"]
+        return (
+            _resources().filter(resource=named)
+            if named
+            else _resources().exclude(resource=PINNED_CPUS)
+        )
+
+    def _stranded(self) -> QuerySet[models.NodeResource]:
+        return self._counted().filter(stranded__gt=0).exclude(self.reading.out_of_reach())
+
+    def sort_key(self, name: str) -> str | Expression:
+        if name != "stranded":
+            return super().sort_key(name)
+        sums = self._stranded().values("node").annotate(sum=Sum("stranded")).order_by()
+        return Coalesce(Subquery(sums.values("sum")), 0)
 
     def with_misaligned(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
         split = models.Assignment.objects.filter(misaligned=True).values("node")
@@ -99,6 +127,10 @@ def _describe(reading: Reading, nodes: list[models.Node]) -> list[Node]:
     resources = grouped(models.NodeResource.objects.filter(node__in=nodes), by_node)
     numa_nodes = grouped(models.NumaNode.objects.filter(node__in=nodes), by_node)
     silent = last_vouched(node.name for node in nodes if node.agent == AgentState.SILENT)
+    with_akri = [
+        n for n in nodes if any(r.source == DeviceSource.AKRI for r in resources.get(n.pk, []))
+    ]
+    unbooked = free_akri_slots(reading, [node.name for node in with_akri])
 
     def describe(node: models.Node) -> Node:
         lapses = reading.lapses(node.cluster_id)
@@ -128,7 +160,12 @@ def _describe(reading: Reading, nodes: list[models.Node]) -> list[Node]:
             agent=AgentState(node.agent),
             topology_policy=node.topology_policy or None,
             topology_scope=node.topology_scope or None,
-            resources={row.resource: _resource(row, known(row.source)) for row in own},
+            resources={
+                row.resource: _resource(
+                    row, known(row.source), unbooked.get((node.cluster_id, node.name, row.resource))
+                )
+                for row in own
+            },
             numa_nodes=[_numa_node(row, known_in_zone) for row in zones],
             estimated=estimated,
             stale=bool(lapses),
@@ -138,9 +175,11 @@ def _describe(reading: Reading, nodes: list[models.Node]) -> list[Node]:
     return [describe(node) for node in nodes]
 
 
-def _resource(row: models.NodeResource, known: bool) -> Resource:
-    free, largest = (row.free, row.largest_request) if known else (None, None)
-    stranded = None if free is None or largest is None else max(free - largest, 0)
+def _resource(row: models.NodeResource, known: bool, unbooked: int | None) -> Resource:
+    """A kubelet counts a shared slot as free until it hears that another node has booked it."""
+    free, largest, stranded = (row.free, row.largest_request, row.stranded) if known else [None] * 3
+    if unbooked is not None:
+        free, largest = (n and min(n, unbooked) for n in (free, largest))
     return Resource(
         row.total,
         row.healthy,

@@ -13,6 +13,7 @@ from devices.errors import Invalid
 
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
+NO_CURSOR = "This is not a cursor of this list."
 
 T = TypeVar("T")
 
@@ -44,6 +45,15 @@ def paginate(rows: QuerySet, order: Sequence[str], cursor: str | None, limit: in
     return Page(found[:limit], base64.urlsafe_b64encode(msgspec.json.encode(position)).decode())
 
 
+def paginate_by_position(rows: QuerySet, cursor: str | None, limit: int) -> Page[Any]:
+    """For an order that people chose, whose columns may be null or computed."""
+    if cursor and not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 10):
+        raise Invalid(fields={"cursor": NO_CURSOR})
+    start = int(cursor or 0)
+    found = list(rows[start : start + limit + 1])
+    return Page(found[:limit], str(start + limit) if len(found) > limit else None)
+
+
 def _after(rows: QuerySet, order: Sequence[str], cursor: str) -> QuerySet:
     try:
         position = msgspec.json.decode(base64.urlsafe_b64decode(cursor), type=list[str | int])
@@ -51,7 +61,7 @@ def _after(rows: QuerySet, order: Sequence[str], cursor: str) -> QuerySet:
             raise ValueError(cursor)
         return rows.filter(_beyond(list(zip(order, position, strict=True))))
     except (ValueError, TypeError, ValidationError, msgspec.DecodeError):
-        raise Invalid(fields={"cursor": "This is not a cursor of this list."}) from None
+        raise Invalid(fields={"cursor": NO_CURSOR}) from None
 
 
 def _beyond(position: list[tuple[str, str | int]]) -> Q:

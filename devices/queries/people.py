@@ -55,6 +55,8 @@ class Token(Row, frozen=True):
 
 
 class UserFilters(Filters):
+    sorts = {"name": "username", "seen": "last_login"}
+
     q = Text("Words in the name.", method="search")
     active = Flag("Whether they may sign in.", field_name="is_active")
 

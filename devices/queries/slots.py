@@ -1,10 +1,11 @@
 """Slots and their holders."""
 
+from collections import Counter
 from datetime import datetime
 from operator import attrgetter
 from typing import Any
 
-from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
+from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
 
 from devices import models
 from devices.access import Viewer
@@ -13,7 +14,7 @@ from devices.inventory.slots import DeviceSource, SlotState, Witness
 from devices.queries.filters import ClusterFilters, OneOf, Text, or_few
 from devices.queries.listing import Listing, Row, grouped
 from devices.queries.reading import RESTS_ON, Reading, earliest, last_vouched
-from devices.queries.words import devices_matching
+from devices.queries.words import devices_called, devices_matching
 
 
 class Holder(Row, frozen=True):
@@ -88,6 +89,23 @@ def reached_from(node: str) -> QuerySet:
     return models.Attachment.objects.filter(node=node).values("device_id")
 
 
+def free_akri_slots(reading: Reading, nodes: list[str]) -> Counter[tuple[int, str, str]]:
+    """By cluster, node and either name of each Akri device, its slots that no node has taken."""
+    attached = models.Attachment.objects.filter(node__in=nodes, device__source=DeviceSource.AKRI)
+    unbooked = Q(
+        device__slots__state__in=[SlotState.FREE, SlotState.UNKNOWN], device__slots__fault=""
+    )
+    groups = attached.filter(reading.viewer.in_clusters()).values_list(
+        "cluster_id", "node", "device__name", "device__configuration"
+    )
+    counts: Counter[tuple[int, str, str]] = Counter()
+    for cluster_id, node, *names, free in groups.annotate(
+        free=Count("device__slots", filter=unbooked)
+    ).order_by():
+        counts.update({(cluster_id, node, RESOURCE_PREFIX + name): free for name in names})
+    return counts
+
+
 def seen_by(viewer: Viewer, **holder: str) -> QuerySet[models.Sighting]:
     return models.Sighting.objects.filter(viewer.in_namespaces(), **holder)
 
@@ -105,7 +123,7 @@ class SlotFilters(ClusterFilters):
     name = Text("The slot's name.")
     node = Text("A node that reaches its device.", method="on_node")
     resource = Text("A resource name that it can be requested by.", method="of_resource")
-    device = Text("Its device's name or id.", method="of_device")
+    device = Text("Its device's name, alias or id.", method="of_device")
     source = OneOf(DeviceSource, "Where it is described.")
     state = OneOf(SlotState, "Its state.", method="in_state")
     namespace = Text("A holder's namespace.", method="held_by")
@@ -119,7 +137,7 @@ class SlotFilters(ClusterFilters):
         return _of_devices(rows, offering(resource))
 
     def of_device(self, rows: QuerySet, _: str, device: str) -> QuerySet:
-        return rows.filter(device__in=models.Device.objects.filter(Q(name=device) | Q(pk=device)))
+        return rows.filter(device__in=devices_called(device))
 
     def in_state(self, rows: QuerySet, _: str, state: str) -> QuerySet:
         ids = shown_as(self.reading, state).values_list("pk", flat=True)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from django.db.models import Count, F, Q, QuerySet
+from django.db.models import Count, Q, QuerySet, Value
 
 from devices import models
 from devices.access import Viewer
@@ -19,7 +19,10 @@ TAKEN = (SlotState.HELD, SlotState.RELEASING, SlotState.LEAKED, SlotState.CONFLI
 
 
 class Total(Row, frozen=True):
-    """`free` counts only what is known to be free, and is null if all the rest is `unknown`."""
+    """`free` counts only what is known to be free, and is null if all the rest is `unknown`.
+
+    `by_node` says that the numbers are sums of nodes' counts, and not of listed slots.
+    """
 
     resource: str
     total: int
@@ -29,6 +32,7 @@ class Total(Row, frozen=True):
     stranded: int
     unhealthy: int
     unknown: int
+    by_node: bool
 
 
 class ClusterTotals(Row, frozen=True):
@@ -60,7 +64,7 @@ def overview(viewer: Viewer, params: Params = NO_PARAMS) -> Overview:
         reading, scoped(models.NodeResource.objects.filter(source=DeviceSource.PLUGIN)), sums
     )
     # A pool may serve several nodes, or one that is missing.
-    _add_counted(reading, scoped(models.Pool.objects.annotate(largest_request=F("free"))), sums)
+    _add_counted(reading, scoped(models.Pool.objects.annotate(stranded=Value(0))), sums)
     akri = scoped(visible_slots(reading))
     for (cluster_id, _, name), counts in akri_sums(akri).items():
         sums[reading.cluster_names[cluster_id]][RESOURCE_PREFIX + name].update(counts)
@@ -99,6 +103,7 @@ def total_of(resource: str, counts: Counter[str]) -> Total:
         stranded=counts["stranded"],
         unhealthy=counts["unhealthy"],
         unknown=counts["unknown"],
+        by_node=bool(counts["on_nodes"]),
     )
 
 
@@ -112,9 +117,10 @@ def _add_counted(reading: Reading, resources: QuerySet, sums: dict[str, Sums]) -
         times=Count("*")
     )
     for source, cluster_id, resource, *row in alike.order_by():
-        total, healthy, held, reserved, free, largest, times = row
+        total, healthy, held, reserved, free, stranded, times = row
         counts = sums[reading.cluster_names[cluster_id]][resource]
         counts["total"] += times * total
+        counts["on_nodes"] += source == DeviceSource.PLUGIN
         counts["held"] += times * held
         counts["reserved"] += times * reserved
         counts["unhealthy"] += times * (total - healthy)
@@ -122,7 +128,7 @@ def _add_counted(reading: Reading, resources: QuerySet, sums: dict[str, Sums]) -
             counts["unknown"] += times * max(healthy - held - reserved, 0)
         else:
             counts["free"] += times * free
-            counts["stranded"] += 0 if largest is None else times * max(free - largest, 0)
+            counts["stranded"] += times * (stranded or 0)
 
 
 def _count_nodes(reading: Reading, nodes: QuerySet) -> dict[str, tuple[int, int, int, int]]:

@@ -11,6 +11,7 @@ from devices.access import Viewer
 from devices.queries.filters import ClusterFilters, Text
 from devices.queries.listing import Listing, Params, Row
 from devices.queries.reading import Reading
+from devices.queries.words import devices_called
 
 TOPIC = "utilisation"
 READING_TTL = timedelta(minutes=5)
@@ -103,6 +104,8 @@ def utilisation_of(reading: Reading, devices: Sequence[models.Device]) -> dict[s
 
 class IdleFilters(ClusterFilters):
     namespace = Text("The holder's namespace.")
+    pod = Text("The holder's pod.")
+    device = Text("The GPU's name, alias or id.", method="of_device")
     team = Text("The team that owns that namespace.")
     hours = django_filters.NumberFilter(
         help_text="Idle for at least so many hours.",
@@ -110,6 +113,9 @@ class IdleFilters(ClusterFilters):
         min_value=1,
         max_value=100_000,
     )
+
+    def of_device(self, rows: QuerySet, _: str, device: str) -> QuerySet:
+        return rows.filter(device_id__in=devices_called(device))
 
     def for_hours(self, rows: QuerySet, _: str, hours: float) -> QuerySet:
         return rows.filter(since__lte=self.reading.now - timedelta(hours=float(hours)))

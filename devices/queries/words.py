@@ -2,13 +2,26 @@
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
+from devices.inventory.akri import RESOURCE_PREFIX
 from devices.models import Device, DeviceLabel
-from devices.queries.filters import or_few, words_of
+from devices.queries.filters import named, or_few, words_of
+
+
+def devices_called(name: str) -> list[str]:
+    """The ids of the devices with this name or id or, if there is none, this alias."""
+    own = Device.objects.filter(named("name", name) | Q(pk=name)).values_list("pk", flat=True)
+    if found := list(own):
+        return found
+    labels = DeviceLabel.objects.filter(search__contains=name.lower())
+    keys = {(x.cluster_id, x.source, x.key) for x in labels if x.alias.lower() == name.lower()}
+    labelled = Device.objects.filter(key__in={key for *_, key in keys})
+    return [each.pk for each in labelled if (each.cluster_id, each.source, each.key) in keys]
 
 
 def devices_matching(text: str) -> Q:
     """A filter for the devices that have every word of `text`, in their own text or label."""
-    words = words_of(text)
+    # Akri's resources are named after a device or its Configuration, which the name starts with.
+    words = [word.removeprefix(RESOURCE_PREFIX) or word for word in words_of(text)]
     if not words:
         return Q()
     own = Q(*(("search__contains", word) for word in words))

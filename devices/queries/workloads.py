@@ -8,9 +8,12 @@ from typing import Any
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from devices import models
+from devices.inventory.events import Kind
+from devices.models.observed import stable_id
 from devices.queries.filters import (
     ClusterFilters,
     Flag,
+    Name,
     OneOf,
     PodUid,
     Text,
@@ -21,6 +24,7 @@ from devices.queries.filters import (
 )
 from devices.queries.listing import Listing, Row, grouped
 from devices.queries.reading import Reading, earliest
+from devices.queries.words import devices_called
 
 OWNER = ("namespace", "owner_name", "owner_kind", "cluster_id")
 PHASES = ("Pending", "Running", "Succeeded", "Failed", "Unknown")
@@ -87,7 +91,9 @@ class CommonFilters(ClusterFilters):
     )
     devices = Flag("Whether a pod requests devices, or holds anything pinned.", method="equipped")
     misaligned = Flag("Whether a pod is split across NUMA nodes.", method="split")
-    q = Text("Words in its namespace or name.", method="search")
+    q = Text(
+        "Words in its namespace or name, or the id of a device that it holds.", method="search"
+    )
 
     def on_node(self, rows: QuerySet, _: str, node: str) -> QuerySet:
         # Beside a phase, SQLite would otherwise read all the pods in that phase.
@@ -104,22 +110,34 @@ class CommonFilters(ClusterFilters):
         return whether(rows, wanted, Q(pk__in=_misaligned()))
 
     def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
+        holders = models.Sighting.objects.filter(slot__device__in=devices_called(text))
+        clusters = self.reading.cluster_names
+        held = [
+            stable_id(clusters[cluster], Kind.PODS, uid)
+            for cluster, uid in holders.filter(cluster__in=clusters).values_list(
+                "cluster", "pod_uid"
+            )
+        ]
         text = text.replace("/", " ")
         found = models.Workload.objects.filter(*(Q(search__contains=w) for w in words_of(text)))
         ids = found.values_list("pk", flat=True)
-        return rows.filter(or_few(containing(text, "namespace", "name"), ids))
+        return rows.filter(or_few(containing(text, "namespace", "name"), ids) | Q(pk__in=held))
 
 
 class PodFilters(CommonFilters):
-    name = Text("The pod's name.")
+    sorts = {"name": "name", "phase": "phase", "node": "node", "created": "created_at"}
+
+    name = Name("The pod's name.")
     uid = PodUid("The pod's uid.")
     owner_kind = Text("Its owner's kind; `Pod` for a pod without one.")
     owner_name = Text("Its owner's name.")
 
 
 class WorkloadFilters(CommonFilters):
+    sorts = {"name": "owner_name", "kind": "owner_kind", "namespace": "namespace"}
+
     kind = Text("The owner's kind; `Pod` for a pod without one.", field_name="owner_kind")
-    name = Text("The owner's name.", field_name="owner_name")
+    name = Name("The owner's name.", field_name="owner_name")
 
 
 def _visible(reading: Reading) -> QuerySet[models.Workload]:

@@ -3,29 +3,34 @@
 from collections.abc import Set
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import ClassVar
 
 import msgspec
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest
+from django.utils import timezone
 
 from devices.access import Viewer
 from devices.errors import Forbidden, NotFound
 from frontend.live.page import LivePage
 from frontend.live.socket import LiveSocket
 from frontend.live.subject import Parts, Rendering
+from frontend.zones import reader_zone
 
 
 @dataclass(frozen=True)
 class PageAt:
     path: str
     query: str
+    zone: tzinfo
     interval: ClassVar[float] = 0.4
 
     def render(self, viewer: Viewer, last: Parts, changed: Set[str]) -> Rendering:
         try:
-            page = LivePage.at(self.path, self.query, viewer)
-            return Rendering(page.render_fragments(), frozenset(page.get_topics()))
+            with timezone.override(self.zone):
+                page = LivePage.at(self.path, self.query, viewer)
+                return Rendering(page.render_fragments(), frozenset(page.get_topics()))
         except Http404:
             raise NotFound("There is no live page at this address.") from None
         except PermissionDenied:
@@ -43,7 +48,8 @@ class PageAt:
 
 class PageSocket(LiveSocket):
     def subject(self, handshake: HttpRequest) -> PageAt:
-        return PageAt(handshake.path_info.removeprefix("/live"), handshake.GET.urlencode())
+        path = handshake.path_info.removeprefix("/live")
+        return PageAt(path, handshake.GET.urlencode(), reader_zone(handshake))
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         """Answer the script's check on the connection: browsers hide protocol pings from it."""

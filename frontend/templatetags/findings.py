@@ -8,6 +8,7 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from devices.queries import times
 from frontend.templatetags.ui import badge
 
 register = template.Library()
@@ -65,9 +66,5 @@ def _shown(value: Any) -> str:
 
 @register.simple_tag
 def moment(at: datetime) -> SafeString:
-    at = at.astimezone(UTC)
-    return format_html(
-        '<time class="nowrap" datetime="{}">{}</time>',
-        at.isoformat(timespec="seconds"),
-        f"{at:%Y-%m-%d %H:%M:%S}",
-    )
+    markup = '<time class="nowrap" datetime="{}">{}</time>'
+    return format_html(markup, at.astimezone(UTC).isoformat(timespec="seconds"), times.shown(at))

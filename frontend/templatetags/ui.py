@@ -15,8 +15,10 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from devices.queries import times
+from devices.queries.listing import Listing
 from frontend import wording
-from frontend.tables import Page
+from frontend.tables import TIME_FILTERS, Page
 
 register = template.Library()
 register.filter("bytes", wording.byte_size)
@@ -32,6 +34,12 @@ STATE_LOOKS = {
     "conflict": ("fault", "warning"),
     "unhealthy": ("fault", "cross"),
 }
+ONE_CALL = 'curl -H "Authorization: Bearer $TOKEN" \\\n  {url}'
+EVERY_PAGE = """url={url}
+while page=$(curl -fsS -H "Authorization: Bearer $TOKEN" "$url"); do
+  printf '%s' "$page" | jq -c '.results[]'
+  url=$(printf '%s' "$page" | jq -er .next) || break
+done"""
 DIFF_LINES = {
     "+": "<ins>{}\n</ins>",
     "-": "<del>{}\n</del>",
@@ -141,7 +149,7 @@ def ago(moment: datetime | None, otherwise: str = "never") -> str:
     return format_html(
         '<time datetime="{}" title="{}" data-relative>{}</time>',
         moment.isoformat(timespec="seconds"),
-        f"{moment:%Y-%m-%d %H:%M:%S} UTC",
+        times.shown(moment),
         wording.relative((timezone.now() - moment).total_seconds()),
     )
 
@@ -180,8 +188,21 @@ def tab(
     """Tabs that are far down a page give an `anchor`, so that it does not open at its top."""
     request = context["request"]
     current = " aria-current=page" if request.GET.get(parameter, "") == value else ""
-    url = changed_url(request, **{parameter: value}) + (anchor and f"#{anchor}")
+    listing = context.get("listings", {}).get(value) if parameter == "view" else None
+    url = changed_url(request, **_foreign(request, listing) | {parameter: value}) + (
+        anchor and f"#{anchor}"
+    )
     return format_html('<a href="{}"{}>{}</a>', url, current, label)
+
+
+def _foreign(request: HttpRequest, listing: Listing | None) -> dict[str, str]:
+    """The filters and the order that another tab's list would refuse, each set to nothing."""
+    if listing is None:
+        return {}
+    kept = {*listing.filters.base_filters, "cluster", "tz"}
+    if request.GET.get("sort", "").removeprefix("-") in listing.filters.sorts:
+        kept.add("sort")
+    return dict.fromkeys(request.GET.keys() - kept, "")
 
 
 @register.inclusion_tag("ui/pager.html", takes_context=True)
@@ -197,7 +218,12 @@ def pager(context: Context, page: Page) -> dict[str, Any]:
 @register.inclusion_tag("ui/filters.html", takes_context=True)
 def filters(context: Context, form: BaseForm) -> dict[str, Any]:
     cleared = {field.html_name: "" for field in form.visible_fields()}
-    return {"form": form, "cleared": changed_url(context["request"], **cleared)}
+    timed = any(name in form.fields for name in TIME_FILTERS)
+    return {
+        "form": form,
+        "cleared": changed_url(context["request"], tz="", **cleared),
+        "zone": timed and timezone.get_current_timezone_name(),
+    }
 
 
 @register.inclusion_tag("ui/fields.html")
@@ -230,19 +256,35 @@ def diff(unified: str) -> SafeString:
 
 
 @register.inclusion_tag("ui/api_call.html", takes_context=True)
-def api_call(context: Context, *route: object, **parameters: object) -> dict[str, Any]:
-    """The page as a `curl` command. It names the host, so it belongs outside live fragments."""
-    request = context["request"]
-    path = "/".join(str(part).strip("/") for part in route)
-    ours = dict.fromkeys(("page", "sort", "tab", "view"))
-    query = request.GET.dict() | ours | parameters
-    kept = urlencode({name: value for name, value in query.items() if value})
-    url = request.build_absolute_uri(f"/api/v1/{path}/" + (kept and f"?{kept}"))
-    return {"command": f'curl -H "Authorization: Bearer $TOKEN" \\\n  {shlex.quote(url)}'}
+def api_call(
+    context: Context, *route: object, paged: bool = True, **parameters: object
+) -> dict[str, Any]:
+    """The page as a shell command. It names the host, so it belongs outside live fragments.
+
+    A route of one part is a list, with the page's filters; unless `paged` is off, the command
+    follows `next` to the end.
+    """
+    if context.get("bad_filters"):
+        return {}
+    path, listed = "/".join(str(part).strip("/") for part in route), len(route) == 1
+    ours = dict.fromkeys(("page", "tab", "view"))
+    query = _query(context["request"], **ours | parameters) if listed else ""
+    url = shlex.quote(context["request"].build_absolute_uri(f"/api/v1/{path}/{query}"))
+    return {"command": (EVERY_PAGE if listed and paged else ONE_CALL).format(url=url)}
 
 
 @register.simple_tag(takes_context=True)
-def csv_link(context: Context, path: str) -> SafeString:
-    query = changed_url(context["request"]).partition("?")[2]
-    url = f"{path}?{query}" if query else path
+def csv_link(context: Context, path: str) -> str:
+    if context.get("bad_filters"):
+        return ""
+    url = path + _query(context["request"], page="")
     return format_html('<a class="button" href="{}" download>{}CSV</a>', url, icon("download"))
+
+
+def _query(request: HttpRequest, **changes: object) -> str:
+    """The page's own, with the zone in which its times were read."""
+    query = request.GET.dict() | changes
+    if any(query.get(name) for name in TIME_FILTERS):
+        query["tz"] = timezone.get_current_timezone_name()
+    kept = urlencode({name: value for name, value in query.items() if value})
+    return kept and f"?{kept}"

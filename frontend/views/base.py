@@ -3,10 +3,16 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from django.http import HttpRequest, HttpResponse
+
+from devices.errors import Invalid
 from devices.queries.clusters import CLUSTERS
+from devices.queries.filters import refuse_unknown
 from devices.queries.listing import Listing, Params
 from frontend.live import LivePage
-from frontend.tables import PAGE_SIZE, Columns, FilterForm, filter_bar, page_of
+from frontend.tables import PAGE_SIZE, FilterForm, filter_bar, page_of, refused_filters
+
+PAGE_PARAMETERS = {"cluster", "page", "sort", "tz", "view"}
 
 
 class InventoryPage(LivePage):
@@ -28,7 +34,7 @@ class InventoryPage(LivePage):
             "clusters": clusters,
             "several_clusters": len(clusters) > 1,
             "lagging": [cluster for cluster in clusters if cluster.stale or not cluster.synced],
-            "filtered": bool(self.request.GET.keys() - {"cluster", "sort", "view"}),
+            "filtered": bool(self.request.GET.keys() - PAGE_PARAMETERS),
         }
 
 
@@ -36,16 +42,22 @@ class ListPage(InventoryPage):
     """One numbered `page` of a listing, under a `form` of its filters."""
 
     listing: Listing
-    columns: Columns = {}  # those that it can be sorted by
     offered: tuple[str, ...] = ()  # the filters that its bar always shows
     size = PAGE_SIZE
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            refuse_unknown(request.GET, {*self.listing.filters.base_filters, *PAGE_PARAMETERS})
+            return super().get(request, *args, **kwargs)
+        except Invalid as error:
+            return refused_filters(request, self.template_name, self.get_form(), error)
 
     def get_params(self) -> Params:
         return self.request.GET
 
     def get_context(self) -> dict[str, Any]:
         params = self.get_params()
-        page = page_of(self.request, self.listing, self.columns, params=params, size=self.size)
+        page = page_of(self.request, self.listing, params=params, size=self.size)
         return super().get_context() | {"page": page}
 
     def get_page_context(self) -> dict[str, Any]:

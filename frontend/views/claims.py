@@ -11,7 +11,6 @@ class Claims(ListPage):
     parts = {"table": "claims/_table.html"}
     topics = ["claims"]
     listing = CLAIMS
-    columns = {"pod": "pod", "node": "node", "assumed": "assumed_at"}
     offered = ("q", "state", "termination_type")
 
 

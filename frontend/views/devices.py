@@ -4,7 +4,6 @@ from typing import Any
 
 from devices.models import Role
 from devices.queries.bindings import BINDINGS
-from devices.queries.browsing import DEVICE_COLUMNS
 from devices.queries.devices import DEVICES
 from devices.queries.dra import RESOURCE_CLAIMS
 from devices.queries.reading import Reading
@@ -22,8 +21,7 @@ class Devices(ListPage):
     parts = {"devices": "devices/_devices.html"}
     topics = ["utilisation", "devices"]
     listing = DEVICES
-    columns = DEVICE_COLUMNS
-    offered = ("q", "resource", "node", "state", "source")
+    offered = ("q", "resource", "node", "pod", "state", "source")
     size = 96  # a multiple of the usual numbers of devices in a node
 
     def get_context(self) -> dict[str, Any]:

@@ -31,4 +31,5 @@ class Dra(ListPage):
         self.route, self.listing, self.offered = tab
 
     def get_context(self) -> dict[str, Any]:
-        return super().get_context() | {"route": self.route}
+        listings = {view: tab.listing for view, tab in TABS.items()}
+        return super().get_context() | {"route": self.route, "listings": listings}

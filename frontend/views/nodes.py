@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from devices.access import Viewer
-from devices.queries.browsing import NODE_COLUMNS, POD_COLUMNS
 from devices.queries.claims import reserved_on
 from devices.queries.devices import DEVICES
 from devices.queries.node_detail import NodeDetail, node_with_hardware
@@ -33,7 +32,6 @@ class Nodes(ListPage):
     parts = {"table": "nodes/_table.html"}
     topics = ["nodes"]
     listing = NODES
-    columns = NODE_COLUMNS
     offered = ("q", "resource", "agent", "stranded", "misaligned")
     size = 30
 
@@ -74,7 +72,9 @@ class NodePage(InventoryPage):
             return context | {"tab": tab, "settings": _settings(node)}
         if tab == "pods" or hardware is None:
             params = here if tab == "pods" else here | {"devices": "true"}
-            pods = page_of(self.request, PODS, POD_COLUMNS, params=params)
+            pods = page_of(
+                self.request, PODS, params=params | {"sort": self.request.GET.get("sort", "")}
+            )
             return context | {"tab": "pods", "page": pods}
         return context
 

@@ -20,13 +20,15 @@ class History(ListPage):
     def get_context(self) -> dict[str, Any]:
         context = super().get_context()
         if self.request.GET.get("at"):
-            same_time = {name: self.request.GET.get(name) for name in ("cluster", "node", "at")}
+            same_time = {
+                name: self.request.GET.get(name) for name in ("cluster", "node", "at", "tz")
+            }
             context["gaps"] = GAPS.page(self.viewer, same_time, limit=GAPS_SHOWN).results
         return context
 
     def get_form(self) -> FilterForm:
         form = super().get_form()
-        form.fields["at"].label, form.fields["cpu"].label = "As of (UTC)", "CPU"
+        form.fields["at"].label, form.fields["cpu"].label = "As of", "CPU"
         return form
 
 

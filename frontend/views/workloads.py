@@ -6,7 +6,6 @@ from typing import Any
 from django.http import HttpRequest
 
 from devices.errors import NotFound
-from devices.queries.browsing import POD_COLUMNS, WORKLOAD_COLUMNS
 from devices.queries.devices import DEVICES
 from devices.queries.listing import Listing, Params
 from devices.queries.workloads import PODS, WORKLOADS
@@ -35,14 +34,14 @@ class Workloads(ListPage):
     def setup(self, *args: Any, **kwargs: Any) -> None:
         super().setup(*args, **kwargs)
         self.listing, self._params = listed(self.request)
-        self.columns = POD_COLUMNS if self.listing is PODS else WORKLOAD_COLUMNS
 
     def get_params(self) -> Params:
         return self._params
 
     def get_context(self) -> dict[str, Any]:
         shown = {"of_pods": self.listing is PODS, "with_devices": self._params.get("devices")}
-        return super().get_context() | shown
+        listings = {"": WORKLOADS, "all": WORKLOADS, "pods": PODS}
+        return super().get_context() | shown | {"listings": listings}
 
 
 class PodPage(InventoryPage):

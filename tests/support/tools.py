@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 from . import TOOLS
 
 POSTGRESQL = "postgresql 18.*"
-PORTABLE = [POSTGRESQL, "redis-server 8.*", "openssl", "prometheus", "kubernetes-helm"]
+PORTABLE = [POSTGRESQL, "redis-server 8.*", "openssl", "prometheus", "kubernetes-helm", "jq"]
 KUBERNETES = ["etcd", *(f"kubernetes-{part} 1.34.*" for part in ("client", "node", "server"))]
 
 

@@ -1,11 +1,12 @@
 """JSON in and out."""
 
 import codecs
-from typing import IO, Any
+from collections.abc import Iterator
+from typing import IO, Any, get_args
 
 import msgspec
 from django.utils.functional import Promise
-from rest_framework import negotiation, parsers, renderers
+from rest_framework import negotiation, parsers, renderers, serializers
 from rest_framework.exceptions import ParseError
 
 from devices.errors import Refusal
@@ -60,6 +61,29 @@ def _check(document: dict[str, Any]) -> None:
 
 def _too_deep() -> ParseError:
     return ParseError(f"The body is nested more than {MAX_DEPTH} levels deep.")
+
+
+def unknown_fields(field: serializers.Field, data: Any, row: Any, *path: str) -> Iterator[str]:
+    """The dotted names, at any depth, that are neither in the serializer nor in the `row` type."""
+    if isinstance(field, serializers.Serializer) and isinstance(data, dict):
+        returned = _fields_within(row)
+        for name, value in data.items():
+            if name in field.fields:
+                yield from unknown_fields(
+                    field.fields[name], value, returned.get(name), *path, name
+                )
+            elif name not in returned:
+                yield ".".join((*path, name))
+    elif (child := getattr(field, "child", None)) and isinstance(data, dict | list):
+        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from unknown_fields(child, value, row, *path, str(key))
+
+
+def _fields_within(annotation: Any) -> dict[str, Any]:
+    """Of the struct in `Row`, `Row | None`, `list[Row]` and the like, each field's type."""
+    if isinstance(annotation, type) and issubclass(annotation, msgspec.Struct):
+        return {field.encode_name: field.type for field in msgspec.structs.fields(annotation)}
+    return {k: v for inner in get_args(annotation) for k, v in _fields_within(inner).items()}
 
 
 class JsonRenderer(renderers.BaseRenderer):

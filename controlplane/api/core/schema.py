@@ -14,13 +14,14 @@ from drf_spectacular.drainage import set_override, warn
 from drf_spectacular.plumbing import ResolvedComponent
 from drf_spectacular.utils import OpenApiParameter
 
-from devices.queries.filters import Filters
+from devices.queries.filters import Filters, Time
 from devices.queries.paging import DEFAULT_LIMIT, MAX_LIMIT
 
 DRY_RUN = OpenApiParameter("dry_run", bool, description="Check and describe it; change nothing.")
 IF_MATCH = OpenApiParameter(
     "If-Match", str, "header", description="The ETag that the edit is based on; 412 if it is old."
 )
+ZONE = OpenApiParameter("tz", str, description="The zone of times without an offset. Default: UTC.")
 PAGING = [
     OpenApiParameter(
         "limit",
@@ -47,7 +48,8 @@ def page_of(row: type) -> type:
 
 
 def parameters_of(filters: type[Filters]) -> list[OpenApiParameter]:
-    return [
+    timed = any(isinstance(each, Time) for each in filters.base_filters.values())
+    return ([ZONE] if timed else []) + [
         OpenApiParameter(
             name,
             str,
@@ -77,7 +79,10 @@ class AutoSchema(openapi.AutoSchema):
         if self.view.action in self.view.dry_runs:
             found.append(DRY_RUN)
         if self.view.action == "list" and hasattr(self.view, "listing"):
-            found += [*parameters_of(self.view.listing.filters), *PAGING]
+            filters = self.view.listing.filters
+            found += [*parameters_of(filters), *PAGING]
+            if keys := [sign + key for key in filters.sorts for sign in ("", "-")]:
+                found.append(OpenApiParameter("sort", str, enum=keys, description="The order."))
         return found
 
     def get_request_serializer(self) -> Any:

@@ -3,13 +3,17 @@
 from typing import Any, ClassVar, cast
 
 from django.utils.http import parse_etags, quote_etag
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
+from controlplane.api.core.bodies import unknown_fields
+from controlplane.api.core.schema import AutoSchema
 from devices.access import Viewer
 from devices.errors import Invalid
+from devices.queries.filters import refuse_unknown
 from devices.queries.listing import Listing
 
 
@@ -37,17 +41,33 @@ class Routes(viewsets.ViewSet):
             raise Invalid("The address contains a NUL character.")
         if self.action not in self.dry_runs and self.dry_run:
             raise Invalid(fields={"dry_run": "This route has no dry run."})
+        if self.action in self.action_map.values() and request.query_params:
+            refuse_unknown(request.query_params, self._parameters())
+
+    def _parameters(self) -> set[str]:
+        """Those that the schema states for this route, and those that any route may be given."""
+        described = getattr(getattr(self, self.action), "kwargs", {}).get("schema", AutoSchema)()
+        described.view, described.path, described.method = self, "", self.request.method
+        names = {"dry_run", "limit", "tz"}
+        for each in described.get_override_parameters():
+            if isinstance(each, OpenApiParameter):
+                names.update([each.name] if each.location == each.QUERY else [])
+            else:
+                names.update(each().fields)
+        return names
 
     def body(self, shape: type[serializers.Serializer], *, partial: bool = False) -> dict[str, Any]:
         """The request's body, checked against `shape`. A misspelt field is refused."""
         serializer = shape(data=self.request.data, partial=partial)
         serializer.is_valid(raise_exception=True)
-        if unknown := set(self.request.data) - {*serializer.fields, *self.ignored_fields()}:
-            raise Invalid(fields=dict.fromkeys(sorted(unknown), "There is no such field."))
+        data = {name: value for name, value in self.request.data.items() if name != "id"}
+        if unknown := sorted(unknown_fields(serializer, data, self.returned_row())):
+            raise Invalid(fields=dict.fromkeys(unknown, "There is no such field."))
         return dict(serializer.validated_data)
 
-    def ignored_fields(self) -> tuple[str, ...]:
-        return ("id",)
+    def returned_row(self) -> type | None:
+        """What a client may have read, changed and sent back whole."""
+        return None
 
     def flag(self, name: str) -> bool:
         """A query parameter such as `dry_run`, which is false unless given."""
@@ -84,10 +104,8 @@ class ListRoutes(Routes):
         following = page.next and replace_query_param(here, "cursor", page.next)
         return Response({"next": following, "results": page.results})
 
-    def ignored_fields(self) -> tuple[str, ...]:
-        """An object with an ETag may be read, changed and sent back whole."""
-        whole = self.listing.row.__struct_fields__ if self.version_field else ()
-        return (*super().ignored_fields(), *whole)
+    def returned_row(self) -> type | None:
+        return self.listing.row if self.version_field else None
 
 
 class ReadRoutes(ListRoutes):

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from devices import models
-from devices.queries.filters import Filters, Moment, Text, containing
+from devices.queries.filters import Filters, Text, Time, containing
 from devices.queries.listing import Listing, Row
 from devices.queries.reading import Reading
 
@@ -28,14 +28,14 @@ class AuditEntry(Row, frozen=True):
 
 
 class AuditFilters(Filters):
-    q = Text("Words in the subject, action, reason, token or namespace.", method="search")
+    q = Text("Words in the subject, action, reason or token.", method="search")
     cluster = Text("The cluster's name at the time.", field_name="cluster_name")
-    actor = Text("Who did it.")
+    actor = Text("Who did it.", lookup_expr="iexact")
     token = Text("The token that they used: its name, alone or with its id.", method="by_token")
     action = Text("Such as slot.blank, or its start.", lookup_expr="startswith")
     subject = Text("The name of what was changed.")
-    since = Moment("At or after this time.", field_name="at", lookup_expr="gte")
-    until = Moment("Before this time.", field_name="at", lookup_expr="lt")
+    since = Time("At or after this time.", field_name="at", lookup_expr="gte")
+    until = Time("Before this time.", field_name="at", lookup_expr="lt")
 
     def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
         return rows.filter(containing(text, "subject", "action", "reason", "token", "namespace"))

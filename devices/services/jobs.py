@@ -16,7 +16,7 @@ from django.utils import timezone
 from devices.access import Scope, Viewer
 from devices.errors import Forbidden, Refusal
 from devices.models import Cluster, Job, JobState, Role
-from devices.services import feed
+from devices.services import audit, feed
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +85,9 @@ def cancel(viewer: Viewer, job: Job) -> None:
     if viewer.name != job.author and not viewer.can(Role.ADMINISTRATOR, job.cluster_id):
         raise Forbidden("Only its author or an administrator can cancel a job.")
     unfinished = Job.objects.filter(state__in=UNFINISHED)
-    _change(job, unfinished, state=JobState.CANCELLED, finished_at=timezone.now())
+    with transaction.atomic():
+        if _change(job, unfinished, state=JobState.CANCELLED, finished_at=timezone.now()):
+            audit.record(viewer, "job.cancel", f"{job.kind} {job.pk}", cluster=job.cluster)
     job.refresh_from_db()
 
 

@@ -108,6 +108,7 @@ def follow_link(request: HttpRequest, user_id: int, signature: str) -> HttpRespo
 @require_POST
 def sign_out(request: HttpRequest) -> HttpResponse:
     if request.user.is_authenticated:
+        audit.record(viewer_for(request.user), "user.sign_out", request.user.get_username())
         auth.logout(request)
         users.announce()
     return redirect("sign-in")

@@ -63,7 +63,8 @@ def agent_of(lab):
     host = {"/var/lib/kubelet": node.kubelet_dir, "/sys": node.sysfs}
     daemonset = lab.get("/apis/apps/v1/namespaces/slotboard/daemonsets/slotboard-agent")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(lab.cert, lab.key)  # which the cluster's CA vouches for
+    signed = lab.folder / "control-plane"  # The API server's own pair is the cluster's CA.
+    tls.load_cert_chain(signed / "tls.crt", signed / "tls.key")
     with StandIn(tls) as kubelet:
         kubelet.script("/configz", lambda request: request.answer(configz), times=100)
         port = f"--kubelet-port={kubelet.server_port}"

@@ -51,7 +51,7 @@ class ClusterRoutes(ReadRoutes):
 
     @extend_schema(responses={204: None})
     def destroy(self, request: Request, name: str) -> Response:
-        """Forget a cluster and its history. Nothing changes in the cluster itself."""
+        """Forget a cluster with its bindings, roles and tokens. Its hours and holdings stay."""
         cluster_admin.remove(self.viewer, name)
         return Response(status=204)
 

@@ -24,8 +24,10 @@ from frontend.views.exports import device_hours_csv
 PERIOD = [
     OpenApiParameter("since", str, description="A date or time. Default: 30 days before `until`."),
     OpenApiParameter("until", str, description="A date or time. Default: now."),
+    OpenApiParameter("tz", str, description="The zone of a time with no offset. Default: UTC."),
 ]
 TEAM = OpenApiParameter("team", str, description="Only this team and those below it.")
+CLUSTER = OpenApiParameter("cluster", str, description="Only this cluster, even if it was removed.")
 
 
 class Amounts(serializers.DictField):
@@ -81,7 +83,7 @@ class TeamRoutes(ReadRoutes):
 
     @extend_schema(parameters=[IF_MATCH])
     def destroy(self, request: Request, name: str) -> Response:
-        """Delete a team with its reservations, grants and history. Its pods keep running."""
+        """Delete a team with its reservations and grants. Its pods and device-hours stay."""
         TEAMS.record(Reading(self.viewer), name)
         teams.delete(self.viewer, name, self.expected_version())
         return Response(status=204)
@@ -122,12 +124,12 @@ class ChargeRoutes(ListRoutes):
 
 
 class DeviceHourRoutes(Routes):
-    @extend_schema(responses=page_of(DeviceHours), parameters=[*PERIOD, TEAM])
+    @extend_schema(responses=page_of(DeviceHours), parameters=[*PERIOD, TEAM, CLUSTER])
     def list(self, request: Request) -> Response:
         """The hours for which each team's pods held each resource, by namespace."""
         return _whole(usage_history.device_hours(self.viewer, request.query_params))
 
-    @extend_schema(responses={(200, "text/csv"): str}, parameters=[*PERIOD, TEAM])
+    @extend_schema(responses={(200, "text/csv"): str}, parameters=[*PERIOD, TEAM, CLUSTER])
     @action(detail=False)
     def csv(self, request: Request) -> StreamingHttpResponse:
         """The same as CSV."""

@@ -1,19 +1,32 @@
 """Between the configured database and a SQLite file."""
 
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import DEFAULT_DB_ALIAS, connection, transaction
 
 from controlplane.backups import tables
 from controlplane.cli import CommandError
+from controlplane.datadir import DATABASE_FILE
 from controlplane.runtime import startup
-from devices.models import Cluster, SyncLease, Team
-from devices.services import leases
+from devices.models import Cluster, Installation, SyncLease, Team
+from devices.services import copies, leases
 
 
 def save(file: Path) -> None:
+    _copy_to(file)
+    # Even if it is unpacked in the original's very place, it must know that it is a copy.
+    with closing(sqlite3.connect(file)) as copy, copy:
+        table = Installation._meta.db_table
+        if copy.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchone():
+            copy.execute(f"REPLACE INTO {table} (id, home) VALUES (1, 'a backup')")
+
+
+def _copy_to(file: Path) -> None:
     if connection.vendor == "sqlite":
         tables.snapshot(Path(connection.settings_dict["NAME"]), file)
         return
@@ -28,8 +41,11 @@ def save(file: Path) -> None:
             tables.copy_tables(DEFAULT_DB_ALIAS, copy)
 
 
-def load(file: Path, *, replace: bool) -> None:
-    """Fill the configured database from a file, which is migrated in place."""
+def load(file: Path, *, replace: bool, restored: bool = False) -> None:
+    """Fill the configured database from a file, which is migrated in place.
+
+    Unless it is `restored`, the file is the data folder's own database, and keeps its switches.
+    """
     with startup.database(), tables.opened(file) as copy:
         tables.refuse_newer(DEFAULT_DB_ALIAS)
         startup.migrate()
@@ -39,6 +55,9 @@ def load(file: Path, *, replace: bool) -> None:
             tables.copy_tables(copy, DEFAULT_DB_ALIAS)
             # An epoch that no worker has had: one that still runs must not write to these rows.
             SyncLease.objects.update(epoch=time.time_ns() // 1000, expires_at=None)
+            if restored or copies.was_copied(copies.home_of(settings.DATA_DIR / DATABASE_FILE)):
+                copies.forbid_writes()
+            copies.settle()
 
 
 def is_running(file: Path) -> bool:

@@ -34,10 +34,11 @@ def run(options: argparse.Namespace) -> int:
 
         from controlplane.backups import installation
 
-        installation.load(folder / datadir.DATABASE_FILE, replace=options.replace)
+        installation.load(folder / datadir.DATABASE_FILE, replace=options.replace, restored=True)
     if not given:
         _install_key(options.data_dir, key, former)
     print("Restored. Start Slotboard, or restart it.")
+    print("Writes to every cluster are off until an administrator allows them on its Manage page.")
     return 0
 
 

@@ -1,5 +1,6 @@
 """Turns the command line's kubeconfig and contexts into clusters."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +26,13 @@ def adopt(kubeconfig: Path | None, contexts: list[str], *, allow_writes: bool) -
                 clusters.confirm_identity(cluster.pk, uid)
     except (clusters.WrongCluster, Refusal) as error:
         raise CommandError(str(error)) from None
+    for cluster in adopted:
+        if allow_writes and not cluster.allow_writes:
+            print(
+                f"Writes to {cluster} stay off despite --allow-writes: an administrator turned "
+                "them off, or this database is a copy. Allow them on the cluster's Manage page.",
+                file=sys.stderr,
+            )
     return adopted
 
 

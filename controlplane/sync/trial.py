@@ -1,10 +1,11 @@
-"""An administrator's test of a cluster: the requests that sync would make, once each."""
+"""An administrator's test of a cluster: the requests of sync, and the right to write."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from controlplane import kube
 from controlplane.connections import client_for
+from controlplane.kube import access
 from controlplane.sync.endpoint import Discovery, Endpoint
 from controlplane.sync.resources import RESOURCES, UNIDENTIFIED
 from devices.inventory.events import SourceState
@@ -19,13 +20,15 @@ class Check(NamedTuple):
     detail: str
 
 
-def try_cluster(cluster: Cluster) -> Iterator[Check]:
+def try_cluster(cluster: Cluster, write_rules: list[dict[str, Any]]) -> Iterator[Check]:
     try:
         with client_for(cluster) as client:
             yield _identity(cluster, client)
             discovery = Discovery(client, TIMEOUT)
             for kind, resource in RESOURCES.items():
                 yield _source(kind, Endpoint(discovery, resource))
+            if cluster.allow_writes:
+                yield _writes(client, write_rules)
     except kube.KubeError as error:
         yield Check("connection", "failed", error.message)
 
@@ -42,6 +45,13 @@ def _identity(cluster: Cluster, client: kube.Client) -> Check:
             "connection", "warning", "It is also here under another name, so counts twice."
         )
     return Check("connection", "passed", f"{client.server} accepts the credentials.")
+
+
+def _writes(client: kube.Client, rules: list[dict[str, Any]]) -> Check:
+    if denied := list(access.denied(client, rules)):
+        fix = "Apply `slotboard manifests access --allow-writes`, or set the chart's allowWrites."
+        return Check("writes", "failed", f"The account may not {'; '.join(denied)}. {fix}")
+    return Check("writes", "passed", "The account has every right that writes need.")
 
 
 def _source(kind: str, endpoint: Endpoint) -> Check:

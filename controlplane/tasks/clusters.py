@@ -5,6 +5,7 @@ from typing import Any
 from django.utils import timezone
 
 from controlplane.celery import every, runs
+from controlplane.manifests import rights
 from controlplane.sync.trial import try_cluster
 from devices.models import Cluster
 from devices.services import cluster_admin
@@ -14,7 +15,7 @@ from devices.services.jobs import Run
 @runs(cluster_admin.TEST)
 def try_connection(run: Run) -> dict[str, Any]:
     assert run.job.cluster
-    checks = list(try_cluster(run.job.cluster))
+    checks = list(try_cluster(run.job.cluster, rights.WRITE))
     return {
         "passed": all(check.outcome != "failed" for check in checks),
         "checks": [check._asdict() for check in checks],

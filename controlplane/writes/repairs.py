@@ -15,7 +15,7 @@ from controlplane.writes.guard import writing_to
 from devices.errors import Conflict
 from devices.inventory.akri import Configuration, Instance, booking_in
 from devices.inventory.objects import Pod
-from devices.models import Repair
+from devices.models import Cluster, Repair
 from devices.queries import evidence
 from devices.reconcile.evidence import InstanceEvidence
 from devices.reconcile.plans import Action, Plan
@@ -26,6 +26,7 @@ from devices.reconcile.repair import (
     Send,
     Step,
     Wait,
+    closing_step,
     next_finalizer_step,
     next_step,
 )
@@ -53,7 +54,8 @@ def carry_on(repair_id: str, stop: threading.Event) -> None:
         return
     with suppress(TakenOver):
         try:
-            with writing_to(turn.repair.cluster_id) as client:
+            begun = turn.repair.phase != Phase.CHECKING
+            with writing_to(turn.repair.cluster_id, finishing=begun) as client:
                 _work(turn, client, stop)
         except Conflict as refusal:
             turn.end(End(Outcome.FAILED, refusal.detail))
@@ -113,7 +115,9 @@ def _decide(repair: Repair, client: kube.Client) -> Step:
         step = next_finalizer_step(plan, progress, whole.metadata if whole else None, node_exists)
     else:
         case = _evidence(repair.cluster_id, plan, client)
-        step = next_step(plan, progress, case, timezone.now())
+        writable = Cluster.objects.filter(pk=repair.cluster_id, allow_writes=True, paused=False)
+        decide = next_step if writable.exists() else closing_step
+        step = decide(plan, progress, case, timezone.now())
     if isinstance(step, Send) and repair.races >= MAX_RACES[step.progress.phase]:
         return End(Outcome.FAILED, f"The API server turned a patch down {repair.races} times.")
     return step

@@ -1,6 +1,6 @@
 """What an object takes from its team's quota."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from devices.inventory.base import Value
@@ -10,6 +10,7 @@ from devices.inventory.quantity import is_extended
 from devices.inventory.slots import PINNED_CPUS
 
 RESERVATION_ANNOTATION = "slotboard.dev/reservation"
+EXTENDED_CLAIM_ANNOTATION = "resource.kubernetes.io/extended-resource-claim"
 MAX_DEMAND = 10**12  # above every limit, yet small enough that sums fit the database's integers
 
 
@@ -32,11 +33,15 @@ class Demand(Value, frozen=True, kw_only=True):
     name: str
     amounts: dict[str, int]
     draws_on: str = ""  # a reservation's key or id
+    for_pod: str = ""  # a claim's: the uid of the pod whose extended resources it says it serves
+    via_claim: str = ""  # a pod's: the name of the claim that the scheduler made for those
     gated: bool = False  # waiting in a queue, where it takes nothing yet
     held: bool = False
     held_since: datetime | None = None
     ending: Ending | None = None
     ended_at: datetime | None = None
+    deleted_at: datetime | None = None  # when its grace period was to end
+    unseen_since: datetime | None = None  # if this is the first news after a break, its start
 
     @property
     def due(self) -> dict[str, int]:
@@ -48,6 +53,10 @@ def pod_demand(pod: Pod, *, deleted: bool = False) -> Demand:
     if pod.finished:
         ending = Ending.REFUSED if _refused(pod) else Ending.FINISHED
     times = {(c.type, c.status): c.last_transition_time for c in pod.status.conditions}
+    ended_at = finished_at(pod)
+    if pod.status.phase == "Succeeded":
+        ended_at = ended_at or times.get(("Ready", "False"))
+    served = pod.status.extended_resource_claim_status
     return Demand(
         kind="Pod",
         uid=pod.metadata.uid,
@@ -59,8 +68,27 @@ def pod_demand(pod: Pod, *, deleted: bool = False) -> Demand:
         held=bool(pod.spec.node_name),
         held_since=pod.status.start_time or times.get(("PodScheduled", "True")),
         ending=ending,
-        ended_at=times.get(("Ready", "False")) if pod.status.phase == "Succeeded" else None,
+        ended_at=ended_at,
+        deleted_at=pod.metadata.deletion_timestamp if deleted else None,
+        via_claim=served.resource_claim_name if served else "",
     )
+
+
+def finished_at(pod: Pod) -> datetime | None:
+    """When a finished pod's last container stopped, if the kubelet saw each one stop."""
+    statuses = (*pod.status.init_container_statuses, *pod.status.container_statuses)
+    ends = [each.state.terminated.finished_at for each in statuses if each.state.terminated]
+    known = [end for end in ends if end and end.year > 1970]
+    return max(known) if pod.finished and known and known == ends else None
+
+
+def stopped_by_deletion(pod: Pod) -> bool:
+    """The kubelet gives such a pod a final phase too, going by its containers' exit codes."""
+    metadata, end = pod.metadata, finished_at(pod)
+    if metadata.deletion_timestamp is None:
+        return False
+    grace = timedelta(seconds=metadata.deletion_grace_period_seconds)
+    return end is None or end >= metadata.deletion_timestamp - grace
 
 
 def claim_demand(claim: ResourceClaim, *, deleted: bool = False) -> Demand:
@@ -70,6 +98,7 @@ def claim_demand(claim: ResourceClaim, *, deleted: bool = False) -> Demand:
     the class's limit. So would the annotation that marks such a claim, which anyone can set.
     """
     metadata = claim.metadata
+    pods = (owner.uid for owner in metadata.owner_references if owner.kind == "Pod")
     return Demand(
         kind="ResourceClaim",
         uid=metadata.uid,
@@ -77,6 +106,7 @@ def claim_demand(claim: ResourceClaim, *, deleted: bool = False) -> Demand:
         name=metadata.name,
         amounts={name: min(count, MAX_DEMAND) for name, count in claim.amounts().items()},
         draws_on=metadata.annotations.get(RESERVATION_ANNOTATION, "").strip(),
+        for_pod=next(pods, "") if EXTENDED_CLAIM_ANNOTATION in metadata.annotations else "",
         held=claim.status.allocation is not None,
         ending=Ending.DELETED if deleted else None,
     )

@@ -7,7 +7,14 @@ can be rebuilt from the cluster, so the first two kinds never have a foreign key
 from devices.models import lookups  # noqa: F401
 from devices.models.bindings import Binding, DeviceLabel
 from devices.models.claims import Claim, ClaimState, Termination, Wait
-from devices.models.clusters import Cluster, Problem, Source, SyncLease
+from devices.models.clusters import (
+    Cluster,
+    Installation,
+    Problem,
+    RemovedCluster,
+    Source,
+    SyncLease,
+)
 from devices.models.derived import (
     Assignment,
     Attachment,
@@ -20,6 +27,7 @@ from devices.models.derived import (
 from devices.models.dra import Allocation, DeviceClass, Pool, ResourceClaim, ResourceSlice
 from devices.models.feed import Change, FeedHead
 from devices.models.history import Coverage, Gap, Holding
+from devices.models.hours import DailyHours, RetiredCharge
 from devices.models.ledger import AuditEntry, Finding, Job, JobState, Severity
 from devices.models.observed import (
     AgentLease,
@@ -60,6 +68,7 @@ __all__ = [
     "ClaimState",
     "Cluster",
     "Coverage",
+    "DailyHours",
     "Denial",
     "Device",
     "DeviceClass",
@@ -74,6 +83,7 @@ __all__ = [
     "Holding",
     "Identity",
     "IdleHold",
+    "Installation",
     "Job",
     "JobState",
     "Membership",
@@ -89,10 +99,12 @@ __all__ = [
     "Problem",
     "Prometheus",
     "Rejection",
+    "RemovedCluster",
     "Repair",
     "Reservation",
     "ResourceClaim",
     "ResourceSlice",
+    "RetiredCharge",
     "Review",
     "Role",
     "RoleGrant",

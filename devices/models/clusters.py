@@ -27,12 +27,37 @@ class Cluster(models.Model):
     auto_repair = models.BooleanField(default=False, help_text="Free leaked slots unasked.")
     on_command_line = models.BooleanField(default=False, help_text="Named at the last start.")
     writes_by_flag = models.BooleanField(default=False, help_text="Writes end with the flag.")
+    writes_forbidden = models.BooleanField(
+        default=False, help_text="Only an administrator can turn writes on again, not the flag."
+    )
 
     class Meta:
         ordering = ["name"]
 
     def __str__(self) -> str:
         return self.name
+
+
+class RemovedCluster(models.Model):
+    """What is kept of a cluster, for its history and in case it is added again."""
+
+    name = models.TextField()
+    uid = models.TextField()
+    removed_at = models.DateTimeField()
+    namespaces = models.JSONField(help_text="The name of the team that owned each.")
+    writes_forbidden = models.BooleanField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Installation(models.Model):
+    """One row, which says where this database lives. A copy finds itself somewhere else."""
+
+    home = models.TextField()
+
+    def __str__(self) -> str:
+        return self.home
 
 
 class Source(models.Model):

@@ -2,15 +2,28 @@
 
 from django.db import models
 
-from devices.models.clusters import Cluster
+from devices.models.clusters import Cluster, RemovedCluster
 
 STILL_OPEN = models.Q(until=None)
 
 
-class Holding(models.Model):
+class Historic(models.Model):
+    """A row that outlives its cluster: it then belongs to the record of the removal."""
+
+    cluster = models.ForeignKey(
+        Cluster, models.SET_NULL, null=True, related_name="+", db_index=False
+    )
+    removed = models.ForeignKey(
+        RemovedCluster, models.PROTECT, null=True, related_name="+", db_index=False
+    )
+
+    class Meta:
+        abstract = True
+
+
+class Holding(Historic):
     """One holder's time in one slot, or on one set of pinned CPUs."""
 
-    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
     place = models.TextField(help_text="The device's id; for CPUs, the node's.")
     slot_id = models.TextField(help_text="Empty for CPUs.")
     slot = models.TextField()
@@ -39,10 +52,9 @@ class Holding(models.Model):
         return f"{self.slot}: {self.pod or self.node}"
 
 
-class Gap(models.Model):
+class Gap(Historic):
     """A time in which a node's agent was silent, or the whole cluster went unobserved."""
 
-    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
     node = models.TextField(help_text="Empty for the whole cluster.")
     since = models.DateTimeField()
     until = models.DateTimeField(null=True)

@@ -100,11 +100,21 @@ class Charge(models.Model):
     namespace = models.TextField()
     name = models.TextField()
     draws_on = models.TextField(help_text="The key of the team's reservation that it names.")
+    for_pod = models.TextField(
+        default="",
+        help_text="The key of the pod whose extended resource this claim says it serves.",
+    )
+    via_claim = models.TextField(
+        default="", help_text="The name of the claim that serves this pod's extended resources."
+    )
 
     opened_at = models.DateTimeField()
     held_since = models.DateTimeField(null=True, help_text="Device-hours start here.")
     expires_at = models.DateTimeField(null=True, help_text="A reservation's.")
     closed_at = models.DateTimeField(null=True)
+    unseen_since = models.DateTimeField(
+        null=True, help_text="If set, it ended at an unknown time between this and `closed_at`."
+    )
     reason = models.TextField(help_text="Why it was closed.")
 
     class Meta:
@@ -127,10 +137,15 @@ class Charge(models.Model):
             models.Index(
                 fields=[
                     *("team", "cluster", "namespace", "resource"),
-                    *("closed_at", "held_since", "amount"),
+                    *("closed_at", "held_since", "amount", "unseen_since"),
                 ],
                 condition=models.Q(held_since__isnull=False),
                 name="held_charges",
+            ),
+            models.Index(
+                fields=["team"],
+                condition=OPEN & ~models.Q(for_pod="", via_claim=""),
+                name="paired_charges",
             ),
             models.Index(
                 fields=["closed_at"],

@@ -1,15 +1,18 @@
 """Who held a slot or a pinned CPU, and when we could not have known."""
 
-from datetime import datetime
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
 
 from django.db.models import Q, QuerySet
 
 from devices import models
 from devices.errors import Invalid
 from devices.inventory.slots import PINNED_CPUS
-from devices.queries.filters import ClusterFilters, Moment, Text
+from devices.models.history import Historic
+from devices.queries.filters import ClusterFilters, Text, Time, named
 from devices.queries.listing import Listing, Row, grouped
 from devices.queries.reading import Reading
+from devices.queries.words import devices_called
 
 
 class PastHolder(Row, frozen=True):
@@ -53,19 +56,26 @@ def lasting_past(moment: datetime) -> Q:
 
 
 class PeriodFilters(ClusterFilters):
-    at = Moment("Those that include this time.", method="including")
-    since = Moment("Those that last past this time.", method="after")
-    until = Moment("Those that begin before this time.", field_name="since", lookup_expr="lt")
+    at = Time("Those that include this time.", method="including", past=True)
+    since = Time("Those that last past this time.", method="after", past=True)
+    until = Time("Those that begin before this time.", field_name="since", lookup_expr="lt")
+
+    def in_cluster(self, rows: QuerySet, _: str, name: str) -> QuerySet:
+        removed = models.RemovedCluster.objects.filter(name=name).values_list("pk", flat=True)
+        own = super().in_cluster(rows, _, name)
+        return own | rows.filter(removed__in=ids) if (ids := list(removed)) else own
 
     def including(self, rows: QuerySet, _: str, moment: datetime) -> QuerySet:
-        return rows.filter(lasting_past(moment), since__lte=moment)
+        # Pages show whole seconds, and a row's own time must find it.
+        end = moment if moment.microsecond else moment + timedelta(microseconds=999_999)
+        return rows.filter(lasting_past(moment), since__lte=end)
 
     def after(self, rows: QuerySet, _: str, moment: datetime) -> QuerySet:
         return rows.filter(lasting_past(moment))
 
 
 class HoldingFilters(PeriodFilters):
-    slot = Text("The slot's name or id.", method="of_slot")
+    slot = Text("The slot's name or id, or its device's name or alias.", method="of_slot")
     device = Text("The device's name or id.", method="of_device")
     node = Text("The holder's node.")
     cpu = Text("The id of a pinned CPU.", method="of_cpu")
@@ -74,10 +84,11 @@ class HoldingFilters(PeriodFilters):
     pod = Text("The holder's pod.", method="held_by")
 
     def of_slot(self, rows: QuerySet, _: str, slot: str) -> QuerySet:
-        return rows.filter(Q(slot=slot) | Q(slot_id=slot))
+        of_device = named("device", slot) | Q(place__in=devices_called(slot))
+        return rows.filter(named("slot", slot) | Q(slot_id=slot) | of_device)
 
     def of_device(self, rows: QuerySet, _: str, device: str) -> QuerySet:
-        return rows.filter(Q(device=device) | Q(place=device))
+        return rows.filter(named("device", device) | Q(place__in=[device, *devices_called(device)]))
 
     def of_cpu(self, rows: QuerySet, _: str, cpu: str) -> QuerySet:
         if not cpu.isdecimal():
@@ -100,19 +111,24 @@ def _describe(reading: Reading, holdings: list[models.Holding]) -> list[Holding]
         lasting_past(min((row.since for row in holdings), default=reading.now)),
         node__in={"", *(row.node for row in holdings)},
     )
-    gaps = grouped(near, lambda gap: (gap.cluster_id, gap.node))
+    gaps = grouped(near, lambda gap: (gap.cluster_id, gap.removed_id, gap.node))
 
     def has_gaps(row: models.Holding) -> bool:
-        own = (gap for node in ("", row.node) for gap in gaps.get((row.cluster_id, node), []))
+        own = (
+            gap
+            for node in ("", row.node)
+            for gap in gaps.get((row.cluster_id, row.removed_id, node), [])
+        )
         return any(
             gap.since < (row.until or reading.now) and (gap.until or reading.now) > row.since
             for gap in own
         )
 
+    cluster_of = _cluster_names(reading, holdings)
     return [
         Holding(
             id=str(row.pk),
-            cluster=reading.cluster_names[row.cluster_id],
+            cluster=cluster_of(row),
             slot=row.slot,
             slot_id=row.slot_id or None,
             device=row.device or None,
@@ -128,15 +144,24 @@ def _describe(reading: Reading, holdings: list[models.Holding]) -> list[Holding]
     ]
 
 
+def _cluster_names(reading: Reading, rows: Iterable[Historic]) -> Callable[[Historic], str]:
+    removed = models.RemovedCluster.objects.in_bulk({r.removed_id for r in rows if r.removed_id})
+    return lambda row: (
+        removed[row.removed_id].name
+        if row.removed_id
+        else reading.cluster_names[row.cluster_id or 0]
+    )
+
+
 def _holder(reading: Reading, row: models.Holding) -> PastHolder:
-    if row.pod and reading.viewer.sees(row.cluster_id, row.namespace):
+    if row.pod and reading.viewer.can(models.Role.VIEWER, row.cluster_id, row.namespace):
         return PastHolder(row.node, row.namespace, row.pod, row.container, hidden=False)
     return PastHolder(row.node, None, None, None, hidden=bool(row.pod))
 
 
 def _describe_gaps(reading: Reading, gaps: list[models.Gap]) -> list[ObservationGap]:
-    names = reading.cluster_names
-    return [ObservationGap(names[g.cluster_id], g.node or None, g.since, g.until) for g in gaps]
+    cluster_of = _cluster_names(reading, gaps)
+    return [ObservationGap(cluster_of(g), g.node or None, g.since, g.until) for g in gaps]
 
 
 HOLDINGS = Listing(

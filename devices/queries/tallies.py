@@ -7,7 +7,7 @@ from django.db.models import Sum
 
 from devices.models import ChargeState
 from devices.queries.listing import Row
-from devices.queries.usage import Meter, counted
+from devices.queries.usage import Meter, charged_twice, counted, has_classes, told_apart
 from quotas import claims
 from quotas.family import share
 from quotas.models import Consumer
@@ -33,8 +33,13 @@ class Tallies:
         sums = counted().filter(team__in=self.family.members, amount__gt=0)
         rows = list(sums.values_list("team", "resource", "state").annotate(Sum("amount")))
         for team_id, resource, state, amount in rows:
-            shown = ChargeState.PENDING if state == ChargeState.ADMITTED else state
-            self._usage[shown][team_id][resource] += int(amount)
+            self._usage[_shown(state)][team_id][resource] += int(amount)
+        if has_classes(row[1] for row in rows):
+            for charge, extended, twice in charged_twice(self.family.members):
+                usage, team_id = self._usage[_shown(charge.state)], charge.team_id
+                usage[team_id] = Counter(
+                    told_apart(usage[team_id], charge.resource, extended, twice)
+                )
         patterns = [name for member in self.family.members.values() for name in member.limits]
         self._meter.learn([*patterns, *(row[1] for row in rows)])
 
@@ -51,3 +56,7 @@ class Tallies:
             over = limit is not None and used > limit
             tallies.append(Tally(name, limit, used, held, pending, reserved, over))
         return tallies
+
+
+def _shown(state: str) -> str:
+    return ChargeState.PENDING if state == ChargeState.ADMITTED else state

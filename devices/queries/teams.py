@@ -62,6 +62,7 @@ def team_names(viewer: Viewer) -> list[str]:
 
 
 class TeamFilters(Filters):
+    sorts = {"name": "name", "parent": "parent__name"}
     q = Text("Words in the name.", method="search")
     parent = Text("The organisation's name.", field_name="parent__name")
     cluster = Text("Teams that own a namespace in this cluster.", method="owning")
@@ -113,11 +114,13 @@ def _team(
 
 
 def _guard(owner: NamespaceOwner, now: datetime) -> Guard:
-    reached = owner.team.mode != Mode.OFF and owner.is_guarded(now)
+    reached = owner.team.mode != Mode.OFF and owner.is_guarded(now) and not owner.cluster.paused
     if reached or owner.team.mode == Mode.OFF:
         problem = ""
     elif owner.cluster.demo:
         problem = "A demo cluster has no API server to call the webhook."
+    elif owner.cluster.paused:
+        problem = "The cluster is paused, so its pods do not count towards a refusal. Resume it."
     else:
         problem = owner.probe_error or "No dry run has been answered in the last minute."
     team, cluster = owner.team, owner.cluster

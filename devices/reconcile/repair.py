@@ -69,10 +69,20 @@ class Objection(Value, frozen=True):
 
 RECREATED = End(Outcome.CANCELLED, "The object was deleted or recreated.")
 DONE = End(Outcome.DONE, "Repaired.")
+STOPPED = "Writes were turned off, or the cluster was paused."
+
+
+def could_double_book(plan: Plan, instance: Instance) -> bool:
+    """Up to Akri 0.12 a blank is free at once, so there is no time to look for a reuse."""
+    booking = booking_in(plan.found)
+    reusable = booking is not None and booking.node in plan.witnesses
+    return plan.action == Action.FREE and reusable and not instance.sparse
 
 
 def objection(plan: Plan, evidence: InstanceEvidence) -> Objection | None:
     """Why the plan is not safe on this evidence, taking its slots to be as it found them."""
+    if could_double_book(plan, evidence.instance):
+        return Objection("no_repair", "On Akri 0.12 and older, that could give two pods the slot.")
     usage = evidence.instance.spec.device_usage | dict.fromkeys(plan.keys, plan.found or "")
     holders = evidence.holders(usage)
     using = [holder for slot in plan.keys for holder in holders.get(slot, [])]
@@ -130,6 +140,22 @@ def next_step(
     if progress.phase == Phase.VERIFYING and not plan.wanted:
         return End(Outcome.DONE, "Repaired, and the slot has been claimed since.")
     return End(Outcome.CANCELLED, "Somebody else has changed the slot.")
+
+
+def closing_step(
+    plan: Plan, progress: Progress, evidence: InstanceEvidence | None, now: datetime
+) -> Step:
+    """`next_step` once writes are off: begin nothing, and leave no slot half repaired."""
+    if evidence and progress.phase != Phase.CHECKING and evidence.instance.metadata.uid == plan.uid:
+        instance = evidence.instance
+        if _halfway(plan, instance) and plan.found and booking_in(plan.found):
+            # Finishing would need new reports, which a paused cluster does not give.
+            undone = End(Outcome.REFUSED, f"{STOPPED} The booking was put back.")
+            write = book(instance, plan.keys[0], plan.found)
+            return Send(write, replace(progress, phase=Phase.VERIFYING), undone)
+    step = next_step(plan, progress, evidence, now)
+    begun = isinstance(step, End) or step.progress.phase == Phase.VERIFYING
+    return step if begun else End(Outcome.FAILED, f"{STOPPED} Nothing was changed.")
 
 
 def next_finalizer_step(

@@ -19,9 +19,15 @@ from devices.reconcile.faults import (
     listing,
 )
 from devices.reconcile.plans import MANAGER, Action, Plan, plan_for
+from devices.reconcile.repair import could_double_book
 
 RECENT = timedelta(seconds=60)  # a refusal older than this is not of a replacement
 MAX_SHOWN = 200  # characters of a value
+OLD_AKRI = (
+    "On Akri 0.12 and older, only Akri's agent can free it without the risk of giving two pods the "
+    "slot. It does so after five minutes in which every pod on {node} has its containers ready: "
+    "mend or delete the pods there that do not, and check the agent's log."
+)
 
 
 class SlotCase:
@@ -72,14 +78,17 @@ class SlotCase:
         asked = {request.resource for request in (*node.requests, *node.refused)}
         by_configuration = booking.virtual_id or self.instance.configuration_resource in asked
         minor = not self.instance.spec.shared and not by_configuration
+        plan = self._plan(Action.FREE, node.name)
+        safe = not could_double_book(plan, self.instance)
+        next_step = "Free the slot." if safe else OLD_AKRI.format(node=node.name)
         return self._fault(
             FaultKind.LEAK,
             Level.INFO if minor else Level.WARNING,
             f"{self.slot} is booked for {node.name}, but no pod there has used it for "
             f"{self.clocks.grace.total_seconds():g} seconds or more.",
-            "Free the slot." + (" Until then its own node can still reuse it." if minor else ""),
+            next_step + (" Until then its own node can still reuse it." if minor else ""),
             colour=SlotState.LEAKED,
-            plan=self._plan(Action.FREE, node.name),
+            plan=plan if safe else None,
         )
 
     def _settling(self) -> Fault | None:

@@ -12,15 +12,17 @@ from devices.access import Viewer, sealing
 from devices.errors import Conflict, Forbidden, Invalid
 from devices.inventory.events import SourceState
 from devices.models import Cluster, Job, Role, Severity
+from devices.queries import losses
 from devices.queries.clusters import CLUSTERS
 from devices.queries.reading import Reading
-from devices.services import audit, clusters, feed, findings, jobs, leases
-from devices.services.quota import charges
+from devices.services import audit, clusters, feed, findings, jobs, leases, removals
 from devices.sources.kubeconfigs import Access, read_upload
 
 TEST = "cluster_test"  # a kind of Job
 WARN_BEFORE = timedelta(days=14)
-AUDITED = ("server", "paused", "allow_writes", "auto_repair", "credential_expires_at")
+SWITCHES = ("paused", "allow_writes", "writes_forbidden", "auto_repair")
+AUDITED = ("server", *SWITCHES, "credential_expires_at")
+REPAIR_ENDS_WITHIN = timedelta(minutes=5)
 
 
 def managed(viewer: Viewer, name: str, *, everywhere: bool = False) -> Cluster:
@@ -70,6 +72,7 @@ def add(
     except IntegrityError:
         raise Invalid(fields={"name": f"There is already a cluster called {name}."}) from None
     cluster = clusters.register(name)
+    removals.recall(cluster)
     if paused:
         cluster.sources.update(state=SourceState.PAUSED)
     audit.record(viewer, "cluster.add", name, cluster=cluster, after=_audited(cluster))
@@ -96,6 +99,8 @@ def update(
     if auto_repair and not (cluster.allow_writes if allow_writes is None else allow_writes):
         raise Invalid(fields={"auto_repair": "Automatic repairs need writes to be allowed."})
     given = {"paused": paused, "allow_writes": allow_writes, "auto_repair": auto_repair}
+    if allow_writes is not None:
+        given["writes_forbidden"] = not allow_writes
     fields: dict[str, Any] = {k: v for k, v in given.items() if v not in (None, before[k])}
     if kubeconfig is not None:
         if not cluster.credential:
@@ -121,18 +126,23 @@ def update(
 
 @transaction.atomic
 def remove(viewer: Viewer, name: str) -> None:
-    """Forget a cluster, with its history and grants. Nothing in the cluster itself is touched."""
+    """Forget a cluster, but not its history. Nothing in the cluster itself is touched."""
     cluster = managed(viewer, name, everywhere=True)
     leases.revoke(cluster.pk)  # Waits for a batch in progress, and fences off the next.
-    audit.record(viewer, "cluster.remove", name, cluster=cluster, before=_audited(cluster))
-    charges.forget_cluster(cluster.pk)
-    cluster.delete()
+    running = cluster.repairs.filter(finished_at=None)
+    if running.filter(created_at__gt=timezone.now() - REPAIR_ENDS_WITHIN).exists():
+        why = f"A repair is running in {name}, and could leave a slot blocked. Wait for it to end."
+        raise Conflict(why, code="running")
+    lost = losses.of_cluster(cluster)
+    before = _audited(cluster) | {"removed_with_it": [str(loss) for loss in lost]}
+    audit.record(viewer, "cluster.remove", name, cluster=cluster, before=before)
+    removals.remove(cluster)
     feed.publish(None, [feed.EVERYTHING, "access"])
 
 
 @transaction.atomic
 def start_test(viewer: Viewer, name: str) -> Job:
-    """Try the connection and each right that sync needs, without storing or writing anything."""
+    """Try the connection and each right that Slotboard needs, without changing anything."""
     return jobs.submit(viewer, TEST, {}, managed(viewer, name))
 
 

@@ -9,7 +9,7 @@ from django.db import transaction
 from devices.errors import Conflict
 from devices.inventory.events import Kind
 from devices.models import Cluster, Source, SyncLease
-from devices.services import feed
+from devices.services import copies, feed, removals, writes
 
 MAX_NAME = 100
 
@@ -26,10 +26,12 @@ def name_for(context: str) -> str:
 @transaction.atomic
 def register(name: str, **fields: Any) -> Cluster:
     """Create or update a cluster, with the rows that its sync needs."""
-    cluster, _ = Cluster.objects.update_or_create(name=name, defaults=fields)
+    cluster, created = Cluster.objects.update_or_create(name=name, defaults=fields)
     SyncLease.objects.get_or_create(cluster=cluster)
     sources = [Source(cluster=cluster, kind=kind) for kind in Kind]
     Source.objects.bulk_create(sources, ignore_conflicts=True)
+    if created:
+        removals.recall(cluster)
     feed.publish(None, [feed.EVERYTHING])
     return cluster
 
@@ -47,28 +49,40 @@ def adopt(kubeconfig: str, contexts: Sequence[str], *, allow_writes: bool) -> li
         raise Conflict(
             f"An administrator has added a cluster called {uploaded}. Rename the context."
         )
-    Cluster.objects.filter(writes_by_flag=True).update(allow_writes=False, writes_by_flag=False)
-    left_out = Cluster.objects.filter(on_command_line=True).exclude(name__in=named)
-    left_out.update(paused=True, on_command_line=False)
-    Cluster.objects.filter(name__in=named, on_command_line=False).update(paused=False)
+    copies.notice()
+    for cluster in Cluster.objects.filter(on_command_line=True).exclude(name__in=named):
+        writes.switch(cluster, "Slotboard was started without its context.", paused=True)
+    for cluster in Cluster.objects.filter(name__in=named, on_command_line=False):
+        writes.switch(cluster, "Slotboard was started with its context.", paused=False)
+    Cluster.objects.exclude(name__in=named).update(on_command_line=False)
     for name, context in named.items():
         register(name, kubeconfig=kubeconfig, context=context, on_command_line=True)
-    adopted = Cluster.objects.filter(name__in=named)
-    if allow_writes:
-        adopted.filter(allow_writes=False).update(allow_writes=True, writes_by_flag=True)
+    for cluster in Cluster.objects.all():
+        flagged = allow_writes and cluster.name in named
+        if cluster.writes_by_flag and not flagged:
+            why = "Slotboard was started without --allow-writes for it."
+            writes.switch(cluster, why, allow_writes=False)
+        elif flagged and not (cluster.allow_writes or cluster.writes_forbidden):
+            why = "Slotboard was started with --allow-writes."
+            writes.switch(cluster, why, allow_writes=True, writes_by_flag=True, auto_repair=False)
     add_new_sources()
-    return list(adopted)
+    return list(Cluster.objects.filter(name__in=named))
 
 
 def add_new_sources() -> None:
     """A new release may watch further kinds."""
+    copies.notice()
     for cluster in Cluster.objects.all():
         register(cluster.name)
 
 
+@transaction.atomic
 def confirm_identity(cluster_id: int, uid: str) -> None:
     """Remember the cluster's UID on first contact; later, raise WrongCluster if it differs."""
-    Cluster.objects.filter(pk=cluster_id, uid="").update(uid=uid)
+    if Cluster.objects.filter(pk=cluster_id, uid="").exists():
+        list(SyncLease.objects.filter(pk=cluster_id).select_for_update())  # the first lock
+        if Cluster.objects.filter(pk=cluster_id, uid="").update(uid=uid):
+            removals.recall(Cluster.objects.get(pk=cluster_id))
     if other := Cluster.objects.filter(pk=cluster_id).exclude(uid=uid).first():
         raise WrongCluster(
             f"The name {other.name} now leads to another cluster than the one whose data is stored "

@@ -12,6 +12,7 @@ from devices.models import Cluster, Coverage, Device, Gap, Holding, Node, Outdat
 from devices.queries.evidence import ESSENTIAL, is_current
 from devices.queries.listing import grouped
 from devices.services import feed
+from devices.services.quota import hours
 
 # A live source is heard from about every ten seconds.
 UNBROKEN = timedelta(seconds=30)
@@ -61,7 +62,9 @@ def prune() -> None:
     old = Holding.objects.filter(since__lt=expired, until__lt=expired).values("pk")
     while Holding.objects.filter(pk__in=old[:AT_ONCE]).delete()[0]:
         pass
-    Gap.objects.filter(until__lt=expired).delete()
+    gaps = Gap.objects.filter(until__lt=expired)
+    gaps.exclude(node="").delete()
+    gaps.filter(until__lt=now - hours.KEPT_FOR).delete()  # A whole cluster's mark its device-hours.
     _close_orphans(now)
 
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 from devices.access import Viewer
 from devices.models import AuditEntry, Cluster, Repair, Review, Severity
 from devices.reconcile.faults import FaultKind, Statement
-from devices.reconcile.repair import End, Progress, Send
+from devices.reconcile.repair import End, Phase, Progress, Send
 from devices.services import audit, feed, findings
 from devices.services.writes import require_writes
 
@@ -54,7 +54,8 @@ class Turn:
     def announce(self, step: Send) -> AuditEntry:
         """The audit log hears of a write first: one that got no answer may still have happened."""
         write, repair = step.write, self.repair
-        require_writes(Cluster.objects.get(pk=repair.cluster_id))
+        if step.progress.phase != Phase.VERIFYING:  # What is half done is finished or undone.
+            require_writes(Cluster.objects.get(pk=repair.cluster_id))
         self._save(
             phase=step.progress.phase, phase_since=step.progress.since, message=write.purpose
         )

@@ -16,6 +16,8 @@ LOOK_BACK = timedelta(hours=24)
 
 # MIG instances have only the second, which is a fraction.
 _METRICS = (("DCGM_FI_DEV_GPU_UTIL", 1), ("DCGM_FI_PROF_GR_ENGINE_ACTIVE", 100))
+# The video engines work while those read 0. One stream may take only 1%, so any use counts.
+_VIDEO = ("DCGM_FI_DEV_ENC_UTIL", "DCGM_FI_DEV_DEC_UTIL")
 _NODE_LABELS = ("Hostname", "hostname", "node", "kubernetes_node")
 
 Gpu = tuple[str, str]  # its UUID, and the id of its MIG instance if it is one
@@ -39,7 +41,13 @@ class Usage(Value, frozen=True):
 
 
 def current_query(labels: Mapping[str, str]) -> str:
-    return " or ".join(f"{scale} * {name}{_matchers(labels)}" for name, scale in _METRICS)
+    compute = (f"{scale} * {name}{_matchers(labels)}" for name, scale in _METRICS)
+    # `or` drops a series whose labels it has met already, so each engine gets one of its own.
+    video = (
+        f'label_replace({name}{_matchers(labels)} > 0 <= 100, "engine", "{name}", "", "")'
+        for name in _VIDEO
+    )
+    return " or ".join((*compute, *video))
 
 
 def idle_query(labels: Mapping[str, str]) -> str:
@@ -48,7 +56,8 @@ def idle_query(labels: Mapping[str, str]) -> str:
     peaks = (
         f"max by (UUID, GPU_I_ID) ({n} * max_over_time({name}{window}))" for name, n in _METRICS
     )
-    return f"({' or '.join(peaks)}) >= 0 < {IDLE_BELOW}"
+    video = " or ".join(f"max_over_time({name}{window}) > 0 <= 100" for name in _VIDEO)
+    return f"(({' or '.join(peaks)}) >= 0 < {IDLE_BELOW}) unless on (UUID, GPU_I_ID) ({video})"
 
 
 def _matchers(labels: Mapping[str, str]) -> str:

@@ -8,8 +8,9 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from devices.errors import Invalid
+from devices.errors import Conflict, Invalid
 from devices.models import Prometheus, Role
+from devices.queries import losses
 from devices.queries.clusters import CLUSTERS
 from devices.queries.utilisation import describe_prometheus
 from devices.services import cluster_admin
@@ -107,13 +108,20 @@ class Manage(LivePage):
         cluster = cluster_admin.managed(self.viewer, self.kwargs["name"])
         expiry = cluster.credential_expires_at
         source = Prometheus.objects.filter(cluster=cluster).first()
+        test = cluster.jobs.filter(kind=cluster_admin.TEST).order_by("created_at").last()
+        if test and test.result and test.result["passed"] and cluster.allow_writes:
+            # One from before writes were allowed says nothing about them.
+            test = test if any(c["subject"] == "writes" for c in test.result["checks"]) else None
+        administers_all = self.viewer.can(Role.ADMINISTRATOR)
         return {
+            "losses": losses.of_cluster(cluster) if administers_all else [],
+            "writes_forbidden": cluster.writes_forbidden,
             "prometheus": source and describe_prometheus(source, timezone.now()),
             "cluster": CLUSTERS.get(self.viewer, cluster.name),
             "context": cluster.context,
-            "administers_all": self.viewer.can(Role.ADMINISTRATOR),
+            "administers_all": administers_all,
             "expiring": expiry and expiry - timezone.now() < cluster_admin.WARN_BEFORE,
-            "test": cluster.jobs.filter(kind=cluster_admin.TEST).order_by("created_at").last(),
+            "test": test,
         }
 
     def post(self, request: ViewerRequest, name: str) -> HttpResponse:
@@ -121,10 +129,16 @@ class Manage(LivePage):
         if action == "test":
             return _tested(request, name)
         if action == "remove":
-            cluster_admin.remove(request.viewer, name)
+            try:
+                cluster_admin.remove(request.viewer, name)
+            except Conflict as refusal:
+                messages.error(request, refusal.detail)
+                return redirect("manage-cluster", name)
             messages.success(request, f"Removed {name}.")
             return redirect("clusters")
         if action not in SWITCHES:
             raise Invalid("There is no such action.")
         cluster_admin.update(request.viewer, name, **SWITCHES[action])
+        if action == "allow-writes":
+            return _tested(request, name)
         return redirect("manage-cluster", name)

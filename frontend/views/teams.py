@@ -8,19 +8,21 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
+from devices.errors import Invalid, NotFound
 from devices.models import Role
 from devices.queries import usage_history
 from devices.queries.charges import CHARGES, RESERVATIONS, by_namespace
 from devices.queries.reading import Reading
-from devices.queries.teams import TEAMS, Team
+from devices.queries.teams import TEAMS, Team, team_names
 from devices.queries.usage_history import Period
 from frontend import usage_chart
 from frontend.middleware import ViewerRequest
-from frontend.tables import FilterForm, page_of, paginate
+from frontend.tables import FilterForm, page_of, paginate, refused_filters
 from frontend.views.base import InventoryPage, ListPage
 
 PERIODS = {"": timedelta(days=1), "week": timedelta(days=7), "month": timedelta(days=30)}
 MAX_GUARDS = 20
+TIME = {"placeholder": "YYYY-MM-DD hh:mm"}
 
 
 class Teams(ListPage):
@@ -28,7 +30,6 @@ class Teams(ListPage):
     parts = {"table": "teams/_table.html"}
     topics = ["teams"]
     listing = TEAMS
-    columns = {"name": "name", "parent": "parent__name"}
     offered = ("q", "namespace")
 
     def get_context(self) -> dict[str, Any]:
@@ -65,6 +66,7 @@ class TeamPage(InventoryPage):
 
     def _pods(self, team: Team) -> dict[str, Any]:
         params = self.request.GET.dict() | {"team": team.name}
+        params.pop("sort", None)
         return {"page": page_of(self.request, CHARGES, params=params)}
 
     def _history(self, team: Team) -> dict[str, Any]:
@@ -87,14 +89,22 @@ class TeamPage(InventoryPage):
 
 class HourFilters(FilterForm):
     team = forms.CharField()
-    since = forms.CharField(widget=forms.DateInput({"type": "date"}))
-    until = forms.CharField(widget=forms.DateInput({"type": "date"}), label="Before")
+    cluster = forms.CharField()
+    since = forms.CharField(widget=forms.TextInput(TIME))
+    until = forms.CharField(widget=forms.TextInput(TIME), label="Before")
 
 
 def device_hours(request: ViewerRequest) -> HttpResponse:
+    try:
+        rows = usage_history.device_hours(request.viewer, request.GET)
+    except (Invalid, NotFound) as error:
+        refusal = error if isinstance(error, Invalid) else Invalid(fields={"team": error.detail})
+        return refused_filters(request, "teams/hours.html", HourFilters(request.GET), refusal)
     context = {
+        "teams": set(team_names(request.viewer)),
+        "marked": any(row.gaps or row.uncertain_hours for row in rows),
         "form": HourFilters(request.GET),
         "period": usage_history.period_in(request.GET),
-        "page": paginate(request, usage_history.device_hours(request.viewer, request.GET)),
+        "page": paginate(request, rows),
     }
     return render(request, "teams/hours.html", context)

@@ -30,6 +30,13 @@ PASTS = {  # by UUID, the sample of so many minutes ago
     "GPU-free": lambda ago: 0,
     "GPU-shared": lambda ago: 1,
 }
+VIDEO = [  # GPUs that compute nothing
+    ("GPU-encodes", "ENC", lambda ago: 40),
+    ("GPU-decodes", "DEC", lambda ago: 2),
+    ("GPU-encoded", "ENC", lambda ago: 40 if ago > 20 else 0),
+    ("GPU-rests", "ENC", lambda ago: 0),
+    ("GPU-no-encoder", "ENC", lambda ago: 2**63 - 16),
+]
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +50,9 @@ def real(tmp_path_factory):
     lines += series(ACTIVE, gpu("GPU-split", GPU_I_ID="7", **instance), lambda ago: 0.42)
     lines += series(ACTIVE, gpu("GPU-split", GPU_I_ID="8", pod="mig", **instance), lambda ago: 0)
     lines += series(UTIL, gpu("GPU-elsewhere", cluster="far"), lambda ago: 0)
+    for uuid, engine, past in VIDEO:
+        lines += series(UTIL, gpu(uuid), lambda ago: 0)
+        lines += series(f"DCGM_FI_DEV_{engine}_UTIL", gpu(uuid), past)
     with run_prometheus(tmp_path_factory.mktemp("prometheus"), lines) as settings:
         yield settings | {"labels": OURS}
 
@@ -231,3 +241,15 @@ def test_the_demo_has_idle_gpus_and_an_estimated_node(api):
         demo.Play(cluster, Observer(leases.take(cluster.pk)))
     assert sorted(idle(api).values()) == pytest.approx([3, 7, 19], abs=0.25)
     assert [node["name"] for node in api.results("nodes/") if node["estimated"]] == ["v100-1"]
+
+
+def test_a_gpu_that_works_on_video_is_not_idle(fleet, api, real):
+    names = [name for name, *_ in VIDEO]
+    fleet.add_node("gpu-a", {GPU: dict.fromkeys(names, 0)})
+    for name in names:
+        hold(fleet, name, name)
+
+    assert not read(api, real)
+
+    assert set(idle(api)) == {"GPU-rests", "GPU-no-encoder"}
+    assert [usage(api)[name]["percent"] for name in names] == [40, 2, 0, 0, 0]

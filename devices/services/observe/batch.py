@@ -21,6 +21,8 @@ class Batch:
     changed: defaultdict[Kind, list[Any]] = field(default_factory=lambda: defaultdict(list))
     removed: defaultdict[Kind, list[Any]] = field(default_factory=lambda: defaultdict(list))
     listed: set[Kind] = field(default_factory=set)  # whose list ended in this batch
+    # For sources that are catching up after a break, when they were last heard before it.
+    unseen_since: dict[Kind, datetime] = field(default_factory=dict)
     # Rebuilt from current state, by name and by id; None if gone. In a first sync they come later
     # than their objects.
     nodes: dict[str, NodeFacts | None] = field(default_factory=dict)

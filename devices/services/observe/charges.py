@@ -1,5 +1,7 @@
 """Charges follow the pods and the ResourceClaims."""
 
+from msgspec.structs import replace
+
 from devices.inventory.demand import claim_demand, pod_demand
 from devices.inventory.events import Kind
 from devices.services.observe.batch import Batch
@@ -15,13 +17,16 @@ def follow(batch: Batch) -> None:
     names = {each.metadata.namespace for each in touched}
     owned = charges.owners_of(batch.cluster.pk, names)
     demands = [
-        pod_demand(pod, deleted=deleted)
+        replace(pod_demand(pod, deleted=deleted), unseen_since=batch.unseen_since.get(Kind.PODS))
         for pods, deleted in ((batch.pods, False), (batch.removed_pods, True))
         for pod in pods
         if pod.metadata.namespace in owned
     ]
     demands += [
-        claim_demand(claim, deleted=deleted)
+        replace(
+            claim_demand(claim, deleted=deleted),
+            unseen_since=batch.unseen_since.get(Kind.RESOURCE_CLAIMS),
+        )
         for own, deleted in ((claims, False), (removed_claims, True))
         for claim in own
         if claim.metadata.namespace in owned

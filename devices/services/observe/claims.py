@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from devices import topology
 from devices.chunks import chunks
+from devices.inventory.demand import stopped_by_deletion
 from devices.inventory.events import Kind
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
@@ -82,7 +83,8 @@ def _ending(pod: Pod, *, replaced: bool) -> tuple[Termination, str]:
         return Termination.NODE_REMOVED, why or NODE_GONE
     if replaced:
         return Termination.REPLACED, "Another pod has taken its name."
-    plainly = f"The pod {status.phase.lower() if pod.finished else 'was deleted'}."
+    by_itself = pod.finished and not stopped_by_deletion(pod)
+    plainly = f"The pod {status.phase.lower() if by_itself else 'was deleted'}."
     return Termination.STOPPED, why or plainly
 
 

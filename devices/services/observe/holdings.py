@@ -22,24 +22,51 @@ IDENTITY = ("place", "slot", "node", "namespace", "pod", "container")
 NOBODY = dict.fromkeys(("namespace", "pod", "pod_uid", "container"), "")
 BLANK = dict.fromkeys((*IDENTITY, "pod_uid", "slot_id", "device", "resource", "cpus"), "")
 
+PodName = tuple[str, str, str]  # its node, namespace and name
+
 
 def follow(batch: Batch) -> None:
+    departed = _departed(batch)
     places: dict[str, Iterable[Row]] = {
-        device_id: _of_device(device_id, device) if device else ()
+        device_id: _of_device(device_id, device, departed) if device else ()
         for device_id, device in batch.devices.items()
     }
     for name, facts in batch.nodes.items():
-        places[stable_id(batch.cluster.name, Kind.NODES, name)] = _of_cpus(facts) if facts else ()
+        place = stable_id(batch.cluster.name, Kind.NODES, name)
+        places[place] = _of_cpus(facts, departed) if facts else ()
     for ids in chunks(places):
         _settle(batch, ids, [row | {"place": place} for place in ids for row in places[place]])
     if batch.nodes:
         _note_silences(batch)
 
 
-def _of_device(device_id: str, device: Device) -> Iterator[Row]:
+def _departed(batch: Batch) -> set[PodName]:
+    """The pods whose holdings have ended, though a node's last report still lists them.
+
+    A deleted pod first finishes, then leaves the API server, and only then leaves the report.
+    """
+    slots = (slot for device in batch.devices.values() if device for slot in device.slots)
+    unknown = {s.pod for slot in slots for s in slot.sightings if s.pod and not s.pod_uid}
+    for facts in filter(None, batch.nodes.values()):
+        unknown |= {e.name for e in facts.occupancy.admitted if e.grants and not e.pod}
+    ended: set[PodName] = set()
+    lasting: set[PodName] = set()
+    for names in chunks(unknown):
+        rows = Holding.objects.filter(cluster=batch.cluster, pod__in=names).exclude(pod_uid="")
+        for node, namespace, pod, until in rows.values_list("node", "namespace", "pod", "until"):
+            (ended if until else lasting).add((node, namespace, pod))
+    return ended - lasting
+
+
+def _of_device(device_id: str, device: Device, departed: set[PodName]) -> Iterator[Row]:
     for slot in device.slots:
-        explained = {seen.node for seen in slot.sightings if seen.witness != Witness.AKRI}
-        for seen in slot.sightings:
+        sightings = [
+            seen
+            for seen in slot.sightings
+            if seen.pod_uid or (seen.node, seen.namespace, seen.pod) not in departed
+        ]
+        explained = {seen.node for seen in sightings if seen.witness != Witness.AKRI}
+        for seen in sightings:
             if seen.witness != Witness.AKRI or seen.node not in explained:
                 yield {
                     "slot_id": stable_id(device_id, slot.name),
@@ -51,8 +78,10 @@ def _of_device(device_id: str, device: Device) -> Iterator[Row]:
                 }
 
 
-def _of_cpus(facts: NodeFacts) -> Iterator[Row]:
+def _of_cpus(facts: NodeFacts, departed: set[PodName]) -> Iterator[Row]:
     for entry in facts.occupancy.admitted:
+        if not entry.pod and (facts.name, entry.namespace, entry.name) in departed:
+            continue
         for grant in entry.grants:
             if grant.cpu_ids and grant.container not in entry.exited:
                 cpus = sorted(grant.cpu_ids)

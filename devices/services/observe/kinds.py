@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 from msgspec.structs import replace
 
 from devices.inventory import akri, dra, objects, report, zones
+from devices.inventory.demand import EXTENDED_CLAIM_ANNOTATION
 from devices.inventory.events import Kind
 from devices.inventory.objects import Metadata
 from devices.inventory.quantity import amounts, is_extended
@@ -32,7 +33,7 @@ Dependent = tuple[Kind, str]  # a node by its name, or another projected object 
 
 MAX_STATUS = 200  # characters of a phase or reason; PostgreSQL limits the size of an index entry
 OUR_ANNOTATIONS = "slotboard.dev/"
-KEPT_ANNOTATIONS = (objects.MIRROR_OF, dra.POD_CLAIM_NAME)
+KEPT_ANNOTATIONS = (objects.MIRROR_OF, dra.POD_CLAIM_NAME, EXTENDED_CLAIM_ANNOTATION)
 POD_CONDITIONS = ("PodScheduled", "DisruptionTarget", "Ready", "ContainersReady")
 
 
@@ -79,7 +80,10 @@ def _slim(whole: Any) -> Any:
 def _slim_pod(pod: objects.Pod) -> objects.Pod:
     conditions = tuple(each for each in pod.status.conditions if each.type in POD_CONDITIONS)
     status = replace(pod.status, conditions=conditions)
-    return objects.Pod(_slim_metadata(pod.metadata), pod.spec, status)
+    if not pod.finished:  # Only its end is read from these, and each restart would change them.
+        status = replace(status, init_container_statuses=(), container_statuses=())
+    spec = replace(pod.spec, volumes=tuple(each for each in pod.spec.volumes if each.persistent))
+    return objects.Pod(_slim_metadata(pod.metadata), spec, status)
 
 
 def _node_columns(node: objects.Node) -> Row:

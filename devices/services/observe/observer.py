@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
@@ -17,6 +18,8 @@ from devices.services.observe.kinds import TABLES
 from devices.services.observe.store import Store
 
 STARTING = (SourceState.PENDING, SourceState.LISTING)
+BREAK = timedelta(seconds=20)  # A live source is heard from about every ten seconds.
+CATCHING_UP = timedelta(seconds=10)  # for a resumed watch to bring all that it missed
 _COLUMNS = [field.attname for field in Source._meta.concrete_fields]
 
 
@@ -29,6 +32,7 @@ class Observer:
         self._stores = {kind: Store(self._cluster, kind) for kind in Kind}
         # Stored whole, but not yet reflected in every derived row.
         self._unannounced = {k for k, s in self._sources.items() if s.cursor and not s.listed_at}
+        self._breaks: dict[Kind, tuple[datetime, datetime]] = {}  # each source's latest
         self.busy = False
         self.promises = 0  # on how many nodes the extender wrote between the last two batches
 
@@ -74,6 +78,7 @@ class Observer:
 
     def _apply_source(self, batch: Batch, source: Source, events: Sequence[Event]) -> None:
         kind, was = Kind(source.kind), (source.state, source.detail, source.is_current(batch.now))
+        self._note_break(batch, source, events)
         changes: list[Changed] = []
         for event in events:
             if isinstance(event, Changed):
@@ -92,6 +97,21 @@ class Observer:
             batch.topics.add(feed.EVERYTHING)
         elif was[:2] != (source.state, source.detail):
             batch.topics.add("sources")
+
+    def _note_break(self, batch: Batch, source: Source, events: Sequence[Event]) -> None:
+        """Say in the batch if these events may have happened some time ago."""
+        kind, heard_at = Kind(source.kind), source.heard_at or source.listed_at
+        if heard_at is None:
+            return
+        since, until = self._breaks.get(kind, (heard_at, None))
+        listing = source.state == SourceState.LISTING
+        if until and not listing and batch.now - until > CATCHING_UP:
+            since, until = heard_at, None
+        relisted = listing or any(isinstance(event, Listed) for event in events)
+        if relisted or source.failed or batch.now - heard_at > BREAK:
+            until = batch.now
+        if until:
+            self._breaks[kind], batch.unseen_since[kind] = (since, until), since
 
     def _apply_changes(self, batch: Batch, source: Source, changes: list[Changed]) -> None:
         if not changes:

@@ -11,13 +11,13 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from devices.inventory.demand import Demand
-from devices.models import Charge, ChargeState, Denial, Mode, NamespaceOwner
+from devices.models import Charge, ChargeState, Cluster, Denial, Mode, NamespaceOwner
 from devices.queries.quota import worded
-from devices.queries.usage import Meter, counted, owner_of
+from devices.queries.usage import Meter, charged_twice, counted, owner_of, told_apart
 from devices.services.quota import charges
 from devices.services.quota.claiming import claim
 from quotas import claims
-from quotas.family import Standing
+from quotas.family import Amounts, Standing
 from quotas.limits import MAX_RESOURCES
 from quotas.models import Consumer
 from quotas.prepared import prepared
@@ -42,29 +42,56 @@ def review(
         why = f"Quota cannot be checked for more than {MAX_RESOURCES} different resources."
         return Decision(allowed=owner.team.mode == Mode.WARN, message=why)
     try:
-        exceeded = _check(owner, demand, dry_run)
+        decision = _decide(owner, demand, dry_run)
     except Consumer.DoesNotExist:
         return Decision()
-    decision = Decision(
-        allowed=not exceeded or owner.team.mode == Mode.WARN,
-        message=f"Quota exceeded: {worded(exceeded)}." if exceeded else "",
-    )
     if controller and not dry_run:
         _tally(owner, controller, decision)
     return decision
 
 
-def _check(owner: NamespaceOwner, demand: Demand, dry_run: bool) -> list[Standing]:
+def _decide(owner: NamespaceOwner, demand: Demand, dry_run: bool) -> Decision:
+    exceeded = _check(owner, demand, dry_run, Meter())
+    if not exceeded:
+        return Decision()
+    if owner.team.mode == Mode.WARN:
+        return Decision(message=f"Quota exceeded: {worded(exceeded)}.")
+    # Nothing tells us when a paused cluster's pods end, so they are no ground for a refusal.
+    paused = dict(Cluster.objects.filter(paused=True).values_list("pk", "name"))
+    certain = _check(owner, demand, dry_run, Meter(without=paused)) if paused else exceeded
+    if certain:
+        return Decision(allowed=False, message=f"Quota exceeded: {worded(certain)}.")
+    why = "Quota was not enforced, because pods in a paused cluster may have ended."
+    return Decision(message=f"{why} As last seen, {worded(exceeded)}.")
+
+
+def _check(owner: NamespaceOwner, demand: Demand, dry_run: bool, meter: Meter) -> list[Standing]:
     """The limits that it would pass."""
-    team, meter = owner.team, Meter()
-    credit = partial(_credit, owner, demand, meter)
+    team, request, twice = owner.team, demand.due, _charged_to_its_pod(owner, demand)
+    for overlap in twice:
+        request = told_apart(request, *overlap)
+
+    def credit() -> Amounts:
+        amounts: Amounts = _credit(owner, demand, meter)
+        for overlap in twice:
+            amounts = told_apart(amounts, *overlap)
+        return amounts
+
     if dry_run:
-        every = claims.preview(
-            team, demand.due, count=meter.count, credit=credit, covers=meter.covers
-        )
+        every = claims.preview(team, request, count=meter.count, credit=credit, covers=meter.covers)
         return [standing for standing in every if standing.exceeded]
     charge = partial(_charge, owner, demand)
-    return claim(team, demand.due, meter, charge, credit=credit, force=team.mode == Mode.WARN)
+    return claim(team, request, meter, charge, credit=credit, force=team.mode == Mode.WARN)
+
+
+def _charged_to_its_pod(owner: NamespaceOwner, demand: Demand) -> list[tuple[str, str, int]]:
+    """For the claim that the scheduler makes for a pod's extended resources."""
+    if not demand.for_pod:
+        return []
+    now = timezone.now()
+    new = [charges.opened(owner, demand, name, ChargeState.ADMITTED, now) for name in demand.due]
+    twice = charged_twice([owner.team_id], new)
+    return [(each.resource, name, count) for each, name, count in twice if each.key == new[0].key]
 
 
 def _credit(owner: NamespaceOwner, demand: Demand, meter: Meter) -> Counter[str]:

@@ -3,20 +3,30 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from devices.chunks import chunks
 from devices.inventory.demand import Demand, Ending, claim_demand, pod_demand
-from devices.models import Charge, ChargeState, NamespaceOwner, Reservation, ResourceClaim, Workload
+from devices.models import (
+    Charge,
+    ChargeState,
+    NamespaceOwner,
+    Reservation,
+    ResourceClaim,
+    Source,
+    Workload,
+)
 from devices.queries.listing import grouped
 from devices.queries.usage import Meter
+from devices.queries.usage_history import CHARGED_AS
 from quotas import claims
 from quotas.prepared import prepared
 
 TOPIC = "teams"
+SKEW = timedelta(minutes=10)  # between a node's clock and ours
 
 
 def key_of(cluster_id: int, uid: str) -> str:
@@ -38,14 +48,20 @@ def opened(
         namespace=demand.namespace,
         name=demand.name,
         draws_on=demand.draws_on,
+        for_pod=demand.for_pod and key_of(owner.cluster_id, demand.for_pod),
+        via_claim=demand.via_claim,
         opened_at=now,
     )
 
 
-def close(charges: QuerySet[Charge], ending: Ending, at: datetime) -> int:
+def close(
+    charges: QuerySet[Charge], ending: Ending, at: datetime, unseen_since: datetime | None = None
+) -> int:
     """The one way in which quota is given back. Closing twice changes nothing."""
     never_held = {"held_since": None} if ending == Ending.REFUSED else {}
-    return charges.filter(closed_at=None).update(closed_at=at, reason=ending, **never_held)
+    return charges.filter(closed_at=None).update(
+        closed_at=at, reason=ending, unseen_since=unseen_since, **never_held
+    )
 
 
 def settle(cluster_id: int, demands: Iterable[Demand], now: datetime) -> set[str]:
@@ -57,10 +73,11 @@ def settle(cluster_id: int, demands: Iterable[Demand], now: datetime) -> set[str
     owners = owners_of(cluster_id, {demand.namespace for demand in latest.values()})
     # Without amounts it can still have charges: a resize may have unpinned its CPUs.
     charged = _open_charges([key for key, each in latest.items() if each.namespace in owners])
+    missed = _missed({key: each for key, each in latest.items() if key not in charged})
     latest = {
         key: demand
         for key, demand in latest.items()
-        if key in charged or (demand.due and demand.namespace in owners)
+        if key in charged or ((demand.due or key in missed) and demand.namespace in owners)
     }
     if not latest:
         return set()
@@ -71,8 +88,25 @@ def settle(cluster_id: int, demands: Iterable[Demand], now: datetime) -> set[str
     changes = _Changes(now)
     for key, demand in latest.items():
         if owner := owners.get(demand.namespace):
-            changes.compare(owner, demand, charged.get(key, []))
+            if key in missed and key not in charged:
+                changes.add_ended(owner, demand)
+            else:
+                changes.compare(owner, demand, charged.get(key, []))
     return changes.write()
+
+
+def _missed(uncharged: dict[str, Demand]) -> set[str]:
+    """The keys of the pods that ran from start to end during a break in sync."""
+    starts = {
+        key: each.held_since
+        for key, each in uncharged.items()
+        if each.held and each.amounts and each.ending in (Ending.FINISHED, Ending.DELETED)
+        if each.unseen_since and each.held_since and each.held_since > each.unseen_since - SKEW
+    }
+    if not starts:
+        return set()
+    lately = Charge.objects.filter(closed_at__gte=min(starts.values()) - SKEW)
+    return starts.keys() - set(lately.values_list("key", flat=True))
 
 
 def recount(cluster_id: int, namespaces: Collection[str], now: datetime) -> None:
@@ -95,6 +129,9 @@ def forget_cluster(cluster_id: int) -> None:
 def give_up(charges: QuerySet[Charge], now: datetime) -> None:
     """Close the charges of namespaces that their team no longer owns."""
     drawing = list(charges.filter(closed_at=None).exclude(draws_on=""))
+    for source in Source.objects.filter(Source.lapsed(now), kind__in=CHARGED_AS):
+        unseen = charges.filter(cluster=source.cluster_id, kind=CHARGED_AS[source.kind])
+        close(unseen, Ending.CHANGED, now, source.heard_at or source.listed_at)
     close(charges, Ending.CHANGED, now)
     redraw(drawing)
 
@@ -140,7 +177,7 @@ class _Changes:
     now: datetime
     new: list[Charge] = field(default_factory=list)
     moved: list[Charge] = field(default_factory=list)  # to another state
-    ended: list[tuple[Charge, Ending, datetime]] = field(default_factory=list)
+    ended: list[tuple[Charge, Ending, datetime, datetime | None]] = field(default_factory=list)
 
     def compare(self, owner: NamespaceOwner, demand: Demand, charges: list[Charge]) -> None:
         if demand.gated and not demand.ending:
@@ -150,11 +187,15 @@ class _Changes:
         missing = dict(demand.due)
         for charge in charges:
             if (charge.team_id, charge.amount) != (owner.team_id, missing.get(charge.resource)):
-                at = self._between(charge.held_since or charge.opened_at, demand.ended_at)
-                self.ended.append((charge, demand.ending or Ending.CHANGED, at))
+                if since and demand.ending and not charge.held_since:
+                    self._mend_start(charge, demand, since)
+                at, unseen = self._end(charge.held_since or charge.opened_at, demand)
+                self.ended.append((charge, demand.ending or Ending.CHANGED, at, unseen))
                 since = since and at  # What follows it must not count the same hours again.
                 continue
             del missing[charge.resource]
+            if charge.via_claim != demand.via_claim:
+                Charge.objects.filter(pk=charge.pk).update(via_claim=demand.via_claim)
             if charge.state != state:
                 charge.state, charge.held_since = state, since
                 self.moved.append(charge)
@@ -162,9 +203,33 @@ class _Changes:
             self.new.append(opened(owner, demand, resource, state, self.now))
             self.new[-1].held_since = since
 
+    def add_ended(self, owner: NamespaceOwner, demand: Demand) -> None:
+        since = self._between(owner.since, demand.held_since)
+        for resource in demand.amounts:
+            charge = opened(owner, demand, resource, ChargeState.HELD, since)
+            charge.held_since, charge.reason = since, str(demand.ending)
+            charge.closed_at, charge.unseen_since = self._end(since, demand)
+            self.new.append(charge)
+
+    def _mend_start(self, charge: Charge, demand: Demand, since: datetime) -> None:
+        """For a pod that was last seen waiting, and has run and ended since."""
+        if demand.held_since:
+            charge.held_since = since
+            Charge.objects.filter(pk=charge.pk).update(held_since=since)
+
+    def _end(self, earliest: datetime, demand: Demand) -> tuple[datetime, datetime | None]:
+        """When a charge ended and, if that is only when we noticed, the earliest that it could."""
+        stated, unseen = demand.ended_at, demand.unseen_since
+        # A pod that we saw outlive its grace period may have gone on for any time.
+        if not stated and unseen and demand.deleted_at and demand.deleted_at >= unseen:
+            stated = demand.deleted_at
+        return self._between(earliest, stated), None if stated else unseen
+
     def write(self) -> set[str]:
-        for (ending, at), own in grouped(self.ended, lambda each: each[1:]).items():
-            close(Charge.objects.filter(pk__in=[charge.pk for charge, *_ in own]), ending, at)
+        for (ending, at, unseen), own in grouped(self.ended, lambda each: each[1:]).items():
+            close(
+                Charge.objects.filter(pk__in=[charge.pk for charge, *_ in own]), ending, at, unseen
+            )
         for (state, since), same in grouped(self.moved, lambda c: (c.state, c.held_since)).items():
             rows = Charge.objects.filter(pk__in=[charge.pk for charge in same])
             rows.update(state=state, held_since=since)

@@ -3,6 +3,7 @@
 import re
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
@@ -14,6 +15,7 @@ from devices.inventory.demand import Ending
 from devices.models import Charge, ChargeState, Reservation, Role, Team
 from devices.queries.quota import limit_effect, worded
 from devices.queries.usage import Meter
+from devices.services import audit
 from devices.services.quota import charges
 from devices.services.quota.claiming import claim
 from devices.services.quota.names import NAME, check_amounts
@@ -48,7 +50,7 @@ def reserve(
         expires_at=now + timedelta(seconds=ttl_seconds),
     )
     try:
-        exceeded = claim(team, resources, Meter(), partial(_store, reservation))
+        exceeded = claim(team, resources, Meter(), partial(_store, viewer, reservation))
     except Consumer.DoesNotExist:
         raise _unknown(team_name) from None
     except IntegrityError:
@@ -69,7 +71,9 @@ def release(viewer: Viewer, reservation_id: str) -> None:
         return
     _require_operator(viewer, found.team)
     if found.closed_at is None:
-        _end([found], Ending.RELEASED)
+        with transaction.atomic():
+            if _end([found], Ending.RELEASED):
+                audit.record(viewer, "reservation.release", _subject(found), before=_audited(found))
 
 
 def expire() -> None:
@@ -113,7 +117,7 @@ def _require_operator(viewer: Viewer, team: Team) -> None:
         raise Forbidden(f"This needs the operator role in team {team}.")
 
 
-def _store(reservation: Reservation) -> None:
+def _store(viewer: Viewer, reservation: Reservation) -> None:
     its_charges = (
         Charge(
             team_id=reservation.team_id,
@@ -129,6 +133,15 @@ def _store(reservation: Reservation) -> None:
         for resource, amount in reservation.resources.items()
     )
     insert(reservation, *its_charges)
+    audit.record(viewer, "reservation.create", _subject(reservation), after=_audited(reservation))
+
+
+def _subject(reservation: Reservation) -> str:
+    return f"{reservation.team.name}/{reservation.key}"
+
+
+def _audited(reservation: Reservation) -> dict[str, Any]:
+    return {name: getattr(reservation, name) for name in ("id", "resources", "expires_at")}
 
 
 def _repeated(first: Reservation, again: Reservation) -> Reservation:
@@ -143,10 +156,12 @@ def _repeated(first: Reservation, again: Reservation) -> Reservation:
 
 
 @transaction.atomic
-def _end(reservations: list[Reservation], ending: Ending) -> None:
+def _end(reservations: list[Reservation], ending: Ending) -> int:
+    """Returns how many of them were still open."""
     ids, teams = [each.pk for each in reservations], {each.team_id for each in reservations}
     now = timezone.now()
     claims.hold(teams)
-    Reservation.objects.filter(pk__in=ids, closed_at=None).update(closed_at=now)
+    ended = Reservation.objects.filter(pk__in=ids, closed_at=None).update(closed_at=now)
     charges.close(Charge.objects.filter(key__in=ids), ending, now)
     claims.advance(teams)
+    return ended

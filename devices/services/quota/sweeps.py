@@ -10,8 +10,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from devices.inventory.demand import Demand, Ending
-from devices.models import Charge, ChargeState, Reservation, UsageSample
-from devices.services.quota import charges
+from devices.models import Charge, ChargeState, DailyHours, Reservation, UsageSample
+from devices.services.quota import charges, hours
 from quotas import claims
 
 # The API server abandons a create after 34 seconds. Until then, absence proves nothing.
@@ -55,7 +55,8 @@ def resolve(admitted: Iterable[Charge], found: Iterable[Demand]) -> None:
 
 def prune() -> None:
     before = timezone.now() - timedelta(days=settings.HISTORY_DAYS or 0)
-    Charge.objects.filter(closed_at__lt=before).delete()
+    hours.roll_up(before)
+    DailyHours.objects.filter(until__lt=min(before, timezone.now() - hours.KEPT_FOR)).delete()
     Reservation.objects.filter(closed_at__lt=before).delete()
     old = UsageSample.objects.filter(at__lt=before)
     # A sample holds until the next, so the last of the old ones still says something.

@@ -1,19 +1,20 @@
 """Creating, editing and deleting teams."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from devices.access import Viewer, require
+from devices.access import SYSTEM, Viewer, require
 from devices.errors import Conflict, Invalid, NotFound, PreconditionFailed
 from devices.inventory.names import DNS_LABEL
 from devices.models import Cluster, Mode, NamespaceOwner, Role, SyncLease, Team
+from devices.queries import losses
 from devices.queries.listing import grouped
 from devices.services import audit, feed
-from devices.services.quota import charges, survey
+from devices.services.quota import charges, hours, survey
 from devices.services.quota.names import NAME, check_amounts
 from devices.sources.writing import difference
 from quotas import limits
@@ -66,17 +67,33 @@ def update(viewer: Viewer, name: str, version: str | None = None, **changes: Any
 
 @transaction.atomic
 def delete(viewer: Viewer, name: str, version: str | None = None) -> None:
-    """Its reservations, grants and history go with it. Its pods keep running."""
+    """Its reservations and grants go with it. Its device-hours stay, and its pods keep running."""
     require(viewer, Role.ADMINISTRATOR)
     _lock(())
     team = _current(name)
     before = _draft_of(team)
     _require_version(team, version, before, None)
+    lost = [str(loss) for loss in losses.of_team(team)]
+    charges.give_up(team.charges.all(), timezone.now())
+    hours.retire(team.charges.all())
     try:
         limits.delete(team)
     except limits.BadHierarchy as error:
         raise Conflict(str(error), code="has_children") from None
-    _announce(viewer, "delete", before, None)
+    _announce(viewer, "delete", before, None, f"Deleted with it: {'; '.join(lost) or 'nothing'}.")
+
+
+def give_back(cluster: Cluster, owners: Mapping[str, str]) -> None:
+    """Return a cluster's namespaces to the teams, by name, that owned them when it was removed."""
+    _lock([cluster.name])
+    taken = set(NamespaceOwner.objects.filter(cluster=cluster).values_list("name", flat=True))
+    free = grouped(sorted(owners.keys() - taken), owners.__getitem__)
+    for team in Team.objects.filter(name__in=free):
+        before = _draft_of(team)
+        team.version += 1
+        team.save(update_fields=["version"])
+        _own(team, cluster.pk, free[team.name])
+        _announce(SYSTEM, "update", before, _draft_of(team), f"Cluster {cluster} was added again.")
 
 
 def _validate(draft: Draft) -> set[Place]:
@@ -142,9 +159,13 @@ def _store(team: Team, draft: Draft) -> None:
         if other := NamespaceOwner.objects.filter(cluster=cluster_id, name__in=names).first():
             detail = f"{other} already belongs to team {other.team}. Take it from there first."
             raise Conflict(detail, code="namespace_owned")
-        new = (NamespaceOwner(team=team, cluster_id=cluster_id, name=name) for name in names)
-        NamespaceOwner.objects.bulk_create(new)
-        charges.recount(cluster_id, names, timezone.now())
+        _own(team, cluster_id, names)
+
+
+def _own(team: Team, cluster_id: int, names: list[str]) -> None:
+    new = (NamespaceOwner(team=team, cluster_id=cluster_id, name=name) for name in names)
+    NamespaceOwner.objects.bulk_create(new)
+    charges.recount(cluster_id, names, timezone.now())
 
 
 def _parent(draft: Draft) -> Team | None:
@@ -170,9 +191,13 @@ def _draft_of(team: Team) -> Draft:
     return Draft(team.name, parent, namespaces, team.limits, team.mode)
 
 
-def _announce(viewer: Viewer, verb: str, before: Draft | None, after: Draft | None) -> None:
+def _announce(
+    viewer: Viewer, verb: str, before: Draft | None, after: Draft | None, reason: str = ""
+) -> None:
     name = next(draft.name for draft in (before, after) if draft)
-    audit.record(viewer, f"team.{verb}", name, before=_audited(before), after=_audited(after))
+    audit.record(
+        viewer, f"team.{verb}", name, before=_audited(before), after=_audited(after), reason=reason
+    )
     # A team's namespaces and children decide what its members may see.
     feed.publish(None, {"access", *survey.changed_teams(timezone.now())})
 

@@ -49,7 +49,8 @@ def rows(file):
     with closing(sqlite3.connect(file)) as database:
         ours = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%'"
         names = {name for (name,) in database.execute(ours)}
-        return {name: table(name) for name in names - {"django_migrations", "devices_synclease"}}
+        names -= {"django_migrations", "devices_synclease", "devices_installation"}
+        return {name: table(name) for name in names}
 
 
 @pytest.fixture(scope="module")

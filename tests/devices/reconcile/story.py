@@ -207,21 +207,17 @@ class Story:
             return False
         for slot, value in write.after.items():
             users = self.users(slot)
-            row["exposed"] = users if value == "" else set()
-            if users and (value is None or (value not in ("", *users, row["plan"].found))):
+            # A blank is free up to Akri 0.12. Later it only blocks the slot.
+            freed = value is None or (self.old and value == "")
+            if users and (freed or value not in ("", *users, row["plan"].found)):
                 self.violations.append(f"{slot} became {value!r} while {users} used it")
         return True
 
     def finish(self, row, end):
-        plan, usage = row["plan"], self.instance().spec.device_usage
+        plan = row["plan"]
         del self.repairs[plan.keys]
         self.tally[f"{plan.action} {end.outcome}"] += 1
         self.tally["put back"] += "put back" in end.why
-        # A blank is free up to Akri 0.12. Later it only blocks the slot.
-        (slot, *_) = plan.keys
-        exposed = row.get("exposed", set()) & self.users(slot)
-        if self.old and exposed and usage[slot] == "":
-            self.violations.append(f"{slot} was left free while {exposed} used it")
 
     def users(self, slot):
         """The bookings that the pods in a slot should have."""

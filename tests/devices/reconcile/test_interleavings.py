@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from devices.reconcile import repair
+from devices.reconcile import repair, slot_rules
 from tests.devices.reconcile.memory_api import MemoryApi
 from tests.devices.reconcile.story import Story
 from tests.support import akri
@@ -21,18 +21,25 @@ def test_no_repair_frees_a_slot_in_use(old):
         tally += story.tally
 
     met = ["free done", "free refused", "restore done", "put back", "races lost"]
-    assert all(tally[event] for event in [*met, "crashes between steps"]), tally
+    met = ["restore done"] if old else [*met, "crashes between steps"]
+    assert all(tally[event] for event in met), tally
 
 
-@pytest.mark.parametrize("old", [False, True], ids=["0.13", "0.12"])
-def test_the_stories_catch_a_repair_that_does_not_look_again(old, monkeypatch):
+def test_the_stories_catch_a_repair_that_frees_a_live_nodes_slot_on_older_akri(monkeypatch):
+    for module in (repair, slot_rules):
+        monkeypatch.setattr(module, "could_double_book", lambda plan, instance: False)
+
+    assert any(Story(MemoryApi(), seed, old=True).tell(STEPS).violations for seed in SEEDS)
+
+
+def test_the_stories_catch_a_repair_that_does_not_look_again(monkeypatch):
     def blind(plan, progress, evidence, now):
         last = repair._last_write(plan, evidence.instance)
         return repair.Send(last, progress, repair.DONE) if last else repair.DONE
 
     monkeypatch.setattr(repair, "_second_step", blind)
 
-    assert any(Story(MemoryApi(), seed, old=old).tell(STEPS).violations for seed in SEEDS)
+    assert any(Story(MemoryApi(), seed).tell(STEPS).violations for seed in SEEDS)
 
 
 def test_a_real_api_server_tells_the_same_story(control_plane):

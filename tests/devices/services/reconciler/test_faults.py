@@ -280,11 +280,11 @@ def test_repeated_request(rig, resource, found):
 def test_older_akri_is_freed_by_a_blank_and_restored_by_a_replace(old_rig):
     rig = old_rig
     assert rig.wait(LONG) == [], "a blank is healthy here"
-    rig.a.claim(SLOT_0, "0")
+    rig.set_usage(SLOT_0, "deleted-node")
     rig.run("b", SLOT_1)
 
-    assert rig.wait(LONG) == [("leak", SLOT_0), ("unrecorded", SLOT_1)]
-    rig.repair("leak")
+    assert rig.wait(LONG) == [("node_gone", SLOT_0), ("unrecorded", SLOT_1)]
+    rig.repair("node_gone")
     assert rig.repair("unrecorded") == []
     assert rig.usage == {SLOT_0: "", SLOT_1: "b"}
     rig.assert_usable(rig.b, SLOT_0)

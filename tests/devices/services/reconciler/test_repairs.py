@@ -1,5 +1,6 @@
 """When a repair is refused, and what it does when the cluster moves under it."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -116,9 +117,19 @@ def test_a_pod_that_sync_has_yet_to_see_stops_the_first_write(leaky, around_patc
     assert (leaky.carry_on(repair).outcome, sent) == ("refused", [])
 
 
-@pytest.mark.parametrize("which", ["rig", "old_rig"])
-def test_a_slot_reused_just_before_the_patch_is_put_back(request, which, around_patches):
-    rig = leak_in(request.getfixturevalue(which))
+def test_older_akri_is_offered_no_repair_that_could_double_book(old_rig, api):
+    finding = leak_in(old_rig).finding("leak")
+    Cluster.objects.update(auto_repair=True)
+
+    repairs.request_automatic()
+    refusal = api.post(f"findings/{finding.pk}/repair/").json()
+
+    assert (refusal["code"], Repair.objects.count()) == ("no_repair", 0)
+    assert "only Akri's agent can free it" in refusal["detail"]
+
+
+def test_a_slot_reused_just_before_the_patch_is_put_back(leaky, around_patches):
+    rig = leaky
     around_patches(before=lambda n: n == 1 and rig.a.claim(SLOT_0) and rig.run("a", SLOT_0))
 
     repair = rig.carry_on(rig.request("leak"))
@@ -203,11 +214,49 @@ def test_a_stalled_worker_cannot_go_on_after_another_has_taken_over(leaky):
         stalled.wait(repair.progress, "Still here.")
 
 
-def test_turning_writes_off_stops_a_repair_and_leaves_a_finding(leaky, around_patches):
+@pytest.mark.parametrize("switch", [{"allow_writes": False}, {"paused": True}])
+@pytest.mark.parametrize("crash", [False, True])
+def test_turning_writes_off_in_mid_repair_puts_the_booking_back(
+    leaky, around_patches, switch, crash
+):
+    def turn_off(number):
+        Cluster.objects.update(**switch)
+        if crash and number == 1:
+            raise Crash
+
+    repair = leaky.request("leak")
+    around_patches(after=turn_off)
+    with suppress(Crash):
+        leaky.carry_on(repair)
+    leaky.clock.advance(HOLD.total_seconds() + 1)
+
+    assert (leaky.carry_on(repair).outcome, leaky.usage) == ("refused", {SLOT_0: "a"})
+    assert actions() == ["repair.request", "slot.blank", "slot.book", "repair.refused"]
+    assert leaky.a.release(SLOT_0)
+    leaky.assert_usable(leaky.a, SLOT_0)
+
+
+def test_turning_writes_off_finishes_a_repair_that_has_no_booking_to_put_back(rig, around_patches):
+    rig.set_usage(SLOT_0, "C:nonsense")
+    rig.wait(GRACE + 1)
     around_patches(after=lambda _: Cluster.objects.update(allow_writes=False))
 
-    assert leaky.carry_on(leaky.request("leak")).outcome == "failed"
-    assert leaky.wait(11) == [("blocked", SLOT_0)]
+    assert (rig.carry_on(rig.request("malformed")).outcome, rig.usage) == ("done", {})
+
+
+def test_turning_writes_off_before_the_first_patch_sends_none(leaky, around_patches):
+    repair, sent = leaky.request("leak"), around_patches()
+
+    leaky.carry_on(repair, lambda: Cluster.objects.update(allow_writes=False))
+
+    assert (repair.outcome, sent) == ("failed", [])
+
+
+def test_a_cluster_is_not_removed_in_mid_repair(leaky, api):
+    repair = leaky.request("leak")
+    assert api.delete("clusters/lab/").json()["code"] == "running"
+    leaky.carry_on(repair)
+    assert api.delete("clusters/lab/").status_code == 204
 
 
 def test_a_kubeconfig_that_now_leads_elsewhere_gets_no_write(leaky):

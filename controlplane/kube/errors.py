@@ -1,16 +1,20 @@
 """How talking to a cluster can fail. Every message is one line and holds no secret."""
 
+import re
 from http.client import responses
 
 import msgspec
 
 MAX_MESSAGE = 1000
+# An API server that cannot call a webhook that fails closed quotes its whole address.
+_WEBHOOK_SECRET = re.compile(r"(?<=/validate/)[0-9a-f]{64}")
 
 
 class KubeError(Exception):
     """A request failed. `status` is the HTTP status, or 0 if there was no usable answer."""
 
     def __init__(self, message: str, status: int = 0) -> None:
+        message = _WEBHOOK_SECRET.sub("[redacted]", message)
         self.message = " ".join(message[:MAX_MESSAGE].split())
         self.status = status
         super().__init__(self.message)

@@ -110,3 +110,9 @@ def test_page_and_doctor_name_an_old_configuration_until_it_is_applied_again(
     assert told(OLD) == [True, True]
     assert told(printed(folder)) == [False, False]
     assert NamespaceOwner.objects.get().is_guarded(timezone.now())
+
+
+def test_an_api_servers_error_does_not_carry_the_secret_to_a_page(folder):
+    address = printed(folder)
+    error = kube.KubeError(f'failed calling webhook: Post "{address}?timeout=3s": refused', 500)
+    assert f"{OLD}/[redacted]?timeout" in str(error)

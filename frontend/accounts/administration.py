@@ -19,19 +19,19 @@ from frontend.accounts.edit import Edit, already_shown, show_once
 from frontend.accounts.forms import GrantForm, UserForm
 from frontend.live import LivePage
 from frontend.middleware import ViewerRequest
-from frontend.tables import filter_bar, page_of
+from frontend.views.base import ListPage
 
 
-class Users(LivePage):
+class Users(ListPage):
     template_name = "accounts/users.html"
-    fragments = {"users": "accounts/_users.html", "groups": "accounts/_groups.html"}
+    parts = {"users": "accounts/_users.html", "groups": "accounts/_groups.html"}
     topics = ["access"]
+    listing = USERS
+    offered = ("q", "active")
 
     def get_context(self) -> dict[str, Any]:
         require(self.viewer, Role.ADMINISTRATOR)
-        return {
-            "form": filter_bar(self.request, USERS, "q", "active"),
-            "page": page_of(self.request, USERS, {"name": "username", "seen": "last_login"}),
+        return super().get_context() | {
             "grants": list(GRANTS.each(self.viewer, {"to_groups": "true"})),
             "issuer": settings.OIDC_ISSUER,
             "admin_group": settings.OIDC_ADMIN_GROUP,

@@ -35,7 +35,6 @@ class Findings(ListPage):
     parts = {"table": "findings/_list.html"}
     topics = ["findings"]
     listing = FINDINGS
-    columns = {"severity": "severity", "kind": "kind", "subject": "subject", "opened": "opened_at"}
     offered = ("q", "severity", "kind", "acknowledged", "state")
 
     def get_form(self) -> FilterForm:

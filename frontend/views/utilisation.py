@@ -41,7 +41,7 @@ class IdleGpus(ListPage):
     parts = {"idle": "utilisation/_idle.html"}
     topics = [TOPIC, "slots"]
     listing = IDLE_GPUS
-    offered = ("team", "namespace", "hours")
+    offered = ("team", "pod", "device", "hours")
 
     def get_context(self) -> dict[str, Any]:
         context, reading = super().get_context(), Reading(self.viewer)

@@ -76,6 +76,8 @@ def removals(controller: Controller, fields: Fields) -> Fields:
     for path in sorted(controller.ours):
         if path[: len(controller.template)] != controller.template or path[-1] == "name":
             continue
+        if path[-2] == "requests" and (*path[:-2], "limits", path[-1]) in fields:
+            continue
         if path not in fields and path[-3] in ("env", "resourceClaims"):
             gone[(*path[:-1], "$patch")] = "delete"
         elif path not in fields:

@@ -162,7 +162,7 @@ def _warnings(reviewed: Reviewed, fields: Fields, nodes: list[str]) -> Iterator[
     cluster, intent, controller = reviewed.cluster, reviewed.intent, reviewed.controller
     if not nodes:
         yield "At present no node matches the selector and reaches every device."
-    if controller.exported:
+    if controller.exported and not controller.inferred:
         yield (
             "The workload has a patch that was exported earlier. Applying replaces it, so take "
             "that patch out of the workload's source, or export the new one instead."

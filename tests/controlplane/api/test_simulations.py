@@ -76,6 +76,7 @@ def test_fit_honours_selectors_affinity_and_tolerations(api, fleet):
 
 
 def test_a_fit_says_that_it_overlooks_dra_devices_behind_an_extended_resource(api, fleet):
+    fleet.add_node("a", {})
     fleet.put(device_class(extendedResourceName=GPU))
     note = f"DRA devices that serve as {GPU}"
     assert note in simulate(api, "fit", pod=pod("p", gpus=1))["unmodelled"]

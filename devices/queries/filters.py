@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import django_filters
 from django import forms
-from django.db.models import Expression, Q, QuerySet
+from django.db.models import Q, QuerySet, Subquery
 
 from devices.errors import Invalid
 from devices.inventory.events import Kind
@@ -85,7 +85,7 @@ class Filters(django_filters.FilterSet):
         rows: QuerySet = self.qs
         return rows
 
-    def sort_key(self, name: str) -> str | Expression:
+    def sort_key(self, name: str) -> str | Subquery:
         return self.sorts[name]
 
     def _tidied(self, params: Mapping[str, Any]) -> dict[str, Any]:

@@ -109,7 +109,12 @@ class Listing(Generic[R]):
         key = filters.sort_key(name)
         if self.order[0] == f"-{key}":
             return rows if descending else rows.reverse()
-        rows = rows.order_by(key, *self.order)
+        # PostgreSQL uses no index for an order that places nulls, so only computed columns do.
+        if isinstance(key, str):
+            rows = rows.order_by(key, *self.order)
+        else:
+            placed = key.asc(nulls_first=True) if descending else key.asc(nulls_last=True)
+            rows = rows.order_by(placed, *self.order)
         return rows.reverse() if descending else rows
 
     def record(self, reading: Reading, key: str) -> Any:

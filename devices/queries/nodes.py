@@ -4,8 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from operator import attrgetter
 
-from django.db.models import Exists, Expression, F, OuterRef, Q, QuerySet, Subquery, Sum
-from django.db.models.functions import Coalesce
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
 
 from devices import models
 from devices.inventory.events import Kind
@@ -86,7 +85,7 @@ class NodeFilters(ClusterFilters):
         return rows.filter(Exists(_resources().filter(resource=resource)))
 
     def with_stranded(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
-        return whether(rows, wanted, Exists(self._stranded()))
+        return whether(rows, wanted, Exists(self._judged().filter(stranded__gt=0)))
 
     def with_unhealthy(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
         # An Akri slot that another node holds is offered as unhealthy.
@@ -101,14 +100,14 @@ class NodeFilters(ClusterFilters):
             else _resources().exclude(resource=PINNED_CPUS)
         )
 
-    def _stranded(self) -> QuerySet[models.NodeResource]:
-        return self._counted().filter(stranded__gt=0).exclude(self.reading.out_of_reach())
+    def _judged(self) -> QuerySet[models.NodeResource]:
+        return self._counted().exclude(self.reading.out_of_reach())
 
-    def sort_key(self, name: str) -> str | Expression:
+    def sort_key(self, name: str) -> str | Subquery:
         if name != "stranded":
             return super().sort_key(name)
-        sums = self._stranded().values("node").annotate(sum=Sum("stranded")).order_by()
-        return Coalesce(Subquery(sums.values("sum")), 0)
+        sums = self._judged().values("node").annotate(sum=Sum("stranded")).order_by()
+        return Subquery(sums.values("sum"))
 
     def with_misaligned(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
         split = models.Assignment.objects.filter(misaligned=True).values("node")

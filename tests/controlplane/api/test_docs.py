@@ -34,6 +34,10 @@ def add_gpus(fleet):
     render = pod("render", gpus=3, limits={"cpu": 2, "memory": "1Gi"})
     fleet.run(render, "gpu-b", devices={GPU: ["gpu-0", "gpu-1", "gpu-2"]}, cpus=[1, 2])
 
+    fleet.add_node("gpu-c")
+    for n in (0, 2):
+        fleet.run(pod(f"serve-{n}", gpus=1), "gpu-c", devices={GPU: [f"gpu-{n}"]})
+
     now = timezone.now().isoformat()
     refusal = {"phase": "Failed", "reason": "TopologyAffinityError", "startTime": now}
     fleet.put(pod("tune", namespace="vision", gpus=3, node="gpu-a") | {"status": refusal})

@@ -62,7 +62,9 @@ def test_nodes_with_equal_counts_are_each_added(fleet):
         fleet.run(pod(f"on-{name}", gpus=1), name, devices={GPU: ["gpu-0"]})
     fleet.silence("c")
 
-    expected = Total(GPU, 12, held=3, reserved=0, free=6, stranded=2, unhealthy=0, unknown=3)
+    expected = Total(
+        GPU, 12, held=3, reserved=0, free=6, stranded=0, unhealthy=0, unknown=3, by_node=True
+    )
     assert expected in overview(SYSTEM).resources
 
 

@@ -1,5 +1,7 @@
 """What must hold on all of the inventory's pages."""
 
+import re
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -101,7 +103,9 @@ def test_only_a_demo_is_labelled_as_one(busy, admin, client):
 
 def test_every_api_call_that_a_page_offers_works(busy, admin, api):
     for url in every_page():
-        address = words(read(admin, url).select_one("#api-call code")).split()[-1].strip("'")
+        address = re.search(r"http://[^\s']+", read(admin, url).select_one("#api-call code").text)[
+            0
+        ]
         assert api.get(address.partition("/api/v1/")[2]).status_code == 200, address
 
 
@@ -117,10 +121,10 @@ def test_every_link_leads_somewhere(busy, admin):
 @pytest.mark.parametrize(
     ("query", "status"),
     [
-        ("page=0&sort=nonsense&view=nonsense", 200),
+        ("page=0&view=nonsense", 200),
         (f"page={'9' * 5000}", 200),
         ("page=99999999999999999999", 200),
-        ("page=-1&sort=--name&tab=x", 200),
+        ("page=-1", 200),
         (f"cluster={'x' * 600}", 400),
         ("q=%00", 400),
     ],

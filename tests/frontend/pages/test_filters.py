@@ -62,10 +62,14 @@ def test_a_bad_value_gets_a_message_beside_its_field(fleet, admin, address, fiel
     assert not page.select("main tbody tr, #api-call")
 
 
-def test_an_unknown_filter_shows_no_rows(busy, admin):
-    page = read(admin, "/nodes/?label=x", 400)
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [("label=x", "label: There is no such parameter"), ("sort=--name", "Give one of name, policy")],
+)
+def test_an_unknown_filter_or_order_shows_no_rows(busy, admin, query, message):
+    page = read(admin, f"/nodes/?{query}", 400)
 
-    assert "label: There is no such parameter" in words(page.select_one(".filters"))
+    assert message in words(page.select_one(".filters"))
     assert row_names(page) == []
 
 

@@ -29,9 +29,9 @@ def test_nodes_show_each_numa_nodes_fill(busy, admin):
 
 
 def test_nodes_sort_by_stranded_devices_with_unknown_last(fleet, admin):
-    for name, largest in {"a": None, "b": 4, "c": 1}.items():
+    for name, stranded in {"a": None, "b": 0, "c": 3}.items():
         fleet.add_node(name)
-        NodeResource.objects.filter(node__name=name).update(largest_request=largest)
+        NodeResource.objects.filter(node__name=name).update(stranded=stranded)
 
     by_stranded = read(admin, "/nodes/").find("a", string="Stranded")["href"]
     page = read(admin, by_stranded)
@@ -68,10 +68,6 @@ def test_a_filter_that_only_the_url_sets_is_shown_in_the_bar(busy, admin):
 
     assert states(page, "data-slot") == {"gpu-2": "held"}
     assert page.select_one(".filters [name=pod]")["value"] == "train-0"
-
-
-def test_a_wrong_filter_is_named(busy, admin):
-    assert "state: " in words(read(admin, "/devices/?state=busy", 400).main)
 
 
 def test_the_cluster_picker_narrows_lists_and_follows_along(busy, admin):

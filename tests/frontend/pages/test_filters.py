@@ -98,7 +98,7 @@ def test_page_csv_and_command_give_the_same_rows_in_the_same_order(site, fleet, 
 def test_every_pages_command_is_accepted(site, busy, admin):
     token = make_token(make_user("script", Role.ADMINISTRATOR))
     admin.defaults["HTTP_HOST"] = site.url.removeprefix("http://")
-    entries = [link["href"] for link in read(admin, "/?cluster=lab").select(".sidebar nav a")]
+    entries = [link["href"] for link in read(admin, "/?cluster=lab").select(".sidebar a")]
     pages = [read(admin, url) for url in (*entries, "/teams/-/hours/?cluster=lab")]
 
     with_command = [page for page in pages if page.select("#api-call")]

@@ -31,3 +31,7 @@ def start(folder: Path) -> None:
             logger.info("Waiting for `slotboard migrate`.")
         while startup.unapplied_migrations():
             time.sleep(1)
+
+        from devices.services import copies
+
+        copies.notice()

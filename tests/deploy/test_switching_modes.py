@@ -5,12 +5,11 @@ import secrets
 
 import pytest
 
-from tests.controlplane.commands.test_backup import kubeconfig
 from tests.support.control_plane import ControlPlane
 from tests.support.pods import Pod
 from tests.support.polling import eventually
 from tests.support.slotboard import Server
-from tests.support.stand_in import StandIn
+from tests.support.stand_in import StandIn, kubeconfig
 
 from .conftest import NAMESPACE
 
@@ -35,6 +34,7 @@ def test_scaling_out_under_a_new_key_keeps_quotas_and_credentials(helm, postgres
         helm.install(cluster)
         with Server("--no-demo", data_dir=volume) as embedded:
             upload = {"name": "edge", "kubeconfig": json.dumps(kubeconfig(site.url))}
+            upload["allow_writes"] = True
             assert embedded.api.post("clusters/", json=upload).status_code == 201
             assert embedded.api.post("teams/", json={"name": "ml", "limits": limits}).is_success
 
@@ -44,6 +44,7 @@ def test_scaling_out_under_a_new_key_keeps_quotas_and_credentials(helm, postgres
         site.put("/api/v1/nodes", {"metadata": {"name": "joined-since", "uid": "1"}})
         with Server("--no-demo", env=shared) as server:
             assert server.api.get("teams/ml/").json()["limits"] == limits
+            assert server.api.get("clusters/edge/").json()["allow_writes"]  # It is no copy.
             eventually(lambda: server.results("nodes/", name="joined-since"))
             assert server.api.post("teams/", json={"name": "newer"}).is_success
 

@@ -38,4 +38,4 @@ def test_no_trace_stays_in_the_data_folder(tmp_path):
         kept = database.execute("SELECT properties FROM devices_device WHERE source = 'akri'")
         assert json.loads(kept.fetchone()[0]) == HIDDEN
         cursors = dict(database.execute("SELECT kind, cursor FROM devices_source"))
-    assert (cursors["instances"], cursors["pods"]) == ("", "7")
+    assert (cursors["instances"], cursors["leases"]) == ("", "7")

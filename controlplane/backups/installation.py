@@ -5,7 +5,6 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import DEFAULT_DB_ALIAS, connection, transaction
 
@@ -41,10 +40,10 @@ def _copy_to(file: Path) -> None:
             tables.copy_tables(DEFAULT_DB_ALIAS, copy)
 
 
-def load(file: Path, *, replace: bool, restored: bool = False) -> None:
+def load(file: Path, *, replace: bool, moved_from: Path | None = None) -> None:
     """Fill the configured database from a file, which is migrated in place.
 
-    Unless it is `restored`, the file is the data folder's own database, and keeps its switches.
+    Writes are turned off, unless it was `moved_from` the data folder in which it lived.
     """
     with startup.database(), tables.opened(file) as copy:
         tables.refuse_newer(DEFAULT_DB_ALIAS)
@@ -55,7 +54,7 @@ def load(file: Path, *, replace: bool, restored: bool = False) -> None:
             tables.copy_tables(copy, DEFAULT_DB_ALIAS)
             # An epoch that no worker has had: one that still runs must not write to these rows.
             SyncLease.objects.update(epoch=time.time_ns() // 1000, expires_at=None)
-            if restored or copies.was_copied(copies.home_of(settings.DATA_DIR / DATABASE_FILE)):
+            if not (moved_from and copies.came_from(moved_from / DATABASE_FILE)):
                 copies.forbid_writes()
             copies.settle()
 

@@ -34,7 +34,7 @@ def run(options: argparse.Namespace) -> int:
 
         from controlplane.backups import installation
 
-        installation.load(folder / datadir.DATABASE_FILE, replace=options.replace, restored=True)
+        installation.load(folder / datadir.DATABASE_FILE, replace=options.replace)
     if not given:
         _install_key(options.data_dir, key, former)
     print("Restored. Start Slotboard, or restart it.")

@@ -39,7 +39,16 @@ from devices.models.observed import (
     Outdated,
     Workload,
 )
-from devices.models.people import Identity, Membership, Role, RoleGrant, SignInAttempt, Token
+from devices.models.people import (
+    Identity,
+    Membership,
+    Role,
+    RoleGrant,
+    ServerAddress,
+    SignInAttempt,
+    SignInLink,
+    Token,
+)
 from devices.models.reconciler import Repair, Review
 from devices.models.rejections import Explanation, Rejection
 from devices.models.teams import (
@@ -108,9 +117,11 @@ __all__ = [
     "Review",
     "Role",
     "RoleGrant",
+    "ServerAddress",
     "Severity",
     "Sighting",
     "SignInAttempt",
+    "SignInLink",
     "Slot",
     "Source",
     "SyncLease",

@@ -29,7 +29,8 @@ def of_cluster(cluster: models.Cluster) -> list[Loss]:
     labels = models.DeviceLabel.objects.filter(cluster=cluster).exclude(alias="", note="")
     losses = [
         _named(
-            "Teams' namespaces, until it is added again", (f"{o.name} ({o.team})" for o in owned)
+            "Teams' namespaces, until it is added again",
+            (f"{o.name} (team {o.team})" for o in owned),
         ),
         _roles(models.RoleGrant.objects.filter(cluster=cluster)),
         _named("Tokens", (f"{token.name} ({token.user})" for token in tokens)),

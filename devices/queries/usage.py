@@ -66,7 +66,9 @@ def charged_twice(
     pods = [*(each for each in paired if each.via_claim), *waiting.exclude(state=ChargeState.HELD)]
     unspent = {(pod.key, pod.resource): pod for pod in pods}
     classes = DeviceClass.objects.filter(name__in={each.resource for each in of_claims.values()})
-    serves = {(row.cluster_id, row.name): row.parsed.spec.extended_resource_name for row in classes}
+    serves: dict[tuple[int | None, str], str] = {
+        (row.cluster_id, row.name): row.parsed.spec.extended_resource_name for row in classes
+    }
     for charge in of_claims.values():
         rest = charge.amount
         for name in (

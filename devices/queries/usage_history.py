@@ -1,7 +1,7 @@
 """Teams' usage over time, and the device-hours that they have held."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import chain
@@ -126,7 +126,7 @@ def device_hours(viewer: Viewer, params: Params) -> list[DeviceHours]:
     period, parents = period_in(params), dict(Team.objects.values_list("name", "parent__name"))
     wanted = _teams_asked_for(viewer, params.get("team", "").strip(), parents)
     kept = Q() if wanted is None else Q(team__in=wanted)
-    totals: defaultdict[tuple[str, ...], list[float]] = defaultdict(lambda: [0, 0])
+    totals: defaultdict[tuple[str, ...], list[float]] = defaultdict(lambda: [0.0, 0.0])
     for team, organisation, *place, hours, uncertain in chain(
         _charged(period, wanted), _retired(period, kept), _daily(period, kept)
     ):
@@ -152,7 +152,9 @@ def device_hours(viewer: Viewer, params: Params) -> list[DeviceHours]:
     ]
 
 
-def _teams_asked_for(viewer: Viewer, name: str, parents: dict[str, str | None]) -> set[str] | None:
+def _teams_asked_for(
+    viewer: Viewer, name: str, parents: Mapping[str, str | None]
+) -> set[str] | None:
     """None for all. Those who see every team also see the deleted ones. Raises NotFound."""
     seen = None if viewer.can(Role.VIEWER) else set(team_names(viewer))
     if not name:

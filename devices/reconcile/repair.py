@@ -73,10 +73,13 @@ STOPPED = "Writes were turned off, or the cluster was paused."
 
 
 def could_double_book(plan: Plan, instance: Instance) -> bool:
-    """Up to Akri 0.12 a blank is free at once, so there is no time to look for a reuse."""
+    """Up to Akri 0.12 a slot that is taken from a live node is open to another at once.
+
+    That leaves no time to look whether the node has just reused it.
+    """
     booking = booking_in(plan.found)
     reusable = booking is not None and booking.node in plan.witnesses
-    return plan.action == Action.FREE and reusable and not instance.sparse
+    return plan.action in (Action.FREE, Action.REASSIGN) and reusable and not instance.sparse
 
 
 def objection(plan: Plan, evidence: InstanceEvidence) -> Objection | None:
@@ -94,7 +97,10 @@ def objection(plan: Plan, evidence: InstanceEvidence) -> Objection | None:
     if plan.wanted and not using:
         return Objection("changed", "No pod holds the slot any more.")
     if plan.action == Action.RESTORE:
-        return None  # It frees nothing.
+        # It frees nothing, but a pod that has just started elsewhere may have been given the slot.
+        rivals = (node for node in evidence.nodes.values() if node.name not in plan.witnesses)
+        doubts = filter(None, (_doubt(node, evidence) for node in rivals))
+        return next((doubt for doubt in doubts if doubt.code == "unreported"), None)
     booking = booking_in(plan.found)
     if booking and booking.node not in plan.witnesses and evidence.node(booking.node).exists:
         return Objection("changed", f"Node {booking.node} is back.")

@@ -24,9 +24,9 @@ from devices.reconcile.repair import could_double_book
 RECENT = timedelta(seconds=60)  # a refusal older than this is not of a replacement
 MAX_SHOWN = 200  # characters of a value
 OLD_AKRI = (
-    "On Akri 0.12 and older, only Akri's agent can free it without the risk of giving two pods the "
-    "slot. It does so after five minutes in which every pod on {node} has its containers ready: "
-    "mend or delete the pods there that do not, and check the agent's log."
+    "On Akri 0.12 and older, a repair could give two pods the slot, so leave it to Akri's agent. "
+    "That mends it within about five minutes, but only while every pod on {node} has its "
+    "containers ready. Fix or delete the pods there that do not, and check the agent's log."
 )
 
 
@@ -179,13 +179,16 @@ class SlotCase:
             return None
         names = sorted({node.name for node in witnesses})
         wait = "" if ripe else f", once {listing(names)} reported so for the grace period"
+        plan = self._plan(Action.REASSIGN, *names, wanted=user.booking)
+        safe = not could_double_book(plan, self.instance)
+        next_step = f"Free the slot and book it as {user.booking}{wait}."
         return self._fault(
             FaultKind.WRONG_OWNER,
             Level.CRITICAL,
             f"{self.slot} is booked as {self.value}, but {user.pod} on {user.pod.node} uses it.",
-            f"Free the slot and book it as {user.booking}{wait}.",
+            next_step if safe else OLD_AKRI.format(node=user.pod.node),
             colour=SlotState.CONFLICT,
-            plan=self._plan(Action.REASSIGN, *names, wanted=user.booking) if ripe else None,
+            plan=plan if ripe and safe else None,
         )
 
     def _double_use(self) -> Fault | None:

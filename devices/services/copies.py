@@ -15,13 +15,14 @@ COPIED = "This database is a copy, or was restored from a backup."
 @transaction.atomic
 def notice() -> None:
     """Call it at each start, before anything can write to a cluster."""
-    if was_copied(_home()):
+    if Installation.objects.select_for_update().exclude(home=_home()).exists():
         forbid_writes()
     settle()
 
 
-def was_copied(found_at: str) -> bool:
-    return Installation.objects.select_for_update().exclude(home=found_at).exists()
+def came_from(file: Path) -> bool:
+    """Whether these rows were at home in that file, wherever its volume is mounted now."""
+    return not Installation.objects.exclude(home__endswith=_inode(file)).exists()
 
 
 def forbid_writes() -> None:
@@ -38,14 +39,15 @@ def settle() -> None:
     Installation.objects.update_or_create(pk=1, defaults={"home": _home()})
 
 
-def home_of(file: Path) -> str:
-    """Not the host or the device: those change whenever a pod restarts on the same volume."""
-    return f"{file.resolve()}, inode {file.stat().st_ino if file.exists() else 0}"
+def _inode(file: Path) -> str:
+    return f", inode {file.stat().st_ino if file.exists() else 0}"
 
 
 def _home() -> str:
     if connection.vendor == "sqlite":
-        return home_of(Path(connection.settings_dict["NAME"]))
+        # Not the host or the device: those change whenever a pod restarts on the same volume.
+        file = Path(connection.settings_dict["NAME"])
+        return f"{file.resolve()}{_inode(file)}"
     # A standby that takes over keeps both. pg_restore gives the table a new OID.
     with connection.cursor() as cursor:
         query = "SELECT current_database(), %s::regclass::oid"

@@ -35,7 +35,12 @@ def switch(cluster: Cluster, reason: str, **switches: bool) -> None:
         before = {name: getattr(cluster, name) for name in after}
         Cluster.objects.filter(pk=cluster.pk).update(**after)
         cluster.refresh_from_db()
-        change = {"before": before, "after": after}
         audit.record(
-            SYSTEM, "cluster.update", cluster.name, cluster=cluster, reason=reason, **change
+            SYSTEM,
+            "cluster.update",
+            cluster.name,
+            cluster=cluster,
+            reason=reason,
+            before=before,
+            after=after,
         )

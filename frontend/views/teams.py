@@ -89,7 +89,6 @@ class TeamPage(InventoryPage):
 
 class HourFilters(FilterForm):
     team = forms.CharField()
-    cluster = forms.CharField()
     since = forms.CharField(widget=forms.TextInput(TIME))
     until = forms.CharField(widget=forms.TextInput(TIME), label="Before")
 

@@ -61,7 +61,7 @@ def test_edits_need_the_current_etag_which_claims_leave_alone(api):
     assert api.delete("teams/ml/", headers=current).status_code == 412
     assert api.put("teams/ml/", seen.json()).json()["limits"] == {GPU: 2}
     assert api.delete("teams/ml/").status_code == 204
-    log = AuditEntry.objects.order_by("pk")
+    log = AuditEntry.objects.filter(action__startswith="team.").order_by("pk")
     assert [entry.action[5:] for entry in log] == ["create", "update", "update", "delete"]
     assert (log[1].before["limits"], log[1].after["limits"]) == ({GPU: 2}, {GPU: 1})
 
@@ -172,6 +172,6 @@ def test_device_hours_come_as_csv(fleet, api):
 
     (row,) = csv.DictReader(io.StringIO(content))
     assert float(row.pop("hours")) == pytest.approx(3, abs=0.05)
-    assert list(row.values()) == ["vision", "ml", "lab", "vision", GPU]
+    assert list(row.values()) == ["vision", "ml", "lab", "vision", GPU, "0.0", "false"]
     for since in ("yesterday", "0001-01-01", "9999-12-31T23:59-12:00"):
         assert api.get("device-hours/", {"since": since}).status_code == 400

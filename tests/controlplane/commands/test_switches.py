@@ -5,6 +5,7 @@ import sqlite3
 import tarfile
 from contextlib import closing
 
+import psycopg
 import pytest
 import yaml
 
@@ -126,3 +127,19 @@ def test_writes_turned_off_in_the_first_release_stay_off(tmp_path, run):
 
     found = sql(tmp_path, "SELECT writes_forbidden, auto_repair FROM devices_cluster ORDER BY id")
     assert found[:2] == [(1, 0), (0, 0)]
+
+
+def test_a_move_keeps_writes_on_but_not_that_of_a_copy(tmp_path, remote, postgres, run):
+    (tmp_path / "config").write_text(yaml.safe_dump(kubeconfig(remote.url, {"token": "t"})))
+    original = tmp_path / "original"
+    run("migrate", "--kubeconfig", tmp_path / "config", "--allow-writes", "--data-dir", original)
+    shutil.copytree(original, tmp_path / "copied")
+
+    for folder, writes in ((original, True), (tmp_path / "copied", False)):
+        url = postgres.create_database()
+        env = {"SLOTBOARD_DATABASE_URL": url}
+        slotboard("migrate", "--move-from", folder, home=tmp_path, env=env, check=True)
+        with psycopg.connect(url) as database:
+            assert database.execute("SELECT allow_writes FROM devices_cluster").fetchone() == (
+                writes,
+            )

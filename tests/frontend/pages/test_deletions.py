@@ -8,7 +8,6 @@ from playwright.sync_api import expect
 from devices.access import SYSTEM
 from devices.models import Charge, Role, Source
 from devices.services.quota import reservations
-from tests.support.browser import screenshot
 from tests.support.fleet import GPU, Fleet, pod
 from tests.support.site import make_token, make_user
 from tests.support.teams import add_team
@@ -29,14 +28,13 @@ def test_confirmations_list_what_goes_and_the_hours_stay(site, page):
     page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.accept()))
 
     page.goto(f"{site.url}/clusters/lab/manage/")
-    screenshot(page, "remove-cluster")
     page.get_by_role("button", name="Remove cluster").click()
     expect(page.get_by_text("Removed lab.")).to_be_visible()
     page.goto(f"{site.url}/teams/ml/edit/")
     page.get_by_role("button", name="Delete team").click()
     expect(page.get_by_text("Deleted ml.")).to_be_visible()
 
-    assert all(part in asked[0] for part in ("ml (ml)", "Roles: olga (operator)", "Tokens: "))
+    assert all(part in asked[0] for part in ("ml (team ml)", "Roles: olga (operator)", "Tokens: "))
     assert all(part in asked[1] for part in (f"4 {GPU}", "max (viewer)", "reservations: night"))
     page.goto(f"{site.url}/history/")
     expect(page.locator("tbody tr")).to_contain_text("ml/train")

@@ -117,15 +117,20 @@ def test_a_pod_that_sync_has_yet_to_see_stops_the_first_write(leaky, around_patc
     assert (leaky.carry_on(repair).outcome, sent) == ("refused", [])
 
 
-def test_older_akri_is_offered_no_repair_that_could_double_book(old_rig, api):
-    finding = leak_in(old_rig).finding("leak")
+@pytest.mark.parametrize("kind", ["leak", "wrong_owner"])
+def test_older_akri_is_offered_no_repair_that_could_double_book(old_rig, api, kind):
+    old_rig.a.claim(SLOT_0)
+    if kind == "wrong_owner":
+        old_rig.run("b", SLOT_0)
+    old_rig.wait(GRACE + 1)
+    finding = old_rig.finding(kind)
     Cluster.objects.update(auto_repair=True)
 
     repairs.request_automatic()
     refusal = api.post(f"findings/{finding.pk}/repair/").json()
 
     assert (refusal["code"], Repair.objects.count()) == ("no_repair", 0)
-    assert "only Akri's agent can free it" in refusal["detail"]
+    assert "leave it to Akri's agent" in refusal["detail"]
 
 
 def test_a_slot_reused_just_before_the_patch_is_put_back(leaky, around_patches):

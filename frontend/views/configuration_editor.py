@@ -75,10 +75,10 @@ class ConfigurationForm(VersionedForm):
             lists = load_documents(self.cleaned_data["discovery_properties"])
         except Invalid as refusal:
             raise forms.ValidationError(refusal.detail) from None
-        entries = [
-            entry for each in lists for entry in (each if isinstance(each, list) else [None])
-        ]
-        if not all(isinstance(each, dict) for each in entries):
+        entries = [entry for each in lists if isinstance(each, list) for entry in each]
+        if not all(type(each) is list for each in lists) or any(
+            type(e) is not dict for e in entries
+        ):
             raise forms.ValidationError("Give a list, each entry starting with `- name:`.")
         return entries
 

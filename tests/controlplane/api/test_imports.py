@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from devices.models import AuditEntry, Binding, Device, DeviceLabel, Role
 from devices.services.bindings import transfer
+from tests.support import dra
 from tests.support.bindings import BACK, LEFT, RIGHT, body, camera, checked, pod_of
 
 
@@ -55,6 +56,22 @@ def test_a_binding_whose_camera_has_vanished_is_restored_with_its_successor(robo
     assert api.get("bindings/export/").content == text
     robot.put(robot.cameras[LEFT])
     assert checked(api, binding)["state"] == "pending"
+
+
+def test_a_dra_device_that_was_replaced_is_restored_with_its_own_selector(robot, api):
+    robot.put(dra.device_class(), dra.resource_slice("rover", dra.gpus("old")))
+    api.post("bindings/", body({"main": {"device": "gpu-1"}}))
+    robot.put(dra.resource_slice("rover", dra.gpus("new"), generation=2))
+    text = exported_and_forgotten(api)
+
+    load(api, text)
+
+    binding = checked(api, api.results("bindings/")[0])
+    assert binding["state"] == "broken"
+    assert api.get("bindings/export/").content == text
+    Binding.objects.all().delete()
+    load(api, text.replace(b"device.driver ==", b"true || device.driver =="))
+    assert "true ||" not in api.get("bindings/export/").text
 
 
 def test_bindings_are_restored_without_their_workloads_however_many(robot, api, monkeypatch):

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from devices.models import Cluster
+from tests.support import dra
 from tests.support.bindings import BACK, LEFT, RIGHT, rechecked
 from tests.support.fleet import GPU
 
@@ -19,7 +20,7 @@ def limits_of(*cameras):
 
 
 def deliver(stage, how="patch"):
-    patch = yaml.safe_load(stage.api.get(f"{stage.url}patch/").content)
+    patch = next(yaml.safe_load_all(stage.api.get(f"{stage.url}patch/").content))
     if how == "patch":
         stage.cluster.patch(stage.manifest, patch, kind="strategic", fieldManager="kubectl-patch")
     else:  # as Kustomize would: one manager applies the manifest and the patch together
@@ -98,6 +99,25 @@ def test_an_exported_request_for_a_plugins_device_goes_with_its_role(stage, robo
 
     assert stage.limits() == limits_of(LEFT)
     assert "gpu-a" not in str(stage.pod_spec())
+
+
+@pytest.mark.parametrize("then", ["apply", "export"])
+def test_an_exported_claim_goes_with_its_role(stage, robot, then):
+    robot.put(dra.device_class(), dra.resource_slice("rover", dra.gpus("rover")))
+    stage.make()
+    stage.bind({"main": {"device": "gpu-1"}})
+    deliver(stage)
+    assert stage.pod_spec()["resourceClaims"]
+    stage.api.patch(stage.url, {"roles": {"main": {"device": LEFT}}})
+
+    if then == "apply":
+        stage.apply()
+    else:
+        deliver(stage)
+
+    assert stage.pod_spec()["containers"][0]["resources"] == {"limits": limits_of(LEFT)}
+    assert "resourceClaims" not in stage.pod_spec()
+    assert "metadata.name" not in str(stage.pod_spec())
 
 
 @pytest.mark.parametrize("how", ["apply", "edit"])

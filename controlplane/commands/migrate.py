@@ -26,7 +26,9 @@ def run(options: argparse.Namespace) -> int:
     if options.allow_writes and not named:
         raise CommandError("--allow-writes applies to the clusters of --kubeconfig or --context.")
     contexts = clusters.contexts(options) if named else []
-    startup.start_django(options.data_dir)
+    if options.move_from and not options.move_from.is_dir():
+        raise CommandError(f"There is no folder {options.move_from} to move from.")
+    startup.start_django(options.move_from or options.data_dir)
     if options.move_from:
         _move_in(options.move_from)
     startup.migrate()
@@ -51,8 +53,6 @@ def run(options: argparse.Namespace) -> int:
 def _move_in(folder: Path) -> None:
     from controlplane.backups import moving
 
-    if not folder.is_dir():
-        raise CommandError(f"There is no folder {folder} to move from.")
     if moving.is_wanted(folder):
         moving.move(folder, replace=False)
         print(f"Copied the embedded installation in {folder}.")

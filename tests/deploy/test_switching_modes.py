@@ -16,6 +16,11 @@ from .conftest import NAMESPACE
 DEPLOYMENT = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments/slotboard"
 
 
+def data_mount(workload):
+    [container] = workload["spec"]["template"]["spec"]["containers"]
+    return next(each["mountPath"] for each in container["volumeMounts"] if each["name"] == "data")
+
+
 def test_scaling_out_under_a_new_key_keeps_quotas_and_credentials(helm, postgres, tmp_path):
     volume, limits = tmp_path / "volume", {"example.com/gpu": 2}
     shared = {
@@ -26,12 +31,16 @@ def test_scaling_out_under_a_new_key_keeps_quotas_and_credentials(helm, postgres
 
     def migrate():
         [job] = cluster.get(f"/apis/batch/v1/namespaces/{NAMESPACE}/jobs")["items"]
+        # In a cluster both see the volume at one path. Here the embedded server ran in no sandbox.
+        assert data_mount(job) == embedded_mount
+        job = json.loads(json.dumps(job).replace(embedded_mount, str(volume)))
         with Pod(cluster, job, host={"slotboard": volume}) as pod:
             eventually(lambda: pod.process.returncode is not None, timeout=240)
             assert pod.process.returncode == 0, pod.log
 
     with ControlPlane() as cluster, StandIn() as site:
         helm.install(cluster)
+        embedded_mount = data_mount(cluster.get(DEPLOYMENT))
         with Server("--no-demo", data_dir=volume) as embedded:
             upload = {"name": "edge", "kubeconfig": json.dumps(kubeconfig(site.url))}
             upload["allow_writes"] = True

@@ -25,7 +25,7 @@ def move(folder: Path, *, replace: bool) -> None:
             )
         if former_key := datadir.stored_key(folder):
             _reseal(copy, former_key)
-        installation.load(copy, replace=replace)
+        installation.load(copy, replace=replace, moved_from=folder)
 
 
 def is_wanted(folder: Path) -> bool:

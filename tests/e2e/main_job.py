@@ -62,6 +62,11 @@ def watch_a_pod_come_and_go(lab, server, page):
         agree(watch, all_free)
     assert page.evaluate("window.notReloaded")
 
+    eventually(lambda: not lab.exists(pod) and not server.results("pods/", q="trainer"))
+    assert len(server.results("holdings/", pod="trainer", resource=GPU)) == 1
+    (claim,) = server.results("claims/", pod="trainer")
+    assert "The pod was deleted." in server.api.get(f"claims/{claim['id']}/").text
+
 
 def _kubelets_choice(node, uid):
     """Read from its own files, not through anything of Slotboard's."""

@@ -91,7 +91,6 @@ def paginate(
 def page_of(
     request: ViewerRequest,
     listing: Listing,
-    columns: object = None,
     *,
     params: Params | None = None,
     size: int = PAGE_SIZE,

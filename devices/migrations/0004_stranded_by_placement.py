@@ -6,20 +6,10 @@ from django.db import migrations, models
 
 
 def read_again(apps: Any, schema_editor: Any) -> None:
-    Node, Outdated, Source = (
-        apps.get_model("devices", name) for name in ("Node", "Outdated", "Source")
-    )
     database = schema_editor.connection.alias
-    nodes = Node.objects.using(database).values_list("id", "cluster_id", "name")
-    Outdated.objects.using(database).bulk_create(
-        (
-            Outdated(id=pk, cluster_id=cluster, kind="nodes", name=name)
-            for pk, cluster, name in nodes
-        ),
-        batch_size=500,
-        ignore_conflicts=True,
-    )
-    Source.objects.using(database).filter(kind="pods").update(cursor="")
+    nodes, sources = (apps.get_model("devices", name).objects for name in ("Node", "Source"))
+    nodes.using(database).update(promises_changed=True)  # The Observer rebuilds these.
+    sources.using(database).filter(kind="pods").update(cursor="")
 
 
 class Migration(migrations.Migration):

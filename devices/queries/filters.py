@@ -177,6 +177,3 @@ def or_few(condition: Q, ids: QuerySet, field: str = "pk") -> Q:
 
 def whether(rows: QuerySet, wanted: bool, condition: Any) -> QuerySet:
     return rows.filter(condition) if wanted else rows.exclude(condition)
-
-
-Moment = Time

@@ -188,7 +188,7 @@ def tab(
     """Tabs that are far down a page give an `anchor`, so that it does not open at its top."""
     request = context["request"]
     current = " aria-current=page" if request.GET.get(parameter, "") == value else ""
-    listing = context.get("listings", {}).get(value) if parameter == "view" else None
+    listing = (context.get("listings") or {}).get(value) if parameter == "view" else None
     url = changed_url(request, **_foreign(request, listing) | {parameter: value}) + (
         anchor and f"#{anchor}"
     )

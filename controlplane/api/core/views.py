@@ -60,7 +60,7 @@ class Routes(viewsets.ViewSet):
         """The request's body, checked against `shape`. A misspelt field is refused."""
         serializer = shape(data=self.request.data, partial=partial)
         serializer.is_valid(raise_exception=True)
-        data = {name: value for name, value in self.request.data.items() if name != "id"}
+        data = {name: value for name, value in dict(self.request.data).items() if name != "id"}
         if unknown := sorted(unknown_fields(serializer, data, self.returned_row())):
             raise Invalid(fields=dict.fromkeys(unknown, "There is no such field."))
         return dict(serializer.validated_data)

@@ -63,14 +63,19 @@ def load_documents(
     """
     if len(source) > max_bytes:
         raise TooLarge(f"The document is larger than the limit of {max_bytes >> 20} MiB.")
-    try:
-        text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
-        text = text.removeprefix("\ufeff")
-        documents = _json_stream(text) or _yaml_stream(text, max_bytes, repeated_keys)
-    except UnicodeError as error:
-        raise Invalid(f"The document is not UTF-8 text: {error}.") from None
+    text = decoded(source)
+    documents = _json_stream(text) or _yaml_stream(text, max_bytes, repeated_keys)
     check_extent(documents)
     return [document for document in documents if document is not None]
+
+
+def decoded(source: str | bytes) -> str:
+    """A file's text, in whichever Unicode encoding it was saved. Raises Invalid."""
+    try:
+        text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
+    except UnicodeError as error:
+        raise Invalid(f"The document is not UTF-8 text: {error}.") from None
+    return text.removeprefix("\ufeff")
 
 
 def check_extent(value: Any) -> None:

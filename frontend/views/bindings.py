@@ -16,6 +16,7 @@ from devices.queries.bindings import BINDINGS
 from devices.queries.reading import Reading
 from devices.services.bindings import edits, transfer
 from devices.services.bindings.preview import exported_patch, why_not_apply
+from devices.sources.documents import decoded
 from frontend.forms import refusals_on
 from frontend.middleware import ViewerRequest
 from frontend.views.base import InventoryPage, ListPage
@@ -114,7 +115,7 @@ class ImportForm(forms.Form):
         """No page can choose a file for its reader, so the next one has the file's text."""
         if isinstance(self.source, bytes) and len(self.source) <= MOST_KEPT:
             with suppress(Invalid):
-                self.data = {"text": transfer.decoded(self.source), "from_file": "True"}
+                self.data = {"text": decoded(self.source), "from_file": "True"}
 
 
 def import_documents(request: ViewerRequest) -> HttpResponse:

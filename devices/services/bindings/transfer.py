@@ -25,7 +25,7 @@ from devices.services.bindings import edits, restoring
 from devices.services.bindings.review import Accepted, accept, review
 from devices.services.bindings.workloads import cluster_named
 from devices.sources import documents
-from devices.sources.documents import load_documents
+from devices.sources.documents import decoded, load_documents
 from devices.sources.writing import as_yaml, is_storable
 
 MAX_BYTES = 64 << 20
@@ -197,14 +197,6 @@ def _documents(source: str | bytes) -> Iterator[Any]:
             raise Invalid("The import is larger than the limit, with YAML's aliases written out.")
         yield from (each for one in loaded for each in (one if isinstance(one, list) else [one]))
         start = end
-
-
-def decoded(source: str | bytes) -> str:
-    """A file's text, in whichever Unicode encoding it was saved. Raises Invalid."""
-    try:
-        return source if isinstance(source, str) else source.decode(json.detect_encoding(source))
-    except UnicodeError as error:
-        raise Invalid(f"The document is not UTF-8 text: {error}.") from None
 
 
 def _parsed(raw: Any) -> DeviceBinding | DeviceAlias:

@@ -113,7 +113,10 @@ class ImportForm(forms.Form):
 
     def keep_file(self) -> None:
         """No page can choose a file for its reader, so the next one has the file's text."""
-        if isinstance(self.source, bytes) and len(self.source) <= MOST_KEPT:
+        if isinstance(self.source, str):
+            return
+        self.data = {}  # An earlier file's text must not stand in for this one.
+        if len(self.source) <= MOST_KEPT:
             with suppress(Invalid):
                 self.data = {"text": decoded(self.source), "from_file": "True"}
 

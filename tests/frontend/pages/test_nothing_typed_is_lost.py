@@ -8,6 +8,7 @@ from django.test import Client
 from devices.models import Binding, DeviceLabel, Prometheus, Role, RoleGrant, Team
 from frontend.merging import merge
 from frontend.templatetags.unsent import SECRET
+from frontend.views.bindings import MOST_KEPT
 from frontend.views.cluster_admin import SecretArea
 from tests.support.bindings import BACK, LEFT, PAIR, RIGHT, body
 from tests.support.site import make_user
@@ -141,6 +142,20 @@ def test_a_file_that_was_only_checked_can_then_be_imported(robot, admin):
     admin.post("/bindings/import/", values_of(checked))
 
     assert DeviceLabel.objects.get().alias == "Größe"
+
+
+def test_a_file_too_large_to_keep_does_not_leave_the_last_one_to_be_imported(robot, admin):
+    text = f"kind: DeviceAlias\ncluster: lab\ndevice: {LEFT}\nalias: first\n"
+    first = SimpleUploadedFile("a.yaml", text.encode())
+    padded = text.replace("first", "second") + "#" * MOST_KEPT
+    second = SimpleUploadedFile("b.yaml", padded.encode())
+
+    page = admin.post("/bindings/import/", {"file": first, "check": ""})
+    page = admin.post("/bindings/import/", values_of(page) | {"file": second, "check": ""})
+    refused = admin.post("/bindings/import/", values_of(page))
+
+    assert not DeviceLabel.objects.exists()
+    assert "Choose a file" in refused.text
 
 
 def test_the_form_warns_of_a_duplicate_alias(robot, admin, api):

@@ -94,7 +94,7 @@ class Filters(django_filters.FilterSet):
         for name in ("pod", "name"):
             spec = self.base_filters.get(name)
             if (name == "pod" or isinstance(spec, Name)) and "/" in given.get(name, ""):
-                given["namespace"], _, given[name] = given[name].partition("/")
+                given |= _with_namespace(name, given[name], given.get("namespace", ""))
         for name, value in given.items():
             spec, text = self.base_filters[name], str(value).strip()
             if isinstance(spec, Time):
@@ -121,6 +121,16 @@ class ClusterFilters(Filters):
     def in_cluster(self, rows: QuerySet, _: str, name: str) -> QuerySet:
         known = self.reading.cluster_names
         return rows.filter(cluster_id__in=[pk for pk in known if known[pk] == name])
+
+
+def _with_namespace(name: str, text: str, filtered: str) -> dict[str, str]:
+    """NAMESPACE/NAME as two filters. `filtered` is what the namespace filter was given."""
+    namespace, _, own = (part.strip() for part in text.partition("/"))
+    if not (namespace and own):
+        raise Invalid(fields={name: "Give NAME or NAMESPACE/NAME."})
+    if filtered.strip().lower() not in ("", namespace.lower()):
+        raise Invalid(fields={name: "Its namespace is not the one in the namespace filter."})
+    return {"namespace": namespace, name: own}
 
 
 def refuse_unknown(params: Iterable[str], known: Collection[str]) -> None:

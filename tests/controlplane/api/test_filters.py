@@ -147,3 +147,13 @@ def test_a_slot_that_another_node_has_booked_is_not_free_here(api, fleet):
     counts = names(api, "nodes/?name=b", "resources")[0]["akri.sh/cam-1"]
 
     assert (counts["free"], counts["largest_request"]) == (1, 1)
+
+
+def test_a_name_with_its_namespace_never_overrides_the_namespace_filter(api, fleet):
+    fleet.add_node("a")
+    fleet.run(pod("train", namespace="vision", gpus=1), "a", devices={GPU: ["gpu-0"]})
+
+    assert names(api, "pods/?name=vision/train&namespace=Vision") == ["train"]
+    for query in ("name=vision/train&namespace=speech", "name=vision/", "name=/train"):
+        answer = api.get(f"pods/?{query}")
+        assert (answer.status_code, list(answer.json().get("fields", ()))) == (400, ["name"])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 REDACTED = "[redacted]"
 
@@ -26,6 +27,7 @@ _KEY = re.compile(r"""(?<![\w./@-])["']?([\w.-]{1,100})["']?[ \t]{0,8}:(?:[ \t]+
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,40}PRIVATE KEY-----.*", re.S)
 
 
+@lru_cache(maxsize=1024)  # Sync asks about the same few names for every device.
 def is_secret(name: str) -> bool:
     spellings = (name, _CAMEL_HUMP.sub("_", name))
     whole, split = (_HARMLESS.sub(" ", each.lower()) for each in spellings)

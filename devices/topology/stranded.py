@@ -26,17 +26,20 @@ def largest_request(snapshot: Snapshot, resource: str) -> int | None:
     return None if None in answers else min(answer or 0 for answer in answers)
 
 
-def stranded(snapshot: Snapshot, free: Mapping[str, int]) -> dict[str, int | None]:
+def stranded(
+    snapshot: Snapshot, free: Mapping[str, int], largest_now: Mapping[str, int | None]
+) -> dict[str, int | None]:
     """By resource, how much larger a request would be admitted if the node's pods were packed.
 
     What even the idle node cannot give to one container is the machine's shape, and not counted.
+    `largest_now` has each resource's `largest_request`.
     """
     allocatable, used = dict(snapshot.allocatable), dict(snapshot.used)
     idle = cache(lambda: without(snapshot, snapshot.tenants))
 
     def count(resource: str) -> int | None:
         left = allocatable.get(resource, 0) - used.get(resource, 0)
-        usable, largest = free[resource], largest_request(snapshot, resource)
+        usable, largest = free[resource], largest_now[resource]
         if largest is None:
             return None
         if resource == "cpu" and snapshot.kubelet and (cpu := snapshot.kubelet.cpu):

@@ -107,9 +107,10 @@ def _resources(
     totals = counts.node_counts(facts, units)
     asked = {name: "cpu" if name == PINNED_CPUS else name for name in totals}
     free = {asked[name]: count.free or 0 for name, count in totals.items()}
-    stranded = topology.stranded(snapshot, free) if snapshot else {}
+    requests = {name: topology.largest_request(snapshot, name) for name in free} if snapshot else {}
+    stranded = topology.stranded(snapshot, free, requests) if snapshot else {}
     for resource, count in totals.items():
-        largest = topology.largest_request(snapshot, asked[resource]) if snapshot else None
+        largest = requests.get(asked[resource])
         yield {
             "id": resource,
             "resource": resource,

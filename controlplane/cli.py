@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 # Only the chosen command's module is imported: most of them start without Django.
@@ -27,6 +28,11 @@ COMMANDS = {
 
 class CommandError(Exception):
     """Ends the command with one line, and no traceback."""
+
+
+def absolute_path(text: str) -> Path:
+    """The type of an argument that names a file or folder."""
+    return Path(text).expanduser().absolute()
 
 
 class Parser(argparse.ArgumentParser):

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from controlplane.cli import CommandError
+from controlplane.cli import CommandError, absolute_path
 from controlplane.runtime import clusters, startup
 
 
@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--demo", action="store_true", help="add the simulated clusters")
     parser.add_argument(
         "--move-from",
-        type=lambda text: Path(text).expanduser().absolute(),
+        type=absolute_path,
         metavar="D",
         help="if the database has never been used, first fill it from this embedded data folder",
     )

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from controlplane import datadir, webhook_secret
+from controlplane.cli import absolute_path
 from controlplane.manifests import arguments
 from controlplane.manifests.objects import ADMISSION, NAMESPACE, Manifest, grant, manifest
 from controlplane.manifests.rights import DRY_RUN, PODS, dry_runs_only
@@ -54,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--data-dir",
-        type=lambda text: Path(text).expanduser().absolute(),
+        type=absolute_path,
         default=datadir.location(),
         metavar="D",
         help="the server's, whose key gives the secret in the address (default: %(default)s)",

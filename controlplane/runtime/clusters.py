@@ -1,16 +1,15 @@
 """The flags that name a process's clusters. Importing this does not need Django."""
 
 import argparse
-from pathlib import Path
 
 from controlplane import kube
-from controlplane.cli import CommandError
+from controlplane.cli import CommandError, absolute_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--kubeconfig",
-        type=lambda text: Path(text).expanduser().absolute(),
+        type=absolute_path,
         metavar="F",
         help="default: as kubectl finds it, or the pod's service account",
     )

@@ -17,7 +17,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
 
 from controlplane import datadir
-from controlplane.cli import CommandError
+from controlplane.cli import CommandError, absolute_path
 
 OPEN_FILES = 10_240  # Each cluster keeps a socket for each source, and each viewer one.
 
@@ -25,7 +25,7 @@ OPEN_FILES = 10_240  # Each cluster keeps a socket for each source, and each vie
 def add_data_dir(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data-dir",
-        type=lambda text: Path(text).expanduser().absolute(),
+        type=absolute_path,
         default=datadir.location(),
         metavar="D",
         help="the folder for the database and the secret key (default: %(default)s)",

@@ -47,7 +47,11 @@ class SignInRequired(LoginRequiredMiddleware):
 
     def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
         if "HX-Request" in request.headers:  # htmx would put the sign-in page inside this one
-            return HttpResponseClientRefresh()
+            # A refresh would empty a form that is being filled in.
+            editing = request.method == "POST"
+            return HttpResponse(status=403) if editing else HttpResponseClientRefresh()
+        if request.POST.keys() - {"csrfmiddlewaretoken"}:  # A redirect would drop what was typed.
+            return error_page(request, 403, "Your session has ended. Sign in, and send this again.")
         return super().handle_no_permission(request, view_func)
 
 

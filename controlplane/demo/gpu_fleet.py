@@ -10,7 +10,7 @@ from controlplane.demo.machine import Machine, hardware
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
 from devices.inventory.objects import Pod
-from devices.inventory.report import Device, KubeletSettings, PciFunction
+from devices.inventory.report import Device, KubeletSettings, MemoryReservation, PciFunction
 
 GPU = "nvidia.com/gpu"
 SHARED_GPU = "nvidia.com/gpu.shared"
@@ -18,7 +18,10 @@ RDMA = "nvidia.com/rdma"
 
 LENIENT = KubeletSettings(topology_manager_policy="best-effort", cpu_manager_policy="static")
 ALIGNED = replace(
-    LENIENT, topology_manager_policy="single-numa-node", memory_manager_policy="Static"
+    LENIENT,
+    topology_manager_policy="single-numa-node",
+    memory_manager_policy="Static",
+    reserved_memory=(MemoryReservation(0, {"memory": "100Mi"}),),
 )
 
 

@@ -11,6 +11,7 @@ from django.db.models import Q, QuerySet, Subquery
 
 from devices.errors import Invalid
 from devices.inventory.events import Kind
+from devices.inventory.slots import PINNED_CPUS
 from devices.models.observed import stable_id
 from devices.queries.reading import Reading
 from devices.queries.times import shown, time_in
@@ -103,6 +104,10 @@ class Filters(django_filters.FilterSet):
                 given[name] = spec.chosen(text)
             elif name in LOWER_CASE:
                 given[name] = text.lower()
+            elif name == "resource" and as_key(text) in ("pinned_cpus", "cpus"):
+                given[name] = PINNED_CPUS
+        if given.get("since") and given.get("until") and given["since"] > given["until"]:
+            raise Invalid(fields={"since": "The period must start before it ends."})
         return given
 
     def _time(self, params: Mapping[str, Any], name: str, spec: Time) -> datetime | None:
@@ -170,7 +175,7 @@ def _has(field: str, word: str) -> tuple[str, str]:
 def named(field: str, name: str) -> Q:
     """Rows whose field is this name, which may be shortened with `…`, as pages show long ones."""
     start, shortened, end = name.partition("…")
-    if shortened:
+    if shortened and start and end:
         return Q((f"{field}__startswith", start), (f"{field}__endswith", end))
     return Q((field, name))
 

@@ -7,12 +7,15 @@ from django.db.models import Q, QuerySet
 
 from devices import models
 from devices.errors import Invalid
+from devices.inventory.quantity import parse_cpu_list
 from devices.inventory.slots import PINNED_CPUS
 from devices.models.history import Historic
 from devices.queries.filters import ClusterFilters, Text, Time, named
 from devices.queries.listing import Listing, Row, grouped
 from devices.queries.reading import Reading
 from devices.queries.words import devices_called
+
+MAX_CPUS_ASKED = 512
 
 
 class PastHolder(Row, frozen=True):
@@ -78,7 +81,7 @@ class HoldingFilters(PeriodFilters):
     slot = Text("The slot's name or id, or its device's name or alias.", method="of_slot")
     device = Text("The device's name or id.", method="of_device")
     node = Text("The holder's node.")
-    cpu = Text("The id of a pinned CPU.", method="of_cpu")
+    cpu = Text("The id of a pinned CPU, or several such as 8-11.", method="of_cpu")
     resource = Text("The name that it was requested by, or pinned-cpus.")
     namespace = Text("The holder's namespace.", method="held_by")
     pod = Text("The holder's pod.", method="held_by")
@@ -91,9 +94,14 @@ class HoldingFilters(PeriodFilters):
         return rows.filter(named("device", device) | Q(place__in=[device, *devices_called(device)]))
 
     def of_cpu(self, rows: QuerySet, _: str, cpu: str) -> QuerySet:
-        if not cpu.isdecimal():
-            raise Invalid(fields={"cpu": "Give the number of one CPU."})
-        return rows.filter(resource=PINNED_CPUS, cpus__contains=f",{int(cpu)},")
+        try:
+            ids = parse_cpu_list(cpu.lower().removeprefix("cpus"))
+        except ValueError:
+            ids = ()
+        if not 0 < len(ids) <= MAX_CPUS_ASKED:
+            raise Invalid(fields={"cpu": "Give the number of one CPU, or a few such as 8-11."})
+        held = Q(*(("cpus__contains", f",{each},") for each in ids), _connector=Q.OR)
+        return rows.filter(held, resource=PINNED_CPUS)
 
     def held_by(self, rows: QuerySet, field: str, value: str) -> QuerySet:
         return rows.filter(self.reading.viewer.in_namespaces(), **{field: value})

@@ -172,7 +172,12 @@ def _idle(snapshot: Snapshot, changes: Mapping[str, Any]) -> Snapshot:
         empty = replace(empty, allocatable_cpus=())
     # Labels, taints and pressure have no part in this question.
     bare = Node(Metadata(snapshot.node.metadata.name), status=replace(status, conditions=()))
-    return snapshot_of(bare, empty, (), missing=_startup_error(snapshot, changes))
+    missing = _startup_error(snapshot, changes)
+    if gates := settings.feature_gates.keys() - report.settings.feature_gates.keys() - rules.GATES:
+        missing = (
+            missing or f"the feature gate {min(gates)[:80]} is not modelled, and may not exist"
+        )
+    return snapshot_of(bare, empty, (), missing=missing)
 
 
 def _changed(settings: KubeletSettings, changes: Mapping[str, Any]) -> KubeletSettings:
@@ -183,7 +188,10 @@ def _startup_error(snapshot: Snapshot, changes: Mapping[str, Any]) -> str:
     report = snapshot.report
     if not changes or snapshot.missing or snapshot.estimate or not (report and report.settings):
         return ""
-    return rules.startup_error(_changed(report.settings, changes), report)
+    settings = _changed(report.settings, changes)
+    error = rules.startup_error(settings, report) or rules.overreserved(settings, snapshot.node)
+    # The kubelet runs with today's settings, so what seems wrong with those too was misread.
+    return "" if error == rules.startup_error(report.settings, report) else error
 
 
 def _worst_first(outcome: NodeOutcome | PodOutcome) -> tuple[int, str]:

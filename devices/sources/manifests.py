@@ -53,6 +53,7 @@ class Manifest(Value, frozen=True):
     pod: Pod
     replicas: int = 1
     unmodelled: tuple[str, ...] = ()  # what a kubelet could refuse, and a Pod does not keep
+    further: dict[str, Any] = {}  # the fields of the pod's spec behind that, to edit and run again
 
     @property
     def title(self) -> str:
@@ -116,6 +117,8 @@ def as_object(manifest: Manifest) -> dict[str, Any]:
     labels = {"labels": manifest.pod.metadata.labels} if manifest.pod.metadata.labels else {}
     body: dict[str, Any] = {"metadata": labels} if labels else {}
     body["spec"] = msgspec.json.decode(msgspec.json.encode(spec))
+    for key, value in manifest.further.items():
+        body["spec"][key] = [*body["spec"].get(key, ()), *value] if key == "volumes" else value
     for key in reversed(_TEMPLATES.get(manifest.kind, ("spec", "template"))):
         body = {key: body}
     named = {"name": manifest.name, "namespace": manifest.pod.metadata.namespace}
@@ -203,7 +206,12 @@ def _from_template(kind: str, raw: dict[str, Any], path: tuple[str | int, ...]) 
         volumes=(*pod.spec.volumes, *claimed),
     )
     pod = Pod(Metadata(name, namespace, labels=pod.metadata.labels), complete)
-    return Manifest(kind, name, pod, _replicas(_dig(raw, *path[:-1])), _unmodelled(spec, read_back))
+    unmodelled, further = _unmodelled(spec, read_back), dict[str, Any]()
+    for fields in unmodelled.values():
+        for key, value in fields.items():
+            further[key] = further[key] | value if key in further else value
+    replicas = _replicas(_dig(raw, *path[:-1]))
+    return Manifest(kind, name, pod, replicas, tuple(unmodelled), further)
 
 
 def _added(kind: str) -> list[Toleration]:
@@ -230,15 +238,29 @@ def _replicas(owner: Any) -> int:
     return min(at_once, count("completions") or at_once)
 
 
-def _unmodelled(spec: dict[str, Any], read_back: bool) -> tuple[str, ...]:
-    sysctls = _dig(spec, "securityContext", "sysctls")
-    named = {str(_dig(each, "name")) for each in sysctls} if isinstance(sysctls, list) else set()
+def _unmodelled(spec: dict[str, Any], read_back: bool) -> dict[str, dict[str, Any]]:
+    """Each with the fields that say so, less their values where those could be secret."""
+
+    def each_of(*path: str) -> list[Any]:
+        return found if isinstance(found := _dig(spec, *path), list) else []
+
+    sysctls = {_label(_dig(each, "name")) for each in each_of("securityContext", "sysctls")}
+    unsafe = [{"name": name} for name in sorted(sysctls - _SAFE_SYSCTLS)]
     profile = _dig(spec, "securityContext", "appArmorProfile", "type")
-    present = {
-        # The API server adds both to a pod, so one that was read back has them.
-        "the RuntimeClass's overhead and node selector": spec.get("runtimeClassName")
-        and not (spec.get("overhead") or read_back),
-        "unsafe sysctls": named - _SAFE_SYSCTLS,
-        "AppArmor profiles": profile not in (None, "Unconfined"),
-    }
-    return tuple(name for name, found in present.items() if found)
+    drivers = filter(None, (_dig(each, "csi", "driver") for each in each_of("volumes")))
+    inline = [{"csi": {"driver": _label(driver)}} for driver in drivers]
+    found: dict[str, dict[str, Any]] = {}
+    # The API server adds both to a pod, so one that was read back has them.
+    if (runtime := spec.get("runtimeClassName")) and not (spec.get("overhead") or read_back):
+        found["the RuntimeClass's overhead and node selector"] = {
+            "runtimeClassName": _label(runtime)
+        }
+    if unsafe:
+        found["unsafe sysctls"] = {"securityContext": {"sysctls": unsafe}}
+    if profile not in (None, "Unconfined"):
+        found["AppArmor profiles"] = {
+            "securityContext": {"appArmorProfile": {"type": _label(profile)}}
+        }
+    if inline:
+        found["which nodes run a volume's CSI driver"] = {"volumes": inline}
+    return found

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from devices.errors import Invalid
 from devices.inventory.objects import MIRROR_OF, Container, Pod, PodSpec, Resources
@@ -21,6 +22,7 @@ _RESOURCE_NAME = re.compile(
     r"cpu|memory|ephemeral-storage|hugepages-[1-9]\d{0,9}[KMG]i|[-a-z0-9.]{1,253}/[-\w.]{1,63}",
     re.ASCII,
 )
+_PLACING = [field.encode_name for field in fields(PodSpec)]
 _TEXT_MAPS = {"labels", "nodeSelector", "limits", "requests", "overhead"}
 _TEXT_FIELDS = {"name", "namespace", "resourceVersion", "key", "value", "values", "nodeName"}
 
@@ -108,6 +110,9 @@ def _check_quantity(field: str, text: str) -> None:
 
 def _misspellings(spec: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Slips that decoding would pass over, so that the pod would seem to ask for nothing."""
+    for key in spec.keys() - _PLACING:
+        for meant in get_close_matches(str(key)[:60], _PLACING, 1, 0.85):
+            yield str(key)[:60], f"unknown field; did you mean `{meant}`?"
     for field in ("initContainers", "containers"):
         for index, container in enumerate(spec.get(field) or ()):
             path = f"{field}[{index}]"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from devices.inventory.base import Value
+from devices.inventory.objects import Node
 from devices.inventory.quantity import amount, format_cpu_list, parse_cpu_list
 from devices.inventory.report import KubeletSettings, Report
 
@@ -31,6 +32,7 @@ _EXCLUSIVE = (
     (BY_SOCKET, SINGLE),
 )
 
+GATES = {"PodLevelResources", "PodLevelResourceManagers", "DRAExtendedResource"}
 # As Go's strconv.ParseBool reads them.
 _TRUE = ("1", "t", "T", "true", "TRUE", "True")
 _FALSE = ("0", "f", "F", "false", "FALSE", "False")
@@ -119,6 +121,23 @@ def startup_error(settings: KubeletSettings, machine: Report) -> str:
         if absent := {each.numa_node for each in settings.reserved_memory} - numa_nodes:
             return f"reservedMemory names NUMA node {min(absent)}, which the machine lacks"
     return _cpu_error(settings, machine)
+
+
+def overreserved(settings: KubeletSettings, node: Node) -> str:
+    """Why a kubelet would not start with these reservations; or nothing."""
+    for resource in ("memory", "ephemeral-storage"):
+        texts = (
+            each.get(resource, "0") for each in (settings.kube_reserved, settings.system_reserved)
+        )
+        try:
+            reserved = sum(amount(resource, text) for text in texts)
+        except ValueError as error:
+            return f"its reserved {resource} cannot be read ({error})"
+        if resource in node.status.capacity and reserved > amount(
+            resource, node.status.capacity[resource]
+        ):
+            return f"more {resource} is reserved than the machine has"
+    return ""
 
 
 def _cpu_error(settings: KubeletSettings, machine: Report) -> str:

@@ -5,12 +5,13 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from django.db import IntegrityError, transaction
+from django.db.models import Max
 from django.utils import timezone
 
 from devices.access import SYSTEM, Viewer, require
 from devices.errors import Conflict, Invalid, NotFound, PreconditionFailed
 from devices.inventory.names import DNS_LABEL
-from devices.models import Cluster, Mode, NamespaceOwner, Role, SyncLease, Team
+from devices.models import AuditEntry, Cluster, Mode, NamespaceOwner, Role, SyncLease, Team
 from devices.queries import losses
 from devices.queries.listing import grouped
 from devices.services import audit, feed
@@ -42,7 +43,9 @@ def create(viewer: Viewer, draft: Draft) -> Team:
             _lock(cluster for cluster, _ in draft.namespaces)
             if Team.objects.filter(name=draft.name).exists():
                 raise taken
-            team = Team(name=draft.name)
+            # Above every version of a deleted namesake, whose forms and ETags may still be about.
+            deleted = AuditEntry.objects.filter(action="team.delete", subject=draft.name)
+            team = Team(name=draft.name, version=(deleted.aggregate(n=Max("pk"))["n"] or 0) + 1)
             _store(team, draft)
             _announce(viewer, "create", None, draft)
     except IntegrityError:  # The very first teams find no row to take turns on.

@@ -6,7 +6,8 @@ const FIELDS = "textarea, select, input:not([type=hidden], [type=password], [typ
 function remember() {
   const fields = [...form.querySelectorAll(FIELDS)].filter((field) => field.type !== "radio" || field.checked);
   const typed = Object.fromEntries(fields.map(({ name, value }) => [name, value]));
-  history.replaceState({ version: form.elements.version.value, typed }, "");
+  const edited = fields.filter((field) => field.type !== "radio" && field.value !== (field.defaultValue ?? field.value));
+  history.replaceState({ version: form.elements.version.value, typed, unsent: edited.map(({ name }) => name) }, "");
 }
 
 function restore(typed) {
@@ -22,7 +23,14 @@ function restore(typed) {
 
 if (form) {
   const cameBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
-  if (cameBack && history.state?.version === form.elements.version.value) restore(history.state.typed);
+  const { version, typed, unsent = [] } = (cameBack && history.state) || {};
+  // Over someone else's save, only text that was typed and never sent comes back.
+  if (version === form.elements.version.value) restore(typed);
+  else if (unsent.length) restore(Object.fromEntries(unsent.map((name) => [name, typed[name]])));
+  form.addEventListener("submit", () => {
+    form.removeEventListener("focusout", remember);
+    history.replaceState({ ...history.state, unsent: [] }, "");
+  });
   form.addEventListener("change", remember);
   form.addEventListener("focusout", remember);
 }

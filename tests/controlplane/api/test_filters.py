@@ -157,3 +157,12 @@ def test_a_name_with_its_namespace_never_overrides_the_namespace_filter(api, fle
     for query in ("name=vision/train&namespace=speech", "name=vision/", "name=/train"):
         answer = api.get(f"pods/?{query}")
         assert (answer.status_code, list(answer.json().get("fields", ()))) == (400, ["name"])
+
+
+def test_pinned_cpus_are_found_as_rows_show_them(api, fleet):
+    fleet.add_node("a")
+    fleet.run(pod("train", limits={"cpu": 2, "memory": "1Gi"}), "a", cpus=[8, 9])
+
+    assert names(api, "nodes/?resource=pinned CPUs") == ["a"]
+    assert names(api, "holdings/?cpu=cpus 8-9", "slot") == ["cpus 8-9"]
+    assert api.get("holdings/?since=2026-02-01&until=2026-01-01").status_code == 400

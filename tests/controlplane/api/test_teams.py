@@ -175,3 +175,11 @@ def test_device_hours_come_as_csv(fleet, api):
     assert list(row.values()) == ["vision", "ml", "lab", "vision", GPU, "0.0", "false"]
     for since in ("yesterday", "0001-01-01", "9999-12-31T23:59-12:00"):
         assert api.get("device-hours/", {"since": since}).status_code == 400
+
+
+def test_an_edit_of_a_deleted_team_does_not_overwrite_its_namesake(api, fleet):
+    etag = api.post("teams/", {"name": "re"}).headers["ETag"]
+    api.delete("teams/re/")
+    api.post("teams/", {"name": "re", "limits": {"a.b/c": 9}})
+
+    assert api.put("teams/re/", {"name": "re"}, headers={"If-Match": etag}).status_code == 412

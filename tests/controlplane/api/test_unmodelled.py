@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from controlplane.tasks.admission import ClusterReader
+from devices.sources.manifests import as_object, read_manifest
 from tests.support import ROOT
 from tests.support.claims import hold
 from tests.support.dra import device_class
@@ -170,6 +171,7 @@ def test_an_odd_number_of_cpus_blames_no_pod(api, fleet):
     ("settings", "cause"),
     [
         ({"reservedSystemCPUs": "0-99"}, "CPUs that the machine lacks (16-99)"),
+        ({"kubeReserved": {"memory": "9000Gi"}}, "more memory is reserved"),
         ({"reservedSystemCPUs": ""}, "needs reserved CPUs"),
         ({"memoryManagerPolicy": "Static"}, "needs reservedMemory"),
         ({"cpuManagerPolicyOptions": {"align-by-socket": "true"}}, "exclude each other"),
@@ -207,3 +209,35 @@ def test_a_job_wants_no_more_pods_than_completions(api, fleet):
     job["spec"] |= {"parallelism": 20, "completions": 3}
 
     assert "1 replica of the 3 wanted" in simulate(api, "fit", pod=job)["summary"]
+
+
+def test_a_policy_is_not_blamed_for_what_todays_settings_lack(api, fleet):
+    fleet.add_node("a", reservedSystemCPUs="")
+
+    assert "stop" not in simulate(api, "policy", policy="restricted")["summary"]
+    assert (
+        "may not exist"
+        in simulate(api, "policy", settings={"featureGates": {"No": True}})["summary"]
+    )
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"securityContext": {"sysctls": [{"name": "kernel.msgmax", "value": "1"}]}},
+        {"securityContext": {"appArmorProfile": {"type": "Localhost"}}},
+        {"volumes": [{"name": "v", "csi": {"driver": "x", "volumeAttributes": {"key": "s3cr3t"}}}]},
+        {"runtimeClassName": "kata"},
+    ],
+)
+def test_what_was_asked_is_as_doubtful_when_it_is_run_again(fields):
+    first = read_manifest(deployment(1, **fields))
+
+    assert read_manifest(as_object(first)).unmodelled == first.unmodelled != ()
+    assert "s3cr3t" not in str(first)
+
+
+def test_a_misspelt_node_selector_is_refused(api, fleet):
+    fleet.add_node("a")
+
+    assert "did you mean `nodeSelector`" in judged(api, pod("p", nodeSelecter={"a": "b"})).text

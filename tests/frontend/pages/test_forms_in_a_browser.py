@@ -1,6 +1,7 @@
 """What Back, Reload and live updates do to forms."""
 
 import pytest
+from django.conf import settings
 from playwright.sync_api import expect
 
 from devices.access import SYSTEM
@@ -121,3 +122,28 @@ def test_a_live_update_keeps_a_note_that_is_being_typed(page, visit, blocked):
     page.get_by_role("button", name="Acknowledge").click()
     expect(page.get_by_role("button", name="Take it back")).to_be_visible()
     assert Finding.objects.get(pk=blocked.pk).note == "half a thought"
+
+
+def test_back_keeps_unsent_text_beside_a_colleagues_save(page, visit, binding, api):
+    visit(f"/bindings/{binding}/edit/")
+    page.get_by_label("Node selector").fill("!spot")
+    page.get_by_label("Node selector").blur()
+    visit("/nodes/")
+    api.patch(f"bindings/{binding}/", {"roles": {"left": {"device": RIGHT}}})
+
+    page.go_back()
+
+    expect(option(page, RIGHT)).to_be_checked()
+    expect(page.get_by_label("Node selector")).to_have_value("!spot")
+
+
+def test_a_form_sent_after_the_session_ended_keeps_its_text(page, visit, binding, console):
+    console.allow("403")
+    visit(f"/bindings/{binding}/edit/")
+    page.get_by_label("Node selector").fill("zone=north")
+    page.context.clear_cookies(name=settings.SESSION_COOKIE_NAME)
+
+    page.get_by_role("button", name="Save and export").click()
+
+    expect(page.locator("body")).to_contain_text("Your session has ended")
+    assert "zone=north" in page.content()

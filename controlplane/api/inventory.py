@@ -12,9 +12,9 @@ from devices.queries.devices import DEVICES, Device
 from devices.queries.filters import ClusterFilters
 from devices.queries.node_detail import NodeDetail, node_detail
 from devices.queries.nodes import NODES
+from devices.queries.overview import Overview, overview
 from devices.queries.search import Results, search
 from devices.queries.slots import SLOTS
-from devices.queries.totals import Overview, overview
 from devices.queries.workloads import PODS, WORKLOADS
 from devices.services.labels import relabel
 

@@ -8,6 +8,7 @@ from devices.bindings.intent import MAX_ROLES, ROLE_NAME, Choice, Draft, Intent,
 from devices.bindings.roles import HINTS, marker_of
 from devices.inventory.names import DNS_LABEL, DNS_NAME
 from devices.inventory.selectors import parse_selector
+from devices.topology.wording import listed
 
 Problem = tuple[str, str]  # a field, and a sentence
 
@@ -104,8 +105,3 @@ def cautions(intent: Intent, controller: Controller) -> Iterator[str]:
                 f"{choice.name} has slots for only {choice.capacity} of the "
                 f"{controller.replicas} replicas."
             )
-
-
-def listed(names: Sequence[str], most: int = 3) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more if names else "no node"

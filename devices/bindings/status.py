@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
-from devices.bindings.checks import listed
 from devices.bindings.controller import Controller
 from devices.bindings.fields import spelled
 from devices.bindings.intent import MARK, Choice, Intent, Mark, RoleKind
 from devices.bindings.patch import essentials
 from devices.inventory.base import Value
 from devices.inventory.objects import Pod
+from devices.topology.wording import listed
 
 
 class BindingState(StrEnum):

@@ -297,3 +297,7 @@ class LeaseSpec(KubeValue, frozen=True):
 class Lease(KubeValue, frozen=True):
     metadata: Metadata
     spec: LeaseSpec = LeaseSpec()
+
+
+def namespaced_name(metadata: Metadata) -> str:
+    return f"{metadata.namespace}/{metadata.name}".lstrip("/")

@@ -8,11 +8,11 @@ from django.db.models import Q, QuerySet, Sum
 
 from devices import models
 from devices.access import Viewer
+from devices.access.teams import in_teams
 from devices.models import ChargeState
 from devices.queries.filters import ClusterFilters, Filters, OneOf, Text
 from devices.queries.listing import Listing, Row
 from devices.queries.reading import Reading
-from devices.queries.teams import in_teams
 from devices.queries.usage import counted
 
 

@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from devices import models
 from devices.inventory.slots import DeviceSource, SlotState
 from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, or_few
+from devices.queries.gpu_readings import Utilisation, utilisation_of
 from devices.queries.labels import labels_of
 from devices.queries.listing import Listing, Row, grouped
 from devices.queries.reading import RESTS_ON, Reading, earliest
@@ -21,7 +22,6 @@ from devices.queries.slots import (
     shown_as,
     visible_slots,
 )
-from devices.queries.utilisation import Utilisation, utilisation_of
 from devices.queries.words import devices_called, devices_matching
 from devices.sources import hardware
 

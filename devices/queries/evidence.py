@@ -8,7 +8,6 @@ from django.db.models import Max
 from msgspec.structs import replace
 
 from devices.inventory.akri import RESOURCE_PREFIX, Instance
-from devices.inventory.events import Kind
 from devices.inventory.objects import Pod
 from devices.inventory.slots import Witness
 from devices.models import (
@@ -22,18 +21,12 @@ from devices.models import (
     Sighting,
     Workload,
 )
-from devices.queries.reading import are_current
 from devices.reconcile.evidence import InstanceEvidence, NodeEvidence, mappings, node_evidence
 from devices.reconcile.instance_rules import node_finalizers
 from devices.sources.akri import bookings_of
 
 # Past this many nodes, only those that book a device, or have pods that ask for it, are read.
 MAX_PEERS = 64
-ESSENTIAL = (Kind.NODES, Kind.PODS, Kind.INSTANCES)
-
-
-def is_current(cluster_id: int, now: datetime) -> bool:
-    return are_current(cluster_id, ESSENTIAL, now)
 
 
 def of_nodes(

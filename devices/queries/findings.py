@@ -7,10 +7,10 @@ from django.db.models import Count, Q, QuerySet
 
 from devices import models
 from devices.access import Viewer
+from devices.access.teams import team_names
 from devices.queries.filters import ClusterFilters, Flag, OneOf, Text, as_key, containing, whether
 from devices.queries.listing import Listing, Params, Row
 from devices.queries.reading import Reading
-from devices.queries.teams import team_names
 from devices.queries.words import devices_called
 
 SEVERITIES = {level.name.lower(): level for level in reversed(models.Severity)}

@@ -83,3 +83,10 @@ def are_current(cluster_id: int, kinds: Collection[Kind], now: datetime) -> bool
 @prepared
 def _sources(cluster_id: int, kinds: list[str]) -> QuerySet[Source]:
     return Source.objects.filter(cluster=cluster_id, kind__in=kinds)
+
+
+ESSENTIAL = (Kind.NODES, Kind.PODS, Kind.INSTANCES)
+
+
+def is_current(cluster_id: int, now: datetime) -> bool:
+    return are_current(cluster_id, ESSENTIAL, now)

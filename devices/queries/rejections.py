@@ -1,15 +1,21 @@
-"""Pods that kubelets have refused."""
+"""What a kubelet would do with a pod, and the pods that kubelets have refused."""
 
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 import msgspec
 from django.db.models import QuerySet
 
 from devices import models
+from devices.access import Viewer
+from devices.errors import Invalid
 from devices.queries.filters import ClusterFilters, Flag, Text
 from devices.queries.listing import Listing, Row
 from devices.queries.reading import Reading
+from devices.queries.snapshots import named_node, snapshots
+from devices.simulations.single import judge
+from devices.sources.manifests import Manifest, read_manifest
 from devices.topology import Verdict
 
 
@@ -79,3 +85,20 @@ REJECTIONS = Listing(
     visible=_visible,
     describe=_describe,
 )
+
+
+def manifest_in(field: str, source: Any, workload: str = "") -> Manifest:
+    """Raises Invalid, blaming the field that held it, or Ambiguous."""
+    try:
+        return read_manifest(source, workload)
+    except Invalid as error:
+        raise Invalid(fields={field: error.detail}) from None
+
+
+def verdict_on(viewer: Viewer, cluster: str, node: str, pod: Any, workload: str = "") -> Verdict:
+    """What a node's kubelet would do with a manifest now. Raises Invalid or Ambiguous."""
+    reading, manifest = Reading(viewer), manifest_in("pod", pod, workload)
+    found = named_node(reading, cluster, node)
+    for snapshot in snapshots(reading, found.cluster_id, [found.name]):
+        return judge(snapshot, manifest).masked(partial(viewer.sees, found.cluster_id))
+    raise Invalid(fields={"node": f"{found.name} has just left the cluster."})

@@ -12,7 +12,7 @@ from devices.errors import Conflict
 from devices.queries import evidence
 from devices.queries.filters import ClusterFilters, Flag, Text
 from devices.queries.listing import Listing, Row
-from devices.queries.reading import Reading
+from devices.queries.reading import Reading, is_current
 from devices.reconcile import repair
 from devices.reconcile.plans import Action, Plan, Write, remove_finalizer
 
@@ -78,7 +78,7 @@ def preview(finding: models.Finding) -> RepairPreview:
 def check_evidence(finding: models.Finding) -> None:
     """Raise Conflict unless the stored evidence is fresh, and shows the repair to be safe."""
     (cluster, plan), now = plan_of(finding), timezone.now()
-    if not evidence.is_current(cluster.pk, now):
+    if not is_current(cluster.pk, now):
         raise Conflict(f"Cluster {cluster.name} is out of reach.", code="no_evidence")
     stored = _stored(finding, plan)
     if plan.action != Action.UNFINALIZE:

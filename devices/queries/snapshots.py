@@ -2,13 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Any
 
 import msgspec
 
 from devices import topology
-from devices.access import Viewer
 from devices.chunks import chunks
 from devices.errors import Invalid, NotFound
 from devices.inventory.akri import RESOURCE_PREFIX
@@ -18,10 +15,8 @@ from devices.models import Device, DeviceClass, Node, Workload
 from devices.queries.facts import node_facts
 from devices.queries.nodes import NODES
 from devices.queries.reading import Reading
-from devices.simulations.single import judge
 from devices.simulations.unmodelled import AffinityTerm, Repulsion, Surroundings, anti_affinity
-from devices.sources.manifests import Manifest, read_manifest
-from devices.topology import Snapshot, Verdict
+from devices.topology import Snapshot
 
 AT_ONCE = 100
 
@@ -78,20 +73,3 @@ def named_node(reading: Reading, cluster: str, name: str) -> Node:
         raise Invalid(fields={"node": error.detail}) from None
     node: Node = NODES.record(reading, found.id)
     return node
-
-
-def manifest_in(field: str, source: Any, workload: str = "") -> Manifest:
-    """Raises Invalid, blaming the field that held it, or Ambiguous."""
-    try:
-        return read_manifest(source, workload)
-    except Invalid as error:
-        raise Invalid(fields={field: error.detail}) from None
-
-
-def verdict_on(viewer: Viewer, cluster: str, node: str, pod: Any, workload: str = "") -> Verdict:
-    """What a node's kubelet would do with a manifest now. Raises Invalid or Ambiguous."""
-    reading, manifest = Reading(viewer), manifest_in("pod", pod, workload)
-    found = named_node(reading, cluster, node)
-    for snapshot in snapshots(reading, found.cluster_id, [found.name]):
-        return judge(snapshot, manifest).masked(partial(viewer.sees, found.cluster_id))
-    raise Invalid(fields={"node": f"{found.name} has just left the cluster."})

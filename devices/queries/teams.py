@@ -3,12 +3,12 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from devices import models
-from devices.access import Viewer
+from devices.access.teams import in_teams
 from devices.inventory.events import Kind
-from devices.models import Mode, NamespaceOwner, Role
+from devices.models import Mode, NamespaceOwner
 from devices.queries.filters import Filters, Text, containing
 from devices.queries.listing import Listing, Row, grouped
 from devices.queries.reading import Reading
@@ -49,16 +49,6 @@ class Team(Row, frozen=True):
     stale: bool  # one of its clusters is out of reach, so usage is as last seen
     generation: int
     version: int
-
-
-def in_teams(viewer: Viewer, team: str = "team") -> Q:
-    """A filter for rows of the teams that it sees."""
-    return Q() if viewer.can(Role.VIEWER) else Q((f"{team}__in", [pk for pk, _ in viewer.teams]))
-
-
-def team_names(viewer: Viewer) -> list[str]:
-    teams = models.Team.objects.filter(in_teams(viewer, "pk"))
-    return list(teams.order_by("name").values_list("name", flat=True))
 
 
 class TeamFilters(Filters):

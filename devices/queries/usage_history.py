@@ -25,6 +25,7 @@ from django.db.models.lookups import LessThan
 from django.utils import timezone
 
 from devices.access import Viewer
+from devices.access.teams import team_names
 from devices.errors import Invalid
 from devices.inventory.events import Kind
 from devices.models import (
@@ -42,7 +43,7 @@ from devices.models.hours import NAMES
 from devices.queries.holdings import lasting_past
 from devices.queries.listing import Params, Row, grouped
 from devices.queries.reading import Reading
-from devices.queries.teams import TEAMS, team_names
+from devices.queries.teams import TEAMS
 from devices.queries.times import time_in
 
 DEFAULT_PERIOD = timedelta(days=30)

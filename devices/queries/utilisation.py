@@ -1,6 +1,5 @@
 """GPUs' real utilisation, and those that are held but idle. Missing data is never idle."""
 
-from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 import django_filters
@@ -9,22 +8,14 @@ from django.db.models import Count, Exists, Min, OuterRef, QuerySet, Subquery
 from devices import models
 from devices.access import Viewer
 from devices.queries.filters import ClusterFilters, Text
+from devices.queries.gpu_readings import problem_of, problems
 from devices.queries.listing import Listing, Params, Row
 from devices.queries.reading import Reading
 from devices.queries.words import devices_called
 
 TOPIC = "utilisation"
-READING_TTL = timedelta(minutes=5)
 SHORTEST = timedelta(hours=1)
 MAX_TEAMS = 100
-
-
-class Utilisation(Row, frozen=True):
-    """`percent` is null if unknown, and `reason` then says why."""
-
-    percent: int | None
-    idle_since: datetime | None
-    reason: str
 
 
 class Prometheus(Row, frozen=True):
@@ -62,14 +53,6 @@ class IdleTeam(Row, frozen=True):
     longest_hours: float
 
 
-def problem_of(source: models.Prometheus, now: datetime) -> str:
-    if source.error:
-        return source.error
-    if source.read_at is None:
-        return "Prometheus has not been read yet."
-    return "Prometheus has not been read lately." if now - source.read_at > READING_TTL else ""
-
-
 def describe_prometheus(source: models.Prometheus, now: datetime) -> Prometheus:
     return Prometheus(
         cluster=source.cluster.name,
@@ -79,27 +62,6 @@ def describe_prometheus(source: models.Prometheus, now: datetime) -> Prometheus:
         read_at=source.read_at,
         problem=problem_of(source, now),
     )
-
-
-def problems(reading: Reading) -> dict[int, str]:
-    """For each visible cluster that has a Prometheus, why it is of no use now; empty if it is."""
-    sources = models.Prometheus.objects.filter(reading.viewer.in_clusters())
-    return {source.cluster_id: problem_of(source, reading.now) for source in sources}
-
-
-def utilisation_of(reading: Reading, devices: Sequence[models.Device]) -> dict[str, Utilisation]:
-    """By id, for the GPUs among them whose cluster has a Prometheus."""
-    known = problems(reading)
-    covered = {device.pk: device for device in devices if device.cluster_id in known}
-    usages = models.GpuUsage.objects.in_bulk(covered)
-    found = {}
-    for pk, device in covered.items():
-        usage, problem = usages.get(pk), known[device.cluster_id]
-        if usage and not problem:
-            found[pk] = Utilisation(usage.percent, usage.idle_since, "")
-        elif usage or "gpu" in device.resource or "/mig-" in device.resource:
-            found[pk] = Utilisation(None, None, problem or "Prometheus has no sample for it.")
-    return found
 
 
 class IdleFilters(ClusterFilters):

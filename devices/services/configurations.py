@@ -23,9 +23,9 @@ from devices.services import audit
 from devices.services.bindings.workloads import cluster_named
 from devices.services.gateway import Json, Verb, gateway_to
 from devices.services.writes import require_writes
-from devices.simulations.results import several
 from devices.sources.akri_edits import NAME, Edit, editable, edited, redacted, version_of
 from devices.sources.writing import difference
+from devices.topology.wording import several
 
 ACTIONS = {"POST": "create", "PUT": "update", "DELETE": "delete"}
 ATTEMPTS = 5

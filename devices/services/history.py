@@ -9,10 +9,9 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from devices.models import Cluster, Coverage, Device, Gap, Holding, Node, Outdated, Source
-from devices.queries.evidence import ESSENTIAL, is_current
 from devices.queries.listing import grouped
+from devices.queries.reading import ESSENTIAL, is_current
 from devices.services import feed
-from devices.services.quota import hours
 
 # A live source is heard from about every ten seconds.
 UNBROKEN = timedelta(seconds=30)
@@ -64,7 +63,7 @@ def prune() -> None:
         pass
     gaps = Gap.objects.filter(until__lt=expired)
     gaps.exclude(node="").delete()
-    gaps.filter(until__lt=now - hours.KEPT_FOR).delete()  # A whole cluster's mark its device-hours.
+    gaps.filter(until__lt=now - KEPT_FOR).delete()  # A whole cluster's mark its device-hours.
     _close_orphans(now)
 
 
@@ -76,3 +75,6 @@ def _close_orphans(now: datetime) -> None:
             orphans = Holding.objects.filter(*gone, cluster=cluster_id, until=None)
             if ids := list(orphans.values_list("pk", flat=True)[:AT_ONCE]):
                 Holding.objects.filter(pk__in=ids, until=None).update(until=now)
+
+
+KEPT_FOR = timedelta(days=3653)  # ten years

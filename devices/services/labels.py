@@ -8,7 +8,6 @@ from typing import NamedTuple
 from django.db import transaction
 
 from devices.access import Viewer, require
-from devices.bindings.checks import listed
 from devices.chunks import chunks
 from devices.errors import Invalid, PreconditionFailed
 from devices.models import AuditEntry, Cluster, Device, DeviceLabel, Role
@@ -18,6 +17,7 @@ from devices.queries.labels import stored_labels
 from devices.queries.reading import Reading
 from devices.services import audit, feed
 from devices.sources.writing import difference
+from devices.topology.wording import listed
 
 MAX_ALIAS = 100
 MAX_NOTE = 2000

@@ -16,8 +16,9 @@ from devices.inventory.selectors import matches, parse_selector
 from devices.models import Cluster, Job, Node, Workload
 from devices.queries import quota
 from devices.queries.reading import Reading
+from devices.queries.rejections import manifest_in
 from devices.queries.simulations import JOB_KIND, Question, simulation
-from devices.queries.snapshots import manifest_in, named_node, snapshots, surroundings
+from devices.queries.snapshots import named_node, snapshots, surroundings
 from devices.services import jobs
 from devices.simulations import defragment, drain, fit, policy
 from devices.simulations.budgets import Budget

@@ -15,7 +15,8 @@ from devices.models import Device, GpuUsage, IdleHold, Prometheus, Sighting, Wor
 from devices.models.observed import stable_id
 from devices.queries.utilisation import TOPIC
 from devices.services import feed
-from devices.services.observe.mirror import Row, mirror
+from devices.services.bulk import Row
+from devices.services.observe.mirror import mirror
 from devices.sources.dcgm import Measurements, Usage
 
 READ_EVERY = timedelta(seconds=60)

@@ -10,12 +10,12 @@ from devices.simulations.budgets import Budget, Budgets
 from devices.simulations.drain import Load
 from devices.simulations.fit import replicas_on
 from devices.simulations.moves import MAX_MOVES, Search, Step
-from devices.simulations.results import NodeOutcome, Result, outcome_for, placed, several, tally
+from devices.simulations.results import NodeOutcome, Result, outcome_for, placed, tally
 from devices.simulations.unmodelled import Surroundings
 from devices.sources.manifests import Manifest
 from devices.topology import ADMITTED, Admission, Snapshot, admit, summarise, without
 from devices.topology.demand import demand_of
-from devices.topology.wording import listing
+from devices.topology.wording import listing, several
 
 
 def simulate(

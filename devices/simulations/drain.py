@@ -7,20 +7,12 @@ from msgspec.structs import replace
 
 from devices.inventory.objects import Pod
 from devices.simulations import scheduling
-from devices.simulations.results import (
-    VERDICTS,
-    PodOutcome,
-    Result,
-    outcome_for,
-    placed,
-    several,
-    tally,
-)
+from devices.simulations.results import VERDICTS, PodOutcome, Result, outcome_for, placed, tally
 from devices.simulations.unmodelled import Surroundings
 from devices.topology import ADMITTED, REFUSED, UNKNOWN, Snapshot, admit, summarise
 from devices.topology.constraints import is_movable
 from devices.topology.demand import demand_of
-from devices.topology.wording import listing
+from devices.topology.wording import listing, several
 
 ALWAYS_UNMODELLED = ("disruption budgets", "preemption", "scoring")
 _OBSTACLES = {

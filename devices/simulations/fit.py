@@ -5,13 +5,14 @@ from itertools import islice
 
 from devices.inventory.objects import Pod
 from devices.simulations import scheduling
-from devices.simulations.results import VERDICTS, NodeOutcome, Result, several, tally
+from devices.simulations.results import VERDICTS, NodeOutcome, Result, tally
 from devices.simulations.unmodelled import Surroundings
 from devices.sources.manifests import Manifest
 from devices.topology import ADMITTED, REFUSED, UNKNOWN, Admission, Snapshot, admit, summarise
 from devices.topology.demand import demand_of
 from devices.topology.explanation import outlook
 from devices.topology.verdict import NEVER, NOT_NOW, not_modelled
+from devices.topology.wording import several
 
 ALWAYS_UNMODELLED = ("preemption",)
 

@@ -10,14 +10,7 @@ from msgspec.structs import fields, replace
 from devices.errors import Invalid
 from devices.inventory.objects import Metadata, Node, Pod
 from devices.inventory.report import KubeletSettings
-from devices.simulations.results import (
-    VERDICTS,
-    NodeOutcome,
-    PodOutcome,
-    Result,
-    outcome_for,
-    several,
-)
+from devices.simulations.results import VERDICTS, NodeOutcome, PodOutcome, Result, outcome_for
 from devices.sources.documents import load_documents
 from devices.sources.kubelet import decode_settings
 from devices.topology import (
@@ -34,6 +27,7 @@ from devices.topology import (
 )
 from devices.topology.admission import in_creation_order
 from devices.topology.verdict import cannot_judge
+from devices.topology.wording import several
 
 MAX_LISTED = 5000
 WOULD_NOT_START = "KubeletWouldNotStart"

@@ -97,7 +97,3 @@ def outcome_for(cluster: str, pod: Pod, node: str, verdict: str, summary: str) -
 def tally(verdicts: Iterable[str]) -> dict[str, int]:
     counted = Counter(verdicts)
     return {verdict: counted[verdict] for verdict in VERDICTS}
-
-
-def several(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,7 +7,7 @@ import msgspec
 
 from devices.inventory.base import Value
 from devices.inventory.objects import Container, PodSpec
-from devices.inventory.quantity import amount, is_extended
+from devices.inventory.quantity import amount, is_extended, is_memory
 
 Amounts = tuple[tuple[str, int], ...]  # sorted by resource
 
@@ -46,10 +46,6 @@ class Demand(Value, frozen=True):
     requests: Amounts  # as node fit counts them, with the pod itself as one of `pods`
     pod_level: bool  # it has `spec.resources`
     host_ports: frozenset[tuple[int, str]]
-
-
-def is_memory(resource: str) -> bool:
-    return resource == "memory" or resource.startswith("hugepages-")
 
 
 def frozen(amounts: Mapping[str, int]) -> Amounts:

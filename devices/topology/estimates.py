@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Node, Pod
-from devices.inventory.quantity import is_extended
+from devices.inventory.quantity import is_extended, is_memory
 from devices.inventory.report import (
     Cpu,
     Device,
@@ -25,7 +25,7 @@ from devices.inventory.report import (
 )
 from devices.inventory.zones import NodeResourceTopology, Supply
 from devices.topology.admission import assume, in_creation_order, observed
-from devices.topology.demand import demand_of, is_memory
+from devices.topology.demand import demand_of
 from devices.topology.snapshot import Snapshot, Tenant, reported
 
 MAX_UNITS = 20_000  # CPUs and devices

@@ -4,7 +4,8 @@ from collections import Counter
 from functools import reduce
 from operator import add, and_
 
-from devices.topology.demand import Ask, is_memory
+from devices.inventory.quantity import is_memory
+from devices.topology.demand import Ask
 from devices.topology.manager import Failure, Kubelet
 from devices.topology.snapshot import Snapshot
 from devices.topology.stranded import Locator

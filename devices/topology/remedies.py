@@ -7,10 +7,9 @@ from math import comb
 from msgspec.structs import replace
 
 from devices.inventory.objects import Container, Pod, Resources
-from devices.inventory.quantity import amount
+from devices.inventory.quantity import amount, is_memory
 from devices.topology.admission import ADMITTED, Admission, admit, with_settings, without
 from devices.topology.constraints import is_movable
-from devices.topology.demand import is_memory
 from devices.topology.rules import NONE, POLICIES
 from devices.topology.snapshot import Snapshot, Tenant
 from devices.topology.stranded import Locator

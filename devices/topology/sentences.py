@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from devices.topology.demand import SMT_ERROR, Ask, is_memory
+from devices.inventory.quantity import is_memory
+from devices.topology.demand import SMT_ERROR, Ask
 from devices.topology.manager import Failure, Kubelet
 from devices.topology.verdict import Need
 from devices.topology.wording import listing, numa_count, numa_names, portion, size

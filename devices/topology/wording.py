@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from devices.topology.demand import is_memory
+from devices.inventory.quantity import is_memory
 
 _BINARY = (("Ti", 1 << 40), ("Gi", 1 << 30), ("Mi", 1 << 20), ("Ki", 1 << 10))
 
@@ -45,3 +45,12 @@ def numa_names(ids: Sequence[int]) -> str:
 
 def numa_count(width: int) -> str:
     return "one NUMA node" if width == 1 else f"{width} NUMA nodes"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more if names else "no node"
+
+
+def several(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,6 +1,6 @@
 from typing import Any
 
-from devices.queries.totals import overview
+from devices.queries.overview import overview
 from frontend.views.base import InventoryPage
 from frontend.views.findings import headlines
 

@@ -11,11 +11,12 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from devices.access import require
+from devices.access.teams import team_names
 from devices.errors import Conflict, PreconditionFailed
 from devices.models import Mode, Role
 from devices.queries.charges import RESERVATIONS
 from devices.queries.reading import Reading
-from devices.queries.teams import TEAMS, team_names
+from devices.queries.teams import TEAMS
 from devices.services.quota import reservations, teams
 from frontend.forms import VersionedForm, refusals_on
 from frontend.middleware import ViewerRequest

@@ -8,12 +8,13 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
+from devices.access.teams import team_names
 from devices.errors import Invalid, NotFound
 from devices.models import Role
 from devices.queries import usage_history
 from devices.queries.charges import CHARGES, RESERVATIONS, by_namespace
 from devices.queries.reading import Reading
-from devices.queries.teams import TEAMS, Team, team_names
+from devices.queries.teams import TEAMS, Team
 from devices.queries.usage_history import Period
 from frontend import usage_chart
 from frontend.middleware import ViewerRequest

@@ -12,14 +12,9 @@ from django.utils.crypto import salted_hmac
 from devices.errors import PreconditionFailed
 from devices.models import Prometheus, Role
 from devices.queries.devices import Device
+from devices.queries.gpu_readings import Utilisation, problems
 from devices.queries.reading import Reading
-from devices.queries.utilisation import (
-    IDLE_GPUS,
-    TOPIC,
-    Utilisation,
-    idle_by_team,
-    problems,
-)
+from devices.queries.utilisation import IDLE_GPUS, TOPIC, idle_by_team
 from devices.services import cluster_admin, prometheus
 from devices.sources.dcgm import IDLE_BELOW
 from frontend.forms import VersionedForm, refusals_on

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from devices.access import Viewer, require
 from devices.bindings import checks
 from devices.bindings.adoption import adopted
-from devices.bindings.checks import Problem, listed
+from devices.bindings.checks import Problem
 from devices.bindings.controller import Controller
 from devices.bindings.fields import Fields
 from devices.bindings.intent import Choice, Draft, Intent
@@ -18,6 +18,7 @@ from devices.errors import Ambiguous, Conflict, Invalid
 from devices.models import Binding, Cluster, Role
 from devices.queries import choices
 from devices.services.bindings.workloads import cluster_named, read_controller
+from devices.topology.wording import listed
 
 FIXED = "This cannot change. Delete the binding, and make another."
 

@@ -21,7 +21,7 @@ from devices.queries.listing import grouped
 from devices.queries.rooms import Rooms, in_reach, kind_of, rooms
 from devices.services import audit, feed, findings
 from devices.services.findings import Found
-from devices.simulations.results import several
+from devices.topology.wording import several
 
 ORIGIN = "extender"
 GRACE = timedelta(seconds=5)

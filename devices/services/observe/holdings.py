@@ -13,8 +13,8 @@ from devices.inventory.quantity import format_cpu_list
 from devices.inventory.slots import PINNED_CPUS, AgentState, Device, Witness
 from devices.models import Gap, Holding, NodeReport
 from devices.models.observed import stable_id
+from devices.services.bulk import Row, upsert
 from devices.services.observe.batch import Batch
-from devices.services.observe.mirror import Row, upsert
 from quotas.prepared import Update, prepared, prepared_update
 
 MAX_NAME = 500  # PostgreSQL limits the size of an index entry

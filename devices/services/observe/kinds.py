@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from devices.inventory import akri, dra, objects, report, zones
 from devices.inventory.demand import EXTENDED_CLAIM_ANNOTATION
 from devices.inventory.events import Kind
-from devices.inventory.objects import Metadata
+from devices.inventory.objects import Metadata, namespaced_name
 from devices.inventory.quantity import amounts, is_extended
 from devices.models import (
     AgentLease,
@@ -24,7 +24,7 @@ from devices.models import (
     Workload,
 )
 from devices.models.observed import Observed
-from devices.services.observe.mirror import Row
+from devices.services.bulk import Row
 from devices.sources.akri import redact_configuration, redact_instance
 from devices.sources.dra import attributes
 
@@ -35,10 +35,6 @@ MAX_STATUS = 200  # characters of a phase or reason; PostgreSQL limits the size 
 OUR_ANNOTATIONS = "slotboard.dev/"
 KEPT_ANNOTATIONS = (objects.MIRROR_OF, dra.POD_CLAIM_NAME, EXTENDED_CLAIM_ANNOTATION)
 POD_CONDITIONS = ("PodScheduled", "DisruptionTarget", "Ready", "ContainersReady")
-
-
-def namespaced_name(metadata: Metadata) -> str:
-    return f"{metadata.namespace}/{metadata.name}".lstrip("/")
 
 
 def by_uid(metadata: Metadata) -> str:

@@ -20,10 +20,11 @@ from devices.models import Assignment, Device, Node, NodeResource, NumaNode
 from devices.models.observed import stable_id
 from devices.queries.dra_facts import local_facts
 from devices.queries.facts import node_facts
+from devices.services.bulk import Row
 from devices.services.observe import instances, slots
 from devices.services.observe.batch import Batch
 from devices.services.observe.kinds import Dependent
-from devices.services.observe.mirror import Row, mirror
+from devices.services.observe.mirror import mirror
 from devices.sources import counts, hardware, plugin
 from devices.sources.dra.local import Local
 from quotas.prepared import Update, prepared, prepared_update

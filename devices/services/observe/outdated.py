@@ -12,6 +12,7 @@ from django.db.models.functions import Now
 from devices.inventory.events import Kind
 from devices.models import Outdated
 from devices.models.observed import stable_id
+from devices.services import bulk
 from devices.services.observe import instances, mirror, nodes, pools
 from devices.services.observe.batch import Batch
 from devices.services.observe.kinds import Dependent
@@ -34,7 +35,7 @@ def mark(batch: Batch, dependents: Iterable[Dependent]) -> None:
         {"id": stable_id(cluster.name, kind, key), "kind": kind.value, "name": key}
         for kind, key in set(dependents)
     ]
-    mirror.upsert(Outdated, rows, cluster_id=cluster.pk)
+    bulk.upsert(Outdated, rows, cluster_id=cluster.pk)
 
 
 def rebuild(batch: Batch, *, briefly: bool = False) -> bool:

@@ -10,9 +10,9 @@ from devices.models import Outdated, Severity
 from devices.models.observed import stable_id
 from devices.reconcile.faults import FaultKind, Statement, listing
 from devices.services import findings
+from devices.services.bulk import upsert
 from devices.services.findings import SEVERAL_NAMESPACES, Found
 from devices.services.observe.batch import Batch
-from devices.services.observe.mirror import upsert
 from devices.sources.dra.pools import Pool, Use
 
 ORIGIN = "dra"

@@ -14,10 +14,11 @@ from devices.inventory.events import Kind
 from devices.inventory.objects import Pod
 from devices.inventory.slots import DeviceSource, Witness
 from devices.models.observed import stable_id
+from devices.services.bulk import Row
 from devices.services.observe import pool_findings, slots
 from devices.services.observe.batch import Batch
 from devices.services.observe.kinds import Dependent, by_uid
-from devices.services.observe.mirror import Row, mirror
+from devices.services.observe.mirror import mirror
 from devices.sources.dra import local
 from devices.sources.dra.devices import Surroundings, devices_of
 from devices.sources.dra.pools import Pool

@@ -2,14 +2,14 @@
 
 from devices.chunks import chunks
 from devices.inventory.events import Kind
+from devices.inventory.objects import namespaced_name
 from devices.inventory.slots import DeviceSource
 from devices.models import DeviceInstance, Review
 from devices.models.observed import stable_id
 from devices.queries.evidence import MAX_PEERS
 from devices.reconcile.node_rules import repeated_resources
+from devices.services.bulk import upsert
 from devices.services.observe.batch import Batch
-from devices.services.observe.kinds import namespaced_name
-from devices.services.observe.mirror import upsert
 from devices.sources.akri import bookings_of
 
 

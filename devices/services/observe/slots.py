@@ -12,8 +12,9 @@ from devices.inventory import slots as shapes
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.models import Attachment, Device, Sighting, Slot
 from devices.models.observed import stable_id
+from devices.services.bulk import Row
 from devices.services.observe.batch import Batch
-from devices.services.observe.mirror import COVERS, Row, mirror
+from devices.services.observe.mirror import COVERS, mirror
 from quotas.prepared import prepared
 
 MAX_ORDER = 600  # characters; PostgreSQL limits the size of an index entry

@@ -12,13 +12,14 @@ from msgspec import Raw
 from devices.chunks import chunks
 from devices.inventory.base import Value
 from devices.inventory.events import Kind
-from devices.inventory.objects import Metadata
+from devices.inventory.objects import Metadata, namespaced_name
 from devices.models import Cluster, Problem
 from devices.models.observed import stable_id
+from devices.services import bulk
+from devices.services.bulk import Row
 from devices.services.observe import mirror
 from devices.services.observe.batch import Batch
-from devices.services.observe.kinds import TABLES, namespaced_name
-from devices.services.observe.mirror import Row
+from devices.services.observe.kinds import TABLES
 
 MAX_PROBLEMS = 20  # for one object
 MAX_MESSAGE = 500
@@ -102,7 +103,7 @@ class Store:
         for chunk in chunks(present):
             digests = mirror.digests(self._table.model, {"pk__in": chunk})
             written = mirror.differing((present[key][1] for key in chunk), digests)
-            mirror.upsert(self._table.model, written, **stamps)
+            bulk.upsert(self._table.model, written, **stamps)
             batch.changed[self._kind] += (present[row["id"]][0] for row in written)
 
     def _remove(self, batch: Batch, last_seen: dict[str, Any]) -> None:

@@ -11,7 +11,6 @@ from devices.chunks import chunks
 from devices.models import Charge, DailyHours, RetiredCharge
 from devices.models.hours import NAMES
 
-KEPT_FOR = timedelta(days=3653)  # ten years
 AT_ONCE = 2000
 HOUR = timedelta(hours=1)
 _names_of = attrgetter(*NAMES)

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from devices.inventory.demand import Demand, Ending
 from devices.models import Charge, ChargeState, DailyHours, Reservation, UsageSample
+from devices.services.history import KEPT_FOR
 from devices.services.quota import charges, hours
 from quotas import claims
 
@@ -56,7 +57,7 @@ def resolve(admitted: Iterable[Charge], found: Iterable[Demand]) -> None:
 def prune() -> None:
     before = timezone.now() - timedelta(days=settings.HISTORY_DAYS or 0)
     hours.roll_up(before)
-    DailyHours.objects.filter(until__lt=min(before, timezone.now() - hours.KEPT_FOR)).delete()
+    DailyHours.objects.filter(until__lt=min(before, timezone.now() - KEPT_FOR)).delete()
     Reservation.objects.filter(closed_at__lt=before).delete()
     old = UsageSample.objects.filter(at__lt=before)
     # A sample holds until the next, so the last of the old ones still says something.

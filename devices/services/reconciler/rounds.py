@@ -14,12 +14,12 @@ from django.utils import timezone
 
 from devices.models import Cluster, Outdated, Repair, Review, Source, SyncLease
 from devices.models.clusters import SOURCE_TTL
-from devices.queries import evidence
 from devices.queries.listing import grouped
+from devices.queries.reading import ESSENTIAL, is_current
 from devices.reconcile.faults import LOOK_AGAIN, Judgement
 from devices.reconcile.repair import Phase
 from devices.services import feed
-from devices.services.observe.mirror import upsert
+from devices.services.bulk import upsert
 from devices.services.reconciler import results
 from devices.services.reconciler.judges import JUDGES, Round
 from quotas.prepared import prepared
@@ -48,7 +48,7 @@ def _due_clusters(now: datetime, overdue: datetime, lapsed: datetime) -> QuerySe
     own = Q(cluster=OuterRef("pk"))
     due, late = (Exists(Review.objects.filter(own, due_at__lte=at)) for at in (now, overdue))
     backlog = Exists(Outdated.objects.filter(own, since__lte=now))
-    silent = Exists(Source.objects.filter(own, kind__in=evidence.ESSENTIAL, heard_at__lt=lapsed))
+    silent = Exists(Source.objects.filter(own, kind__in=ESSENTIAL, heard_at__lt=lapsed))
     return Cluster.objects.filter(due, late | ~backlog, ~silent, paused=False).values_list("pk")
 
 
@@ -58,7 +58,7 @@ def review_due(cluster_id: int) -> int:
     # Sync holds this row while it writes, so the evidence is of one moment and no mark is lost.
     leases = SyncLease.objects.select_for_update(of=["self"]).select_related("cluster")
     lease, now = leases.filter(pk=cluster_id).first(), timezone.now()
-    if lease is None or not evidence.is_current(cluster_id, now):
+    if lease is None or not is_current(cluster_id, now):
         return 0
     due = list(
         Review.objects.filter(cluster=cluster_id, due_at__lte=now).order_by("due_at")[:AT_ONCE]

@@ -7,9 +7,9 @@ from devices.queries.configurations import CONFIGURATIONS
 from devices.queries.devices import DEVICES
 from devices.queries.node_detail import node_detail
 from devices.queries.nodes import NODES
+from devices.queries.overview import overview
 from devices.queries.search import search
 from devices.queries.slots import SLOTS
-from devices.queries.totals import overview
 from devices.queries.workloads import PODS, WORKLOADS
 from tests.support.fleet import GPU, Fleet, pod
 

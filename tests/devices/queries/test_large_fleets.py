@@ -8,8 +8,9 @@ from devices import models
 from devices.access import SYSTEM
 from devices.queries import filters
 from devices.queries.devices import DEVICES
+from devices.queries.overview import overview
 from devices.queries.slots import SLOTS
-from devices.queries.totals import Total, overview
+from devices.queries.totals import Total
 from devices.queries.workloads import WORKLOADS
 from tests.support.fleet import GPU, pod
 

@@ -9,8 +9,8 @@ from devices.models import Source
 from devices.queries.clusters import CLUSTERS
 from devices.queries.devices import DEVICES
 from devices.queries.nodes import NODES
+from devices.queries.overview import overview
 from devices.queries.slots import SLOTS
-from devices.queries.totals import overview
 from tests.support.fleet import GPU
 
 LAPSES = {

@@ -8,7 +8,7 @@ from devices.errors import Conflict
 from devices.inventory.events import Kind
 from devices.inventory.slots import PINNED_CPUS
 from devices.models import Claim, Finding, Node, NumaNode, Role, Slot, Termination, Workload
-from devices.queries.snapshots import verdict_on
+from devices.queries.rejections import verdict_on
 from devices.services.claims import faults, promises
 from devices.services.claims.ledger import Ledger
 from tests.support.claims import bound, claim_of, free_on, parsed, pass_deadlines, promise

@@ -19,7 +19,7 @@ def _build() -> Any:
     http = WSGIMiddleware(get_wsgi_application(), workers=HTTP_THREADS)  # type: ignore[arg-type]
 
     # These import models, which Django has only now set up.
-    from controlplane.api.watch import WatchSlots
+    from controlplane.api.fleet.watch import WatchSlots
     from frontend.live.page_socket import PageSocket
     from frontend.live.socket import LiveSocket
 

@@ -12,7 +12,7 @@ from celery.signals import worker_shutting_down
 from kombu.exceptions import OperationalError
 
 if TYPE_CHECKING:
-    from devices.services.jobs import Run
+    from devices.core.jobs.services import Run
 
 logger = logging.getLogger(__name__)
 

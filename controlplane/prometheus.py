@@ -11,7 +11,7 @@ import urllib3
 from controlplane.kube.client import cause_of
 from devices.access import sealing
 from devices.models import Prometheus
-from devices.sources import dcgm
+from devices.utilisation import rules as dcgm
 
 TIMEOUT = 25  # seconds for each of the two queries
 MAX_ANSWER = 256 * 2**20

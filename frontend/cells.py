@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from devices.core import times
+from devices.core.listing import grouped
+from devices.fleet.queries.devices import Device
+from devices.fleet.queries.slots import Holder, Slot
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.slots import SlotState
-from devices.queries import times
-from devices.queries.devices import Device
-from devices.queries.listing import grouped
-from devices.queries.slots import Holder, Slot
 from frontend.links import device_url, node_url, pod_key
 from frontend.wording import shorten
 

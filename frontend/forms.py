@@ -11,7 +11,7 @@ from django import forms
 from django.forms import BaseForm
 
 from devices.errors import Ambiguous, Conflict, Invalid, PreconditionFailed, Unavailable
-from devices.sources.writing import difference
+from devices.text.writing import difference
 from frontend.merging import merge
 
 

@@ -14,10 +14,10 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.utils.http import content_disposition_header
 
+from devices.core.filters import Flag, OneOf
+from devices.core.listing import Listing, Params
+from devices.core.reading import Reading
 from devices.errors import Invalid
-from devices.queries.filters import Flag, OneOf
-from devices.queries.listing import Listing, Params
-from devices.queries.reading import Reading
 from frontend.middleware import ViewerRequest
 
 PAGE_SIZE = 50

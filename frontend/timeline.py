@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from devices.access import Viewer
-from devices.queries.devices import Device
-from devices.queries.holdings import GAPS, HOLDINGS, Holding, ObservationGap
+from devices.fleet.queries.devices import Device
+from devices.history.queries.holdings import GAPS, HOLDINGS, Holding, ObservationGap
 
 PERIODS = {
     "1h": timedelta(hours=1),

@@ -2,29 +2,20 @@
 
 from django.urls import path
 
-from frontend.views import (
-    binding_editor,
-    bindings,
-    claims,
-    cluster_admin,
-    clusters,
-    configuration_editor,
-    configurations,
-    device_labels,
-    devices,
-    dra,
-    exports,
-    findings,
-    nodes,
-    overview,
-    records,
-    search,
-    simulations,
-    team_forms,
-    teams,
-    utilisation,
-    workloads,
-)
+from frontend.views import claims, exports, findings, simulations, utilisation
+from frontend.views import history as records
+from frontend.views.bindings import editor as binding_editor
+from frontend.views.bindings import pages as bindings
+from frontend.views.clusters import admin as cluster_admin
+from frontend.views.clusters import pages as clusters
+from frontend.views.configurations import editor as configuration_editor
+from frontend.views.configurations import pages as configurations
+from frontend.views.fleet import aliases as device_labels
+from frontend.views.fleet import devices, dra, nodes, workloads
+from frontend.views.overview import pages as overview
+from frontend.views.overview import search
+from frontend.views.teams import forms as team_forms
+from frontend.views.teams import pages as teams
 
 urlpatterns = [
     path("", overview.Overview.as_view(), name="overview"),

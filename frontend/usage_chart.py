@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from devices.queries.usage_history import Period, UsageSeries
+from devices.teams.queries.usage_history import Period, UsageSeries
 
 COLUMNS = 200
 

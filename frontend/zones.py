@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.utils import timezone
 
-from devices.queries.times import zone_named
+from devices.core.times import zone_named
 
 COOKIE = "slotboard_tz"  # set by js/zone.js
 

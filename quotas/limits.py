@@ -4,7 +4,7 @@ import re
 
 from django.db import transaction
 
-from quotas import claims
+from quotas import consumers as claims
 from quotas.family import Amounts, Family, Member
 from quotas.models import Consumer
 

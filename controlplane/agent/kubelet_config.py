@@ -11,8 +11,8 @@ from controlplane.agent.files import Unreadable, read_text
 from controlplane.agent.kubelet_flags import FIELDS, Flags, overridden, parse_flags
 from controlplane.kube import Client, KubeError
 from devices.errors import Invalid
-from devices.sources.documents import TooLarge, load_documents
 from devices.sources.kubelet import decode_settings
+from devices.text.documents import TooLarge, load_documents
 
 Json = dict[str, Any]
 

@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from controlplane.api.core.views import ReadRoutes, Routes
-from devices.queries.rejections import REJECTIONS, verdict_on
+from devices.admissions.queries import REJECTIONS, verdict_on
 from devices.topology import Verdict
 
 POD_HELP = "A Pod, or anything with a pod template: as an object, or as YAML or JSON text."

@@ -13,12 +13,12 @@ from rest_framework.response import Response
 from controlplane.api.core.schema import IF_MATCH, parameters_of
 from controlplane.api.core.views import ReadRoutes
 from controlplane.api.jobs import JobDetail, accepted
-from devices.bindings.controller import API_VERSIONS
-from devices.bindings.intent import Draft, Reference, Target
-from devices.queries.bindings import BINDINGS, Binding, BindingFilters
-from devices.queries.reading import Reading
-from devices.services.bindings import edits, transfer, workloads
-from devices.services.bindings.preview import BindingPreview, exported_patch, preview
+from devices.bindings.queries.listings import BINDINGS, Binding, BindingFilters
+from devices.bindings.rules.controller import API_VERSIONS
+from devices.bindings.rules.intent import Draft, Reference, Target
+from devices.bindings.services import edits, transfer, workloads
+from devices.bindings.services.preview import BindingPreview, exported_patch, preview
+from devices.core.reading import Reading
 
 YAML = "application/yaml"
 EDITED = PolymorphicProxySerializer("BindingOrPreview", [Binding, BindingPreview], None)  # type: ignore[list-item]

@@ -1,7 +1,7 @@
 """The claim ledger."""
 
 from controlplane.api.core.views import ReadRoutes
-from devices.queries.claims import CLAIMS
+from devices.claims.queries.listings import CLAIMS
 
 
 class ClaimRoutes(ReadRoutes):

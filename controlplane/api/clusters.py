@@ -6,8 +6,8 @@ from rest_framework.response import Response
 
 from controlplane.api.core.views import ListRoutes, ReadRoutes
 from controlplane.api.jobs import JobDetail, accepted
-from devices.queries.clusters import CLUSTERS, PROBLEMS, Cluster
-from devices.services import cluster_admin
+from devices.clusters.queries import CLUSTERS, PROBLEMS, Cluster
+from devices.clusters.services import admin as cluster_admin
 
 
 class ClusterFields(serializers.Serializer):

@@ -9,10 +9,10 @@ from rest_framework.response import Response
 
 from controlplane.api.core.schema import IF_MATCH
 from controlplane.api.core.views import ReadRoutes
-from devices.queries.configurations import CONFIGURATIONS, Configuration
-from devices.services import configurations
-from devices.services.configurations import ConfigurationChange
-from devices.sources.akri_edits import Edit
+from devices.configurations import services as configurations
+from devices.configurations.queries.listings import CONFIGURATIONS, Configuration
+from devices.configurations.rules.edits import Edit
+from devices.configurations.services import ConfigurationChange
 
 EDITED = PolymorphicProxySerializer(
     "ConfigurationOrChange",

@@ -8,10 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from controlplane.api.core.views import ReadRoutes
-from devices.queries.findings import FINDINGS, Finding
-from devices.queries.reading import Reading
-from devices.queries.repairs import REPAIRS, Repair, RepairPreview, preview
-from devices.services import findings, repairs
+from devices.core.reading import Reading
+from devices.findings import services as findings
+from devices.findings.queries import FINDINGS, Finding
+from devices.repairs.queries.listings import REPAIRS, Repair, RepairPreview, preview
+from devices.repairs.services import requests as repairs
 
 
 class Acknowledgement(serializers.Serializer):

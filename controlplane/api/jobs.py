@@ -12,9 +12,9 @@ from rest_framework.response import Response
 from controlplane.api.core.views import ListRoutes
 from devices import models
 from devices.access import Viewer
-from devices.queries.jobs import JOBS, Job
-from devices.queries.reading import Reading
-from devices.services import jobs
+from devices.core.jobs import services as jobs
+from devices.core.jobs.queries import JOBS, Job
+from devices.core.reading import Reading
 
 
 class JobDetail(Job, frozen=True):

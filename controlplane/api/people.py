@@ -10,9 +10,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from controlplane.api.core.views import ReadRoutes
-from devices.queries.listing import Row
-from devices.queries.people import GRANTS, TOKENS, USERS, Grant, RoleName, Token, User
-from devices.services import grants, tokens, users
+from devices.core.listing import Row
+from devices.people.queries import GRANTS, TOKENS, USERS, Grant, RoleName, Token, User
+from devices.people.services import grants, tokens, users
 from frontend.accounts import links
 
 NO_STORE = {"Cache-Control": "no-store"}

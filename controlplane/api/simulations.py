@@ -8,9 +8,9 @@ from rest_framework.response import Response
 
 from controlplane.api.admissions import POD_HELP, WORKLOAD_HELP
 from controlplane.api.core.views import Routes
-from devices.queries.simulations import Simulation, simulation
-from devices.services import simulations
-from devices.simulations.results import KINDS
+from devices.simulations import services as simulations
+from devices.simulations.queries import Simulation, simulation
+from devices.simulations.rules.results import KINDS
 from devices.topology.rules import POLICIES, SCOPES
 
 

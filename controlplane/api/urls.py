@@ -7,18 +7,16 @@ from controlplane.api import (
     claims,
     clusters,
     configurations,
-    dra,
     findings,
-    inventory,
     jobs,
     people,
-    records,
     reference,
-    reservations,
     simulations,
-    teams,
     utilisation,
 )
+from controlplane.api import history as records
+from controlplane.api.fleet import dra, inventory
+from controlplane.api.teams import reservations, teams
 
 ROUTES = {
     "admissions": admissions.AdmissionRoutes,

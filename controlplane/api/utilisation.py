@@ -10,16 +10,17 @@ from rest_framework.response import Response
 from controlplane.api.core.schema import parameters_of
 from controlplane.api.core.views import ListRoutes, Routes
 from devices import models
+from devices.clusters.services import admin as cluster_admin
+from devices.core.listing import Row
 from devices.errors import NotFound
-from devices.queries.listing import Row
-from devices.queries.utilisation import (
+from devices.utilisation.queries import (
     IDLE_GPUS,
     IdleTeam,
     Prometheus,
     describe_prometheus,
     idle_by_team,
 )
-from devices.services import cluster_admin, prometheus
+from devices.utilisation.services import prometheus
 
 
 class PrometheusSettings(serializers.Serializer):

@@ -12,8 +12,9 @@ from controlplane.backups import tables
 from controlplane.cli import CommandError
 from controlplane.datadir import DATABASE_FILE
 from controlplane.runtime import startup
+from devices.clusters.services import copies
+from devices.core import leases
 from devices.models import Cluster, Installation, SyncLease, Team
-from devices.services import copies, leases
 
 
 def save(file: Path) -> None:

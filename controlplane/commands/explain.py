@@ -10,12 +10,12 @@ from typing import IO, Any, TypeVar
 import msgspec
 
 from devices import topology
+from devices.admissions.rules import judge
 from devices.errors import Invalid, Refusal
 from devices.inventory.quantity import format_cpu_list
-from devices.simulations.single import judge
-from devices.sources import documents
+from devices.manifests.workloads import Manifest, read_manifest
 from devices.sources.dump import MAX_DUMP_BYTES, Dump, read_dump
-from devices.sources.manifests import Manifest, read_manifest
+from devices.text import documents
 from devices.topology import Snapshot, Verdict
 
 T = TypeVar("T")

@@ -35,8 +35,8 @@ def run(options: argparse.Namespace) -> int:
 
     from controlplane.demo import register_demo
     from controlplane.runtime.contexts import adopt
-    from devices.services import users
-    from devices.services.clusters import add_new_sources
+    from devices.clusters.services.registry import add_new_sources
+    from devices.people.services import users
 
     with startup.database():
         if options.demo:

@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> int:
     from controlplane.runtime import workers
     from controlplane.runtime.contexts import adopt
     from controlplane.tasks.sync import restart_sync
-    from devices.services import users
+    from devices.people.services import users
 
     with startup.database():
         if demo:

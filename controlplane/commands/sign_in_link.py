@@ -27,7 +27,7 @@ def run(options: argparse.Namespace) -> int:
     startup.start_django(folder)
 
     from devices.access import SYSTEM
-    from devices.services import users
+    from devices.people.services import users
     from frontend.accounts.links import server_url, sign_in_path
 
     try:

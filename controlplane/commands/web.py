@@ -16,7 +16,7 @@ def run(options: argparse.Namespace) -> int:
     scaled.start(options.data_dir)
 
     from controlplane.asgi import application
-    from devices.services import users
+    from devices.people.services import users
 
     with startup.database():
         users.point_links_at(web.public_url(options.bind._replace(port=listener.getsockname()[1])))

@@ -15,9 +15,10 @@ from controlplane.demo.refusals import Refusals
 from controlplane.demo.site import Scene, Site
 from controlplane.demo.slot_faults import SlotFaults
 from controlplane.demo.teams import EdgeTeams, GpuTeams
+from devices.clusters.services import registry as clusters
+from devices.core import leases
 from devices.models import Cluster
-from devices.services import clusters, leases
-from devices.services.observe import Observer
+from devices.observe import Observer
 
 STEP = 1.5  # seconds
 

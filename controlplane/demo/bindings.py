@@ -7,15 +7,15 @@ from controlplane.demo.machine import Machine, hardware
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
 from devices.access import SYSTEM
-from devices.bindings.controller import ROLES
-from devices.bindings.intent import MARK, Draft, Mark, Reference, Target
+from devices.bindings.rules.controller import ROLES
+from devices.bindings.rules.intent import MARK, Draft, Mark, Reference, Target
+from devices.bindings.services import edits
+from devices.fleet import services as labels
 from devices.inventory.akri import Configuration
 from devices.inventory.events import Kind
 from devices.inventory.objects import Pod
 from devices.inventory.report import Grant, KubeletSettings
 from devices.models import Binding, Device, DeviceLabel
-from devices.services import labels
-from devices.services.bindings import edits
 
 NAMESPACE = "robots"
 SELECTOR = "robot-model=picker"

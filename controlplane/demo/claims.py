@@ -8,12 +8,13 @@ from controlplane.demo.gpu_fleet import ALIGNED, GPU
 from controlplane.demo.machine import Machine, hardware
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
+from devices.claims.services import assume as promises
+from devices.claims.services import waits
 from devices.errors import Conflict
 from devices.inventory.events import Kind
 from devices.inventory.objects import Condition, Pod
 from devices.inventory.report import Device
 from devices.models import Termination
-from devices.services.claims import promises, waits
 
 POOL = {"pool": "l40"}
 ROUND = 12  # steps in a passing pod's life

@@ -13,8 +13,8 @@ from devices.inventory.events import Kind
 from devices.inventory.report import Device, KubeletSettings
 from devices.inventory.zones import NodeResourceTopology, Zone, ZoneResource
 from devices.models import Prometheus
-from devices.services import utilisation
-from devices.sources.dcgm import STEP, Measurements, Series
+from devices.utilisation.rules import STEP, Measurements, Series
+from devices.utilisation.services import readings as utilisation
 
 FORGOTTEN = {"research/notebook-ablation": 19, "research/debug-shell": 3, "vision/labelling": 7}
 READ_EVERY = 10  # steps

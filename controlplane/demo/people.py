@@ -5,7 +5,7 @@ from contextlib import suppress
 from controlplane.demo.site import Scene
 from devices.access import SYSTEM
 from devices.errors import Conflict
-from devices.services import grants, users
+from devices.people.services import grants, users
 
 
 class People(Scene):

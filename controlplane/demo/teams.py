@@ -15,8 +15,9 @@ from devices.errors import Refusal
 from devices.inventory.events import Kind
 from devices.inventory.slots import PINNED_CPUS
 from devices.models import Mode, Team, UsageSample
-from devices.services.quota import reservations, teams
-from devices.services.quota.teams import Draft
+from devices.teams.services import edits as teams
+from devices.teams.services import reservations
+from devices.teams.services.edits import Draft
 
 PAST = timedelta(days=7)
 PAST_STEP = timedelta(minutes=30)

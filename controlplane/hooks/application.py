@@ -23,7 +23,7 @@ from controlplane import webhook_secret
 from controlplane.hooks import extender, webhook
 from devices.errors import Forbidden, Invalid, NotFound, Refusal
 from devices.models import Cluster
-from devices.services.quota import probes
+from devices.teams.services import probes
 from quotas.prepared import prepared
 
 logger = logging.getLogger(__name__)

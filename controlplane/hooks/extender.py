@@ -9,13 +9,13 @@ from msgspec import Meta, Raw, Struct
 
 from controlplane import kube
 from controlplane.writes import placements
+from devices.claims.queries.node_cache import rooms
+from devices.claims.rules import Judgement, scores
+from devices.claims.services import waits
 from devices.errors import Invalid, Refusal, Unavailable
 from devices.inventory.names import DNS_LABEL, DNS_NAME
 from devices.inventory.objects import Pod
 from devices.models import Cluster
-from devices.queries.rooms import rooms
-from devices.services.claims import waits
-from devices.simulations.placing import Judgement, scores
 from devices.topology.demand import demand_of
 
 MAX_BYTES = 96 << 20  # without nodeCacheCapable, a request holds whole Nodes

@@ -13,8 +13,8 @@ from devices.inventory.dra import ResourceClaim
 from devices.inventory.objects import Pod, owner_of
 from devices.inventory.quantity import is_extended, parse_quantity
 from devices.models import Cluster
-from devices.services.quota import admission, probes
-from devices.services.quota.admission import Decision
+from devices.teams.services import admission, probes
+from devices.teams.services.admission import Decision
 
 MAX_BYTES = 8 << 20  # an update carries the pod twice, and the API server takes 3 MiB
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9.:_-]{0,252}")

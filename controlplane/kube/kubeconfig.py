@@ -15,7 +15,7 @@ from msgspec import Struct, field
 
 from controlplane.kube.errors import KubeconfigError
 from devices.errors import Invalid
-from devices.sources.documents import TooLarge, load_documents
+from devices.text.documents import TooLarge, load_documents
 
 IN_CLUSTER = "in-cluster"  # the context that stands for the pod's service account
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")

@@ -7,9 +7,9 @@ from django.db.models import Count, Min
 from prometheus_client.core import GaugeMetricFamily
 
 from devices.access import SYSTEM
+from devices.core.reading import CORE, Reading
+from devices.fleet.queries.slots import visible_slots
 from devices.models import Node, Outdated, Problem, Source
-from devices.queries.reading import CORE, Reading
-from devices.queries.slots import visible_slots
 
 
 def collect() -> Iterator[GaugeMetricFamily]:

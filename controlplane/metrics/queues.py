@@ -6,8 +6,8 @@ from django.db.models import Count
 from prometheus_client.core import GaugeMetricFamily
 
 from controlplane.celery import queue_depths
+from devices.core.jobs.services import UNFINISHED
 from devices.models import Job
-from devices.services.jobs import UNFINISHED
 
 
 def collect() -> Iterator[GaugeMetricFamily]:

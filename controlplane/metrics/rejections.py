@@ -6,8 +6,8 @@ from django.db.models import Count
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
 
+from devices.admissions.services import WINDOW
 from devices.models import Rejection
-from devices.services.admission_failures import WINDOW
 
 AGREEMENT = {True: "agrees", False: "disagrees", None: "undetermined"}
 

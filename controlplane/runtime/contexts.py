@@ -8,9 +8,9 @@ from pathlib import Path
 from controlplane import kube
 from controlplane.cli import CommandError
 from controlplane.connections import client_for
+from devices.clusters.services import registry as clusters
 from devices.errors import Refusal
 from devices.models import Cluster
-from devices.services import clusters
 
 IDENTITY_TIMEOUT = 3  # seconds; sync checks again whenever it reaches the cluster
 

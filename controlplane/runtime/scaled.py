@@ -32,6 +32,6 @@ def start(folder: Path) -> None:
         while startup.unapplied_migrations():
             time.sleep(1)
 
-        from devices.services import copies
+        from devices.clusters.services import copies
 
         copies.notice()

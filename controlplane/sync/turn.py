@@ -15,10 +15,11 @@ from controlplane.sync.endpoint import Discovery
 from controlplane.sync.inbox import Identified, Inbox
 from controlplane.sync.reader import Pace, Reader
 from controlplane.sync.writers import write
+from devices import observe
+from devices.clusters.services.registry import WrongCluster, confirm_identity
+from devices.core import leases
 from devices.inventory.events import Heard, Kind, SourceState
 from devices.models import Cluster
-from devices.services import leases, observe
-from devices.services.clusters import WrongCluster, confirm_identity
 
 logger = logging.getLogger(__name__)
 

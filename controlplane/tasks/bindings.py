@@ -1,6 +1,6 @@
 from controlplane.celery import every, runs
 from controlplane.writes import bindings as writes
-from devices.services.bindings import edits, status
+from devices.bindings.services import edits, status
 
 runs(edits.APPLY)(writes.apply)
 runs(edits.REMOVE)(writes.remove)

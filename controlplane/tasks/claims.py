@@ -8,9 +8,11 @@ from controlplane import kube
 from controlplane.celery import app, every
 from controlplane.connections import client_for
 from controlplane.writes import placements
+from devices.claims.services import assume as promises
+from devices.claims.services import findings as faults
+from devices.claims.services import waits
 from devices.errors import Conflict
 from devices.models import Finding, Termination, Wait
-from devices.services.claims import faults, promises, waits
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from django.utils import timezone
 from controlplane.celery import every, runs
 from controlplane.manifests import rights
 from controlplane.sync.trial import try_cluster
+from devices.clusters.services import admin as cluster_admin
+from devices.core.jobs.services import Run
 from devices.models import Cluster
-from devices.services import cluster_admin
-from devices.services.jobs import Run
 
 
 @runs(cluster_admin.TEST)

@@ -5,7 +5,7 @@ from typing import Any
 from django.dispatch import receiver
 
 from controlplane.celery import app, every, job_handlers
-from devices.services import jobs
+from devices.core.jobs import services as jobs
 
 
 @app.task

@@ -1,18 +1,14 @@
 """Keeps every growing table within its retention."""
 
 from controlplane.celery import every
-from devices.services import (
-    admission_failures,
-    attempts,
-    audit,
-    feed,
-    findings,
-    history,
-    jobs,
-    tokens,
-)
-from devices.services.claims import promises
-from devices.services.quota import sweeps
+from devices.admissions import services as admission_failures
+from devices.claims.services import assume as promises
+from devices.core import audit, feed
+from devices.core.jobs import services as jobs
+from devices.findings import services as findings
+from devices.history import services as history
+from devices.people.services import attempts, tokens
+from devices.teams.services import sweeps
 from frontend.accounts.sessions import SessionStore
 
 LEDGERS = (history, promises, sweeps, admission_failures, audit, findings)

@@ -1,8 +1,8 @@
 """Keeps one turn of sync running for each cluster."""
 
 from controlplane.celery import app, every, stopping
+from devices.core import leases
 from devices.models import Cluster
-from devices.services import leases
 
 WAITS_FOR = 10  # seconds in the queue, after which beat has sent another
 

@@ -5,7 +5,7 @@ from django.utils import timezone
 from controlplane import prometheus
 from controlplane.celery import app, every
 from devices.models import Prometheus
-from devices.services import utilisation
+from devices.utilisation.services import readings as utilisation
 
 
 @app.task(expires=utilisation.READ_EVERY.total_seconds())

@@ -9,16 +9,16 @@ from controlplane import kube
 from controlplane.writes import claim_templates
 from controlplane.writes.gateway import decode, read, workload_path
 from controlplane.writes.guard import writing_to
-from devices.bindings.adoption import adopted
-from devices.bindings.controller import REPLACED, US, Controller
-from devices.bindings.fields import MANAGED, Fields, Json, nest, tree_keys, value_at
-from devices.bindings.patch import plan, worded
+from devices.bindings.rules.adoption import adopted
+from devices.bindings.rules.controller import REPLACED, US, Controller
+from devices.bindings.rules.fields import MANAGED, Fields, Json, nest, tree_keys, value_at
+from devices.bindings.rules.patch import plan, worded
+from devices.bindings.services import outcomes
+from devices.bindings.services.validation import patch_for, with_earlier_revision
+from devices.core.jobs.services import Run
 from devices.errors import Conflict, Refusal, Unavailable
 from devices.models import Binding
-from devices.services.bindings import outcomes
-from devices.services.bindings.review import patch_for, with_earlier_revision
-from devices.services.jobs import Run
-from devices.sources.redaction import redact_text
+from devices.text.redaction import redact_text
 
 ATTEMPTS = 8  # A controller rewrites its status several times a second during a rollout.
 OWNER_KEYS = ("manager", "operation")

@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from controlplane import kube
 from controlplane.writes.gateway import dra_version, read
-from devices.bindings import pins
-from devices.bindings.controller import US
-from devices.bindings.intent import MARK
+from devices.bindings.rules import pins
+from devices.bindings.rules.controller import US
+from devices.bindings.rules.intent import MARK
 from devices.errors import Conflict
 from devices.inventory import dra
 from devices.models import Binding

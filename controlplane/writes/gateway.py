@@ -9,12 +9,12 @@ import msgspec
 from controlplane import kube
 from controlplane.connections import client_for
 from controlplane.writes.guard import writing_to
-from devices.bindings.controller import API_VERSIONS, US
+from devices.bindings.rules.controller import API_VERSIONS, US
+from devices.core.gateway import Gateway, Json, Verb
 from devices.errors import Conflict, Invalid, Unavailable
 from devices.inventory import dra
 from devices.models import Cluster
-from devices.services.gateway import Gateway, Json, Verb
-from devices.sources.redaction import redact_text
+from devices.text.redaction import redact_text
 
 PATIENCE = 10  # seconds; someone is waiting for a page
 

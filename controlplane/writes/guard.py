@@ -2,9 +2,9 @@
 
 from controlplane import kube
 from controlplane.connections import client_for
+from devices.core.writes import require_writes
 from devices.errors import Conflict
 from devices.models import Cluster
-from devices.services.writes import require_writes
 
 
 def writing_to(cluster_id: int, *, timeout: float = 30, finishing: bool = False) -> kube.Client:

@@ -8,12 +8,12 @@ from django.utils import timezone
 
 from controlplane import kube
 from controlplane.writes.guard import writing_to
+from devices.claims.queries import node_cache as rooms
+from devices.claims.services import assume as promises
+from devices.core.writes import require_writes
 from devices.errors import Conflict, NotFound
 from devices.inventory.objects import Pod
 from devices.models import Claim, Cluster, Termination
-from devices.queries import rooms
-from devices.services.claims import promises
-from devices.services.writes import require_writes
 
 RETRY_ANNOTATION = "slotboard.dev/retry"
 TIMEOUT = 4  # seconds, for each request

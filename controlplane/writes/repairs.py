@@ -16,10 +16,10 @@ from devices.errors import Conflict
 from devices.inventory.akri import Configuration, Instance, booking_in
 from devices.inventory.objects import Pod
 from devices.models import Cluster, Repair
-from devices.queries import evidence
-from devices.reconcile.evidence import InstanceEvidence
-from devices.reconcile.plans import Action, Plan
-from devices.reconcile.repair import (
+from devices.repairs.queries import evidence
+from devices.repairs.rules.evidence import InstanceEvidence
+from devices.repairs.rules.plans import Action, Plan
+from devices.repairs.rules.repair import (
     End,
     Outcome,
     Phase,
@@ -30,7 +30,7 @@ from devices.reconcile.repair import (
     next_finalizer_step,
     next_step,
 )
-from devices.services.repair_turns import TakenOver, Turn
+from devices.repairs.services.turns import TakenOver, Turn
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 from devices.access.viewer import Scope, Viewer
 from devices.errors import Forbidden
 from devices.models import Membership, NamespaceOwner, Role, RoleGrant
-from quotas import claims
+from quotas import consumers as claims
 from quotas.prepared import prepared
 
 # Someone who has left never signs in again, so the provider never says that their groups are gone.

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import migrations
 
-from devices.sources.redaction import REDACTED, is_secret, redact_text
+from devices.text.redaction import REDACTED, is_secret, redact_text
 
 # Values under these names were hidden already, or are Slotboard's own fields, such as `key`.
 KNOWN_BEFORE = re.compile(

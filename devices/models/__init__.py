@@ -5,6 +5,7 @@ can be rebuilt from the cluster, so the first two kinds never have a foreign key
 """
 
 from devices.models import lookups  # noqa: F401
+from devices.models.admissions import Explanation, Rejection
 from devices.models.bindings import Binding, DeviceLabel
 from devices.models.claims import Claim, ClaimState, Termination, Wait
 from devices.models.clusters import (
@@ -49,8 +50,7 @@ from devices.models.people import (
     SignInLink,
     Token,
 )
-from devices.models.reconciler import Repair, Review
-from devices.models.rejections import Explanation, Rejection
+from devices.models.repairs import Repair, Review
 from devices.models.teams import (
     Charge,
     ChargeState,

@@ -5,8 +5,8 @@ from functools import cached_property
 import msgspec
 from django.db import models
 
-from devices.bindings.intent import Choice, Draft, Intent, Target
-from devices.bindings.status import BindingState
+from devices.bindings.rules.intent import Choice, Draft, Intent, Target
+from devices.bindings.rules.status import BindingState
 from devices.models.clusters import Cluster
 from devices.models.ledger import new_id
 

@@ -17,7 +17,7 @@ from devices.inventory.slots import (
     SlotState,
     Witness,
 )
-from devices.sources.redaction import REDACTED, redact_properties, redact_text
+from devices.text.redaction import REDACTED, redact_properties, redact_text
 
 
 def redact_instance(instance: Instance) -> Instance:

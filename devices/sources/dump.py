@@ -19,8 +19,8 @@ from devices.inventory.objects import (
 )
 from devices.inventory.quantity import parse_quantity
 from devices.inventory.report import Problem, Report
+from devices.manifests.pod_specs import decode_pod
 from devices.sources.kubelet import build_report
-from devices.sources.pod_specs import decode_pod
 
 DEFAULT_VERSION = "v1.34"
 MAX_DUMP_BYTES = 32 << 20

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from devices.text.wording import listing, numa_names, portion, sentence
 from devices.topology import sentences
 from devices.topology.admission import ADMITTED, REFUSED, UNKNOWN, Admission, admit, without
 from devices.topology.constraints import scheduler_objection
 from devices.topology.demand import Demand
-from devices.topology.hindsight import REJECTED
 from devices.topology.hints import Hint
 from devices.topology.manager import Course, Failure
 from devices.topology.masks import bits
 from devices.topology.needs import holders, needs_of, requesters
+from devices.topology.past_refusals import REJECTED
 from devices.topology.remedies import find_remedies
 from devices.topology.rules import NONE
 from devices.topology.snapshot import World
 from devices.topology.stranded import Locator
 from devices.topology.verdict import NEVER, NOT_NOW, ContainerVerdict, Verdict, cannot_judge
-from devices.topology.wording import listing, numa_names, portion, sentence
 
 # Kubelet 1.34 took about ten seconds for 255³ combinations.
 COMBINATIONS_PER_SECOND = 1_700_000

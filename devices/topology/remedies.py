@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from devices.inventory.objects import Container, Pod, Resources
 from devices.inventory.quantity import amount, is_memory
+from devices.text.wording import portion
 from devices.topology.admission import ADMITTED, Admission, admit, with_settings, without
 from devices.topology.constraints import is_movable
 from devices.topology.rules import NONE, POLICIES
 from devices.topology.snapshot import Snapshot, Tenant
 from devices.topology.stranded import Locator
 from devices.topology.verdict import Need, PodName, Remedy, Verdict, move
-from devices.topology.wording import portion
 
 MAX_TRIALS = 300  # of sets of pods, before settling for a set from which none can be spared
 _NEARBY = 16

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from devices.inventory.quantity import is_memory
+from devices.text.wording import listing, numa_count, numa_names, portion, size
 from devices.topology.demand import SMT_ERROR, Ask
 from devices.topology.manager import Failure, Kubelet
 from devices.topology.verdict import Need
-from devices.topology.wording import listing, numa_count, numa_names, portion, size
 
 
 def refusal(kubelet: Kubelet, ask: Ask, failure: Failure, needs: Sequence[Need]) -> str:

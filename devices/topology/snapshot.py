@@ -10,7 +10,7 @@ from devices.inventory.objects import Node, Pod
 from devices.inventory.quantity import amounts, is_extended
 from devices.inventory.report import Grant, Report
 from devices.inventory.slots import PINNED_CPUS
-from devices.topology.books import TooWide, open_books
+from devices.topology.allocations import TooWide, open_books
 from devices.topology.demand import Amounts, Demand, demand_of, frozen
 from devices.topology.manager import Kubelet
 from devices.topology.rules import Undecidable

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from devices.topology.wording import listing, numa_names, portion
+from devices.text.wording import listing, numa_names, portion
 
 NOT_NOW, NEVER = "not_now", "never"
 HIDDEN = "a pod in another namespace"

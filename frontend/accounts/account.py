@@ -10,10 +10,10 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from devices.access import Viewer
+from devices.core.reading import Reading
 from devices.errors import Invalid
-from devices.queries.people import TOKENS, USERS, held_by
-from devices.queries.reading import Reading
-from devices.services import attempts, tokens, users
+from devices.people.queries import TOKENS, USERS, held_by
+from devices.people.services import attempts, tokens, users
 from frontend.accounts.edit import Edit, already_shown, home_of, show_once
 from frontend.accounts.forms import PasswordForm, TokenForm
 from frontend.accounts.signin import address_of, came_by_link

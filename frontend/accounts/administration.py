@@ -11,8 +11,8 @@ from django.views.decorators.http import require_POST
 
 from devices.access import require
 from devices.models import Role
-from devices.queries.people import GRANTS, USERS
-from devices.services import grants, users
+from devices.people.queries import GRANTS, USERS
+from devices.people.services import grants, users
 from frontend.accounts import links
 from frontend.accounts.account import about
 from frontend.accounts.edit import Edit, already_shown, show_once

@@ -5,10 +5,10 @@ from typing import Any, get_args
 from django import forms
 
 from devices.access import Viewer
+from devices.core.reading import Reading
 from devices.models import Team
-from devices.queries.people import RoleName
-from devices.queries.reading import Reading
-from devices.services.tokens import DEFAULT_DAYS, MAX_DAYS
+from devices.people.queries import RoleName
+from devices.people.services.tokens import DEFAULT_DAYS, MAX_DAYS
 
 ROLES = [(name, name.capitalize()) for name in get_args(RoleName)]
 

@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from devices.models.people import ServerAddress, SignInLink
-from devices.services import users
+from devices.people.services import users
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 

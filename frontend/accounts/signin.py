@@ -16,7 +16,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
 from devices.access import viewer_for
-from devices.services import attempts, audit, users
+from devices.core import audit
+from devices.people.services import attempts, users
 from frontend.accounts import links
 
 RESET_SECONDS = 900  # how long after following a link the old password is not asked for

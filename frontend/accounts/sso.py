@@ -20,8 +20,8 @@ from requests import RequestException
 from devices.access import viewer_for
 from devices.access.tokens import SINGLE_SIGN_ON_LASTS
 from devices.errors import Forbidden, NotFound, Unavailable
-from devices.services import identities
-from devices.services.grants import MAX_GROUP
+from devices.people.services import identities
+from devices.people.services.grants import MAX_GROUP
 from frontend.accounts.links import public_url
 from frontend.accounts.signin import start_session
 

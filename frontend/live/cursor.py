@@ -1,7 +1,7 @@
 """A reader's place in the feed."""
 
+from devices.core.feed import EVERYTHING
 from devices.models import Change, FeedHead
-from devices.services.feed import EVERYTHING
 
 MAX_BACKLOG = 200
 

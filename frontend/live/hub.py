@@ -14,8 +14,8 @@ from django.db import Error as DatabaseError
 from django.utils import timezone
 
 from devices.access import Viewer
+from devices.core import feed
 from devices.errors import Forbidden, Refusal, Unavailable
-from devices.services import feed
 from frontend.live.credentials import Access, Credentials, signed_out
 from frontend.live.cursor import Cursor
 from frontend.live.room import Room

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from channels.db import database_sync_to_async
 
 from devices.access import Viewer
+from devices.core.feed import EVERYTHING, GLOBAL, stream_of
 from devices.errors import Refusal, Unavailable
 from devices.models import Role
-from devices.services.feed import EVERYTHING, GLOBAL, stream_of
 from frontend.live.subject import Parts, Rendering, Subject
 
 logger = logging.getLogger(__name__)

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 
+from devices.core.listing import grouped
+from devices.fleet.queries.devices import Device
+from devices.fleet.queries.node_detail import NodeDetail
+from devices.fleet.queries.slots import Slot
 from devices.inventory.report import Cpu, NumaNode, Report
 from devices.inventory.slots import SlotState
-from devices.queries.devices import Device
-from devices.queries.listing import grouped
-from devices.queries.node_detail import NodeDetail
-from devices.queries.slots import Slot
 from frontend.cells import Cell, Cells, cell_for, has_shares, place_of, port_of, short_name
 from frontend.numamap.memory import memory_bars
 from frontend.numamap.occupants import NO_TINT, occupants_of

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from devices.fleet.queries.node_detail import Tenant
 from devices.inventory.quantity import amount
 from devices.inventory.report import MemoryState, MemoryTable, NumaNode
-from devices.queries.node_detail import Tenant
 from frontend.numamap.occupants import NO_TINT, pinned_memory
 from frontend.numamap.shapes import MemoryBar, Occupant, Segment
 from frontend.wording import byte_size

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from zlib import crc32
 
-from devices.queries.node_detail import Tenant
+from devices.fleet.queries.node_detail import Tenant
 from frontend.cells import HIDDEN_HOLDER
 from frontend.links import pod_key
 from frontend.numamap.shapes import Occupant

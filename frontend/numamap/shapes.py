@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from devices.queries.nodes import Counts
+from devices.fleet.queries.nodes import Counts
 from frontend.cells import Cells
 
 

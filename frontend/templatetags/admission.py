@@ -5,8 +5,9 @@ from typing import Any
 from django import template
 
 from devices.access import Viewer
-from devices.queries.rejections import REJECTIONS
-from devices.topology import Verdict, wording
+from devices.admissions.queries import REJECTIONS
+from devices.text import wording
+from devices.topology import Verdict
 
 register = template.Library()
 register.filter("listing", wording.listing)

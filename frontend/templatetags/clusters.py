@@ -3,8 +3,8 @@
 from django import template
 from django.utils.safestring import SafeString
 
+from devices.clusters.queries import Cluster, Source
 from devices.inventory.events import SourceState
-from devices.queries.clusters import Cluster, Source
 from frontend.cells import tally
 from frontend.templatetags.ui import badge
 

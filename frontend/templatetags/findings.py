@@ -8,7 +8,7 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from devices.queries import times
+from devices.core import times
 from frontend.templatetags.ui import badge
 
 register = template.Library()

@@ -8,9 +8,9 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from devices.fleet.queries.devices import Device
+from devices.fleet.queries.slots import Holder
 from devices.inventory.slots import PINNED_CPUS
-from devices.queries.devices import Device
-from devices.queries.slots import Holder
 from frontend import cells, links
 from frontend.templatetags.ui import ago, badge
 from frontend.wording import shorten

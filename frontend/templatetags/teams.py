@@ -3,7 +3,7 @@
 from django import template
 
 from devices.models import Team
-from devices.queries import losses
+from devices.teams.queries import losses
 
 register = template.Library()
 

@@ -15,8 +15,8 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from devices.queries import times
-from devices.queries.listing import Listing
+from devices.core import times
+from devices.core.listing import Listing
 from frontend import wording
 from frontend.tables import TIME_FILTERS, Page
 

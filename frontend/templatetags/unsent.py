@@ -7,7 +7,7 @@ from django.core.exceptions import SuspiciousOperation
 from django.http import HttpRequest
 from django.http.multipartparser import MultiPartParserError
 
-from devices.queries.devices import DEVICES
+from devices.fleet.queries.devices import DEVICES
 
 register = template.Library()
 

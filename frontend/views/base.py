@@ -5,10 +5,10 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
+from devices.clusters.queries import CLUSTERS
+from devices.core.filters import refuse_unknown
+from devices.core.listing import Listing, Params
 from devices.errors import Invalid
-from devices.queries.clusters import CLUSTERS
-from devices.queries.filters import refuse_unknown
-from devices.queries.listing import Listing, Params
 from frontend.live import LivePage
 from frontend.tables import PAGE_SIZE, FilterForm, filter_bar, page_of, refused_filters
 

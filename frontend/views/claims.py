@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from devices.queries.claims import CLAIMS
+from devices.claims.queries.listings import CLAIMS
 from frontend.views.base import InventoryPage, ListPage
 
 

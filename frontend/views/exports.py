@@ -8,16 +8,16 @@ from django.views.decorators.http import require_safe
 from msgspec.structs import asdict
 
 from devices.access import Viewer
-from devices.queries import usage_history
-from devices.queries.configurations import CONFIGURATIONS
-from devices.queries.devices import DEVICES, Device
-from devices.queries.listing import Params
-from devices.queries.nodes import NODES, Node
-from devices.queries.utilisation import IDLE_GPUS, IdleGpu
-from devices.queries.workloads import PODS
+from devices.configurations.queries.listings import CONFIGURATIONS
+from devices.core.listing import Params
+from devices.fleet.queries.devices import DEVICES, Device
+from devices.fleet.queries.nodes import NODES, Node
+from devices.fleet.queries.workloads import PODS
+from devices.teams.queries import usage_history
+from devices.utilisation.queries import IDLE_GPUS, IdleGpu
 from frontend.middleware import ViewerRequest
 from frontend.tables import csv_response
-from frontend.views.workloads import listed
+from frontend.views.fleet.workloads import listed
 
 Record = Mapping[str, object]
 

@@ -9,12 +9,13 @@ from django.shortcuts import redirect
 
 from devices import models
 from devices.access import Viewer
+from devices.core.listing import Params
+from devices.core.reading import Reading
 from devices.errors import Conflict, Forbidden, Invalid
-from devices.queries.findings import FINDINGS, severity_counts
-from devices.queries.listing import Params
-from devices.queries.reading import Reading
-from devices.queries.repairs import REPAIRS, preview
-from devices.services import findings, repairs
+from devices.findings import services as findings
+from devices.findings.queries import FINDINGS, severity_counts
+from devices.repairs.queries.listings import REPAIRS, preview
+from devices.repairs.services import requests as repairs
 from frontend.middleware import ViewerRequest
 from frontend.tables import FilterForm
 from frontend.views.base import InventoryPage, ListPage

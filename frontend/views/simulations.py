@@ -8,13 +8,14 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 from msgspec.structs import replace
 
+from devices.core.reading import Reading
 from devices.errors import NotFound
+from devices.fleet.queries.devices import DEVICES, Device
+from devices.fleet.queries.node_detail import node_with_hardware
+from devices.fleet.queries.nodes import NODES
 from devices.inventory.slots import SlotState
-from devices.queries.devices import DEVICES, Device
-from devices.queries.node_detail import node_with_hardware
-from devices.queries.nodes import NODES
-from devices.queries.reading import Reading
-from devices.queries.simulations import (
+from devices.simulations import services as simulations
+from devices.simulations.queries import (
     Drawing,
     Question,
     asked,
@@ -22,10 +23,9 @@ from devices.queries.simulations import (
     recent_simulations,
     simulation,
 )
-from devices.services import simulations
-from devices.simulations.results import DEFRAGMENT, DRAIN, FIT, POLICY, Result
+from devices.simulations.rules.results import DEFRAGMENT, DRAIN, FIT, POLICY, Result
+from devices.text.wording import portion, size
 from devices.topology.rules import POLICIES, SCOPES
-from devices.topology.wording import portion, size
 from frontend import numamap
 from frontend.forms import refusals_on
 from frontend.live import LivePage

@@ -9,14 +9,15 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.crypto import salted_hmac
 
+from devices.clusters.services import admin as cluster_admin
+from devices.core.reading import Reading
 from devices.errors import PreconditionFailed
+from devices.fleet.queries.devices import Device
+from devices.fleet.queries.utilisation import Utilisation, problems
 from devices.models import Prometheus, Role
-from devices.queries.devices import Device
-from devices.queries.gpu_readings import Utilisation, problems
-from devices.queries.reading import Reading
-from devices.queries.utilisation import IDLE_GPUS, TOPIC, idle_by_team
-from devices.services import cluster_admin, prometheus
-from devices.sources.dcgm import IDLE_BELOW
+from devices.utilisation.queries import IDLE_GPUS, TOPIC, idle_by_team
+from devices.utilisation.rules import IDLE_BELOW
+from devices.utilisation.services import prometheus
 from frontend.forms import VersionedForm, refusals_on
 from frontend.middleware import ViewerRequest
 from frontend.tables import FilterForm

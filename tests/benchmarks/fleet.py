@@ -11,9 +11,10 @@ from itertools import islice
 import httpx
 import msgspec
 
+from devices import observe
+from devices.core import leases
 from devices.inventory import report
 from devices.inventory.events import Changed, Heard, Kind, Listed, SourceState
-from devices.services import leases, observe
 from tests.support.polling import eventually
 
 from .fleet_machines import Machine

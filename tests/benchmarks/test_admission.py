@@ -7,8 +7,9 @@ import pytest
 
 from devices import topology
 from devices.access import SYSTEM
+from devices.clusters.services import registry as clusters
 from devices.inventory.events import Heard, Kind, SourceState
-from devices.services import clusters, simulations
+from devices.simulations import services as simulations
 from tests.support import cases
 from tests.support.lab import Lab
 from tests.support.polling import eventually

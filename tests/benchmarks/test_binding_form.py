@@ -7,10 +7,10 @@ import msgspec
 from django.db import connection
 
 from devices.access import SYSTEM
+from devices.fleet import services as labels
 from devices.inventory.events import Heard, Kind, SourceState
 from devices.inventory.report import Report
 from devices.models import Device, Role
-from devices.services import labels
 from tests.support.bindings import pod_of
 from tests.support.fleet import GPU, instance, lease, node, report
 from tests.support.site import make_user

@@ -2,10 +2,11 @@
 
 from itertools import count
 
+from devices.clusters.services import registry as clusters
+from devices.core import leases
 from devices.inventory.events import Kind, Listed
 from devices.models import Slot
-from devices.services import clusters, leases
-from devices.services.observe import Observer
+from devices.observe import Observer
 from tests.support import dra
 from tests.support.fleet import event, node, raw
 

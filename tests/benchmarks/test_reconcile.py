@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from devices.inventory.report import Report
 from devices.models import Cluster, Finding, Review, Slot
-from devices.services import reconciler
+from devices.repairs.services import rounds as reconciler
 from tests.support import fleet as objects
 
 from .fleet import scaled

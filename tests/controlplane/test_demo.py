@@ -2,10 +2,11 @@ import pytest
 
 from controlplane import demo
 from controlplane.cli import CommandError
+from devices.clusters.services import registry as clusters
+from devices.core import leases
 from devices.errors import Conflict
 from devices.models import Device, Problem, Sighting, Slot, Source
-from devices.services import clusters, leases
-from devices.services.observe import Observer
+from devices.observe import Observer
 
 
 def start():

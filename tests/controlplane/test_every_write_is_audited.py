@@ -27,7 +27,8 @@ from devices.models import (
     RoleGrant,
     Token,
 )
-from devices.services import grants, reconciler, tokens
+from devices.people.services import grants, tokens
+from devices.repairs.services import rounds as reconciler
 from tests.support import akri
 from tests.support.api import Api
 from tests.support.bindings import BACK, DOOR, LEFT, RIGHT, body, camera, connect, workload

@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from controlplane.tasks.pruning import prune
 from devices.access import SYSTEM
+from devices.core import audit
 from devices.models import AuditEntry
-from devices.services import audit
 from tests.support import ROOT
 
 PREFIX = "SLOTBOARD_"

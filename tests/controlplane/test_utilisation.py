@@ -8,9 +8,10 @@ from django.utils import timezone
 
 from controlplane import demo, prometheus
 from controlplane.tasks.utilisation import read_prometheus
+from devices.core import leases
 from devices.models import AuditEntry, GpuUsage, Prometheus, Role
-from devices.services import leases, utilisation
-from devices.services.observe import Observer
+from devices.observe import Observer
+from devices.utilisation.services import readings as utilisation
 from tests.support.fleet import GPU, pod
 from tests.support.processes import free_port
 from tests.support.prometheus import PASSWORD, run_prometheus, series

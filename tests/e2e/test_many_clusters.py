@@ -5,7 +5,7 @@ import sys
 
 from playwright.sync_api import expect
 
-from frontend.views.cluster_admin import RECIPE
+from frontend.views.clusters.admin import RECIPE
 from tests.support import ROOT, fleet
 from tests.support.browser import screenshot
 from tests.support.control_plane import ControlPlane

@@ -16,9 +16,10 @@ from websockets.exceptions import ConnectionClosed
 from controlplane.api.urls import ROUTES
 from controlplane.celery import job_handlers
 from devices.access import SYSTEM
+from devices.core.jobs import services as jobs
 from devices.models import Role
-from devices.services import jobs
-from devices.services.quota import reservations, survey, teams
+from devices.teams.services import edits as teams
+from devices.teams.services import reservations, survey
 from tests.support.api import Api
 from tests.support.fleet import GPU, Fleet, instance, pod
 from tests.support.site import make_token, make_user, session_of

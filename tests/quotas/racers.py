@@ -34,7 +34,7 @@ def add_team(name, limit, parent=None):
 
 def race(teams, *, counted, one_key=False, tries=TRIES):
     """Client N reserves for team N, or starts again from the first."""
-    from devices.services.quota.claiming import RETRIES
+    from devices.teams.services.consume import RETRIES
 
     start, outcomes = FORK.Barrier(CLIENTS), FORK.Queue()
 

@@ -4,10 +4,10 @@ import pytest
 
 from controlplane import tasks
 from controlplane.celery import job_handlers
-from devices.bindings.controller import API_VERSIONS, ROLES
+from devices.bindings.rules.controller import API_VERSIONS, ROLES
+from devices.bindings.services import status
+from devices.core.jobs import services as jobs
 from devices.models import Binding, Cluster
-from devices.services import jobs
-from devices.services.bindings import status
 from tests.support.fleet import configuration, instance, pod
 
 LEFT, RIGHT, BACK, DOOR = "cam-3fa2c1", "cam-9b07de", "cam-5c44e0", "ipcam-8120fe"

@@ -6,8 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from devices import topology
+from devices.manifests.workloads import read_manifest
 from devices.sources.dump import read_dump
-from devices.sources.manifests import read_manifest
 from tests.lab.machine import Shape
 
 FOLDER = Path(__file__).parents[1] / "data" / "kubelet-cases"

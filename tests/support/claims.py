@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from controlplane.hooks import extender
 from devices.access import SYSTEM
+from devices.claims.queries.listings import CLAIMS
+from devices.claims.services import assume as promises
 from devices.inventory.objects import Pod
 from devices.models import Claim, NodeResource
-from devices.queries.claims import CLAIMS
-from devices.services.claims import promises
 
 from .fleet import GPU, pod
 

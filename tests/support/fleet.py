@@ -15,11 +15,12 @@ import msgspec
 import pytest
 from django.utils import timezone
 
+from devices.clusters.services import registry as clusters
+from devices.core import leases
 from devices.inventory.events import Changed, Heard, Kind, Listed, SourceState
 from devices.inventory.report import DIGEST_ANNOTATION, LEASE_NAMESPACE, Report
 from devices.models import AgentLease, NodeReport
-from devices.services import clusters, leases
-from devices.services.observe import Observer
+from devices.observe import Observer
 
 GPU = "example.com/gpu"
 GIB = 2**30

@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from devices.queries.simulations import JOB_KIND
-from devices.services import jobs, simulations
+from devices.core.jobs import services as jobs
+from devices.simulations import services as simulations
+from devices.simulations.queries import JOB_KIND
 
 
 class Reader:

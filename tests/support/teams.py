@@ -5,8 +5,8 @@ import msgspec
 from controlplane.hooks import webhook
 from devices.access import SYSTEM
 from devices.models import RoleGrant
-from devices.queries.teams import TEAMS
-from devices.services.quota import teams
+from devices.teams.queries.listings import TEAMS
+from devices.teams.services import edits as teams
 
 
 def add_team(name, limits=None, *namespaces, cluster="lab", **fields):

@@ -7,8 +7,8 @@ import yaml
 
 from devices import topology
 from devices.errors import Invalid
-from devices.sources.documents import load_documents
-from devices.sources.manifests import read_manifests
+from devices.manifests.workloads import read_manifests
+from devices.text.documents import load_documents
 from tests.support.cases import idle_node, snapshot
 
 FILES = sorted(Path(os.environ["SLOTBOARD_UPSTREAM_DIR"]).rglob("*.y*ml"))

@@ -14,8 +14,8 @@ from drf_spectacular.drainage import set_override, warn
 from drf_spectacular.plumbing import ResolvedComponent
 from drf_spectacular.utils import OpenApiParameter
 
-from devices.queries.filters import Filters, Time
-from devices.queries.paging import DEFAULT_LIMIT, MAX_LIMIT
+from devices.core.filters import Filters, Time
+from devices.core.paging import DEFAULT_LIMIT, MAX_LIMIT
 
 DRY_RUN = OpenApiParameter("dry_run", bool, description="Check and describe it; change nothing.")
 IF_MATCH = OpenApiParameter(

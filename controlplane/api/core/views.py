@@ -12,9 +12,9 @@ from rest_framework.utils.urls import replace_query_param
 from controlplane.api.core.bodies import unknown_fields
 from controlplane.api.core.schema import AutoSchema
 from devices.access import Viewer
+from devices.core.filters import refuse_unknown
+from devices.core.listing import Listing
 from devices.errors import Invalid
-from devices.queries.filters import refuse_unknown
-from devices.queries.listing import Listing
 
 
 class Routes(viewsets.ViewSet):

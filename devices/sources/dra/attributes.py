@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from devices.inventory.dra import Offer, ResourceSlice
 from devices.inventory.quantity import parse_quantity
 from devices.inventory.report import MAX_NUMA_ID
-from devices.sources.redaction import redact_properties
+from devices.text.redaction import redact_properties
 
 Scalar = str | int | bool
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from devices.inventory.dra import DeviceClass, Offer
 from devices.sources.dra.attributes import Scalar, scalar_of
-from devices.sources.redaction import REDACTED
+from devices.text.redaction import REDACTED
 
 _TEXT = r"""(?:"[^"\\]*"|'[^'\\]*')"""
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|&&|\|\||\S""")

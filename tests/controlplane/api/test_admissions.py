@@ -7,8 +7,8 @@ import yaml
 from django.db.models import F
 from django.utils import timezone
 
+from devices.admissions import services as admission_failures
 from devices.models import Explanation, Rejection, Role
-from devices.services import admission_failures
 from tests.support.fleet import GPU, Fleet, event, pod
 
 TRAINER = ("Deployment", "trainer")

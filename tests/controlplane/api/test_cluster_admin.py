@@ -11,9 +11,10 @@ from controlplane import kube
 from controlplane.celery import job_handlers
 from controlplane.connections import client_for
 from controlplane.tasks.clusters import warn_of_expiring_credentials
+from devices.clusters.services import registry as clusters
+from devices.core.jobs import services as jobs
 from devices.errors import Conflict
 from devices.models import AuditEntry, Cluster, Job, Role
-from devices.services import clusters, jobs
 from tests.support.certificates import Certificate
 from tests.support.processes import free_port
 from tests.support.stand_in import PODS, StandIn, kubeconfig, status

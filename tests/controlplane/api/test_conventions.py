@@ -16,8 +16,8 @@ from controlplane.api.core import bodies
 from controlplane.api.core.views import ListRoutes, Routes
 from controlplane.api.urls import ROUTES, urlpatterns
 from devices.access import SYSTEM
+from devices.core.listing import Row
 from devices.models import Role, Token
-from devices.queries.listing import Row
 from tests.support.api import Api
 
 LISTS = [prefix for prefix, routes in ROUTES.items() if issubclass(routes, ListRoutes)]

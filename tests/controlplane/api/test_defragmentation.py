@@ -1,10 +1,10 @@
 import msgspec
 import pytest
 
-from controlplane.tasks import admission as tasks
+from controlplane.tasks import simulations as tasks
 from devices.models import Role
-from devices.simulations import moves
-from devices.simulations.budgets import Budget
+from devices.simulations.rules import moves
+from devices.simulations.rules.budgets import Budget
 from tests.support.claims import EIGHT, hold
 from tests.support.fleet import GPU, pod
 from tests.support.simulations import simulate

@@ -10,8 +10,8 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from devices.models import Holding, Job, Role
-from devices.queries.simulations import JOB_KIND
-from tests.devices.services.reconciler.rig import Clock, live_on
+from devices.simulations.queries import JOB_KIND
+from tests.devices.repairs.rig import Clock, live_on
 from tests.support import ROOT
 from tests.support.bindings import BACK, DOOR, LEFT, RIGHT, body, camera, plugins_for, pod_of
 from tests.support.fleet import GPU, Fleet, instance, pod

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from devices import models
-from devices.queries.times import read_time, zone_named
+from devices.core.times import read_time, zone_named
 from tests.support.fleet import GPU, configuration, instance, pod
 
 BERLIN = zone_named("europe/berlin")

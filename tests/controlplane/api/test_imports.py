@@ -5,8 +5,8 @@ import yaml
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from devices.bindings.services import transfer
 from devices.models import AuditEntry, Binding, Device, DeviceLabel, Role
-from devices.services.bindings import transfer
 from tests.support import dra
 from tests.support.bindings import BACK, LEFT, RIGHT, body, camera, checked, pod_of
 

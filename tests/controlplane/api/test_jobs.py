@@ -1,7 +1,7 @@
 from controlplane.api.jobs import accepted
 from devices.access import viewer_for
+from devices.core.jobs import services as jobs
 from devices.models import Cluster, Role
-from devices.services import jobs
 
 
 def test_a_job_is_polled_to_its_result(api):

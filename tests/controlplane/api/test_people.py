@@ -7,7 +7,7 @@ from django.utils import timezone
 from controlplane.tasks.pruning import prune
 from devices.access import SYSTEM, Scope, viewer_for_token
 from devices.models import AuditEntry, Cluster, Role, RoleGrant, Token
-from devices.services.quota import teams
+from devices.teams.services import edits as teams
 from tests.support.api import Api
 from tests.support.site import make_user
 

@@ -1,7 +1,7 @@
 import pytest
 
+from devices.core.jobs import services as jobs
 from devices.models import Job, Role
-from devices.services import jobs
 from tests.support.dra import device_class
 from tests.support.fleet import GPU, Fleet, pod
 from tests.support.simulations import finish, simulate

@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from controlplane.tasks.admission import ClusterReader
-from devices.sources.manifests import as_object, read_manifest
+from controlplane.tasks.simulations import ClusterReader
+from devices.manifests.workloads import as_object, read_manifest
 from tests.support import ROOT
 from tests.support.claims import hold
 from tests.support.dra import device_class

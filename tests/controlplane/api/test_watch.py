@@ -7,7 +7,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from devices.access import SYSTEM
 from devices.models import Role, Source
-from devices.services import grants, tokens, users
+from devices.people.services import grants, tokens, users
 from frontend.live import room
 from tests.support.api import Api
 from tests.support.fleet import GPU, Fleet, pod

@@ -11,8 +11,9 @@ import yaml
 
 from controlplane.celery import job_handlers
 from controlplane.tasks import clusters as _handlers  # noqa: F401
+from devices.clusters.services import registry as clusters
+from devices.core.jobs import services as jobs
 from devices.models import AuditEntry, Cluster
-from devices.services import clusters, jobs
 from tests.releases import RELEASES
 from tests.support.manifests import manifests
 from tests.support.polling import eventually

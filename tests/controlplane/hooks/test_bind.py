@@ -10,10 +10,10 @@ from controlplane import kube
 from controlplane.hooks import extender
 from controlplane.tasks import claims as tasks
 from controlplane.writes import placements
+from devices.claims.services import assume as promises
 from devices.errors import Refusal
 from devices.inventory.events import Kind
 from devices.models import AuditEntry, Claim
-from devices.services.claims import promises
 from tests.support.claims import claim_of, filtered, hold, parsed, pass_deadlines
 from tests.support.fleet import Fleet
 from tests.support.scheduling import gpu_pod

@@ -10,11 +10,11 @@ from django.utils import timezone
 
 from controlplane.hooks import extender
 from controlplane.hooks.application import Hooks
+from devices.claims.queries.node_cache import rooms
+from devices.claims.rules import UNCONFIRMED, Room
+from devices.claims.services import waits
 from devices.errors import Conflict
 from devices.models import Claim, Finding, Wait
-from devices.queries.rooms import rooms
-from devices.services.claims import waits
-from devices.simulations.placing import UNCONFIRMED, Room
 from tests.support.claims import EIGHT, bound, candidates, filtered, hold, parsed, promise
 from tests.support.fleet import GPU, node, pod
 

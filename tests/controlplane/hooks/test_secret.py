@@ -11,9 +11,9 @@ from django.utils import timezone
 from controlplane import kube
 from controlplane.doctor import installation
 from controlplane.hooks.application import Hooks
-from controlplane.tasks import quotas
+from controlplane.tasks import teams as quotas
 from devices.models import Charge, NamespaceOwner, Role
-from devices.services.quota import probes
+from devices.teams.services import probes
 from tests.support.fleet import Fleet, pod
 from tests.support.manifests import manifests
 from tests.support.site import make_user

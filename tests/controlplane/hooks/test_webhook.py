@@ -14,8 +14,9 @@ from devices.errors import Invalid
 from devices.inventory.demand import RESERVATION_ANNOTATION, pod_demand
 from devices.inventory.objects import Pod, PodSpec
 from devices.models import Charge, Finding, Reservation
-from devices.queries import quota
-from devices.services.quota import reservations, survey, sweeps, teams
+from devices.teams.queries import effects as quota
+from devices.teams.services import edits as teams
+from devices.teams.services import reservations, survey, sweeps
 from tests.support.fleet import GPU, configuration, instance, pod
 from tests.support.teams import add_team, admit, review_of, usage_of
 

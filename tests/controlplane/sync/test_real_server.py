@@ -4,9 +4,9 @@ import pytest
 
 from controlplane.sync.trial import try_cluster
 from devices.access.viewer import SYSTEM
+from devices.clusters.queries import CLUSTERS
+from devices.clusters.services import admin as cluster_admin
 from devices.models import DeviceInstance, Node
-from devices.queries.clusters import CLUSTERS
-from devices.services import cluster_admin
 from tests.support import akri, fleet
 from tests.support.control_plane import ControlPlane
 from tests.support.manifests import manifests

@@ -9,9 +9,11 @@ import pytest
 from controlplane.sync.inbox import BATCH
 from controlplane.sync.turn import run_turn
 from devices.access.viewer import SYSTEM
+from devices.clusters.queries import CLUSTERS
+from devices.clusters.services import admin as cluster_admin
+from devices.clusters.services import registry as clusters
+from devices.core import leases
 from devices.models import Node, Problem, SyncLease
-from devices.queries.clusters import CLUSTERS
-from devices.services import cluster_admin, clusters, leases
 from tests.support.fleet import node
 from tests.support.polling import eventually
 from tests.support.stand_in import LEASES, NODES, StandIn, kubeconfig, status

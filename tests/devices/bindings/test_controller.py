@@ -1,7 +1,7 @@
 import pytest
 
-from devices.bindings.controller import REPLACED, Controller
-from devices.bindings.fields import nest
+from devices.bindings.rules.controller import REPLACED, Controller
+from devices.bindings.rules.fields import nest
 from tests.support.bindings import workload
 
 

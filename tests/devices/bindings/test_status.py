@@ -2,7 +2,7 @@
 
 import pytest
 
-from devices.bindings.intent import MARK
+from devices.bindings.rules.intent import MARK
 from devices.inventory.events import Kind
 from devices.models import Binding, Finding
 from tests.support.bindings import BACK, LEFT, RIGHT, body, camera, checked, pod_of, rechecked

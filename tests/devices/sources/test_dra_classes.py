@@ -3,7 +3,7 @@ import pytest
 from devices.inventory.dra import Cel, ClassSpec, DeviceClass, Offer, Selector
 from devices.inventory.objects import Metadata
 from devices.sources.dra.classes import selects
-from devices.sources.redaction import REDACTED
+from devices.text.redaction import REDACTED
 
 OFFER = Offer(
     attributes={

@@ -4,7 +4,7 @@ import pytest
 
 from devices import topology
 from devices.inventory.report import Grant, MemoryBlock
-from devices.sources.manifests import read_manifest
+from devices.manifests.workloads import read_manifest
 from devices.topology import ADMITTED, REFUSED, UNCERTAIN, UNKNOWN
 from tests.support.cases import GPU, NIC, admission, idle_node, pod, recorded, snapshot
 

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from devices.access import SYSTEM
-from devices.services import grants, identities, tokens, users
+from devices.people.services import grants, identities, tokens, users
 from tests.support.api import Api
 
 

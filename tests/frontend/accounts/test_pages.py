@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from devices.access import SYSTEM, viewer_for_token
 from devices.models import Role, RoleGrant, Token
-from devices.services import grants, users
+from devices.people.services import grants, users
 from tests.support.browser import screenshot
 from tests.support.site import make_token, make_user
 

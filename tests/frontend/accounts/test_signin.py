@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from devices.access import SYSTEM, viewer_for
 from devices.models import AuditEntry, Role, SignInAttempt
-from devices.services import attempts, users
+from devices.people.services import attempts, users
 from frontend.accounts import links
 from tests.support.site import make_user
 

@@ -11,8 +11,8 @@ from websockets.exceptions import ConnectionClosed
 from devices.access import SYSTEM, Scope, viewer_for
 from devices.errors import Conflict
 from devices.models import AuditEntry, Membership, Role
-from devices.services import grants, users
-from devices.services.quota import teams
+from devices.people.services import grants, users
+from devices.teams.services import edits as teams
 from frontend.accounts import links, sso
 from tests.support.browser import screenshot
 from tests.support.identity_provider import CLIENT_ID, CLIENT_SECRET, PASSWORD, IdentityProvider

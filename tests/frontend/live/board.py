@@ -5,8 +5,8 @@ from collections import Counter
 from django.http import HttpResponse
 from django.urls import include, path
 
+from devices.core import feed
 from devices.errors import NotFound
-from devices.services import feed
 from frontend.live import LivePage
 
 

@@ -2,7 +2,7 @@ import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
-from devices.services import feed
+from devices.core import feed
 from tests.support.fleet import GPU, pod
 from tests.support.polling import eventually
 

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+from devices.core import feed
 from devices.models import Change, Cluster, FeedHead, Role
-from devices.services import feed
 from frontend.live import credentials, hub, room
 from frontend.live.cursor import MAX_BACKLOG, Cursor
 from frontend.live.page_socket import PageAt, line_edits

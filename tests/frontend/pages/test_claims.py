@@ -4,10 +4,10 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from controlplane import demo
+from devices.claims.services import waits
+from devices.core import leases
 from devices.models import Claim, Finding, Job, Role
-from devices.services import leases
-from devices.services.claims import waits
-from devices.services.observe import Observer
+from devices.observe import Observer
 from tests.support.browser import screenshot
 from tests.support.claims import filtered, hold, promise
 from tests.support.fleet import GPU, pod

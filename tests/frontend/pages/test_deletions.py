@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from devices.access import SYSTEM
 from devices.models import Charge, Role, Source
-from devices.services.quota import reservations
+from devices.teams.services import reservations
 from tests.support.fleet import GPU, Fleet, pod
 from tests.support.site import make_token, make_user
 from tests.support.teams import add_team

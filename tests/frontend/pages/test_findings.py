@@ -8,9 +8,11 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from devices.access import SYSTEM
+from devices.core import audit
+from devices.findings import services as findings
 from devices.models import Cluster, Finding, Repair, Role, Severity
-from devices.reconcile.faults import FaultKind
-from devices.services import audit, findings, reconciler
+from devices.repairs.rules.faults import FaultKind
+from devices.repairs.services import rounds as reconciler
 from tests.support.fleet import instance
 
 from .reading import device_page, read, states, words

@@ -5,8 +5,8 @@ from django.conf import settings
 from playwright.sync_api import expect
 
 from devices.access import SYSTEM
+from devices.findings import services as findings
 from devices.models import Binding, Finding, Role, Token
-from devices.services import findings
 from tests.support.bindings import BACK, LEFT, RIGHT, body, camera
 from tests.support.browser import screenshot
 from tests.support.site import make_user

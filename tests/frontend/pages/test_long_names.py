@@ -1,7 +1,7 @@
 """The longest names leave every column in view."""
 
 from devices.models import Cluster, Device, Role
-from devices.services import reconciler
+from devices.repairs.services import rounds as reconciler
 from frontend.navigation import SECTIONS
 from tests.support.bindings import body
 from tests.support.browser import screenshot

@@ -8,8 +8,8 @@ from django.test import Client
 from devices.models import Binding, DeviceLabel, Prometheus, Role, RoleGrant, Team
 from frontend.merging import merge
 from frontend.templatetags.unsent import SECRET
-from frontend.views.bindings import MOST_KEPT
-from frontend.views.cluster_admin import SecretArea
+from frontend.views.bindings.pages import MOST_KEPT
+from frontend.views.clusters.admin import SecretArea
 from tests.support.bindings import BACK, LEFT, PAIR, RIGHT, body
 from tests.support.site import make_user
 from tests.support.teams import add_team
@@ -182,7 +182,7 @@ def test_the_editor_of_a_deleted_workload_leads_to_deleting_the_binding(
     robot, admin, api, monkeypatch
 ):
     url = f"/bindings/{api.post('bindings/', body()).json()['id']}/"
-    monkeypatch.setattr("devices.services.bindings.review.read_controller", lambda *_: None)
+    monkeypatch.setattr("devices.bindings.services.validation.read_controller", lambda *_: None)
 
     page = read(admin.get(f"{url}edit/", follow=True))
 

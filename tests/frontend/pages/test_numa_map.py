@@ -3,9 +3,9 @@ from bs4 import BeautifulSoup
 from django.template.loader import render_to_string
 
 from devices.access.viewer import SYSTEM
-from devices.queries.devices import DEVICES
-from devices.queries.node_detail import node_with_hardware
-from devices.queries.nodes import NODES
+from devices.fleet.queries.devices import DEVICES
+from devices.fleet.queries.node_detail import node_with_hardware
+from devices.fleet.queries.nodes import NODES
 from frontend import numamap
 from tests.support.fleet import GIB, GPU, pod
 

@@ -4,8 +4,8 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
+from devices.core.jobs import services as jobs
 from devices.models import Job, Role
-from devices.services import jobs
 from tests.support.browser import screenshot
 from tests.support.fleet import GPU, Fleet, pod
 from tests.support.simulations import finish

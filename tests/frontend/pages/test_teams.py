@@ -7,8 +7,9 @@ from django.utils import timezone
 
 from devices.access import SYSTEM
 from devices.models import AuditEntry, NamespaceOwner, Role, Team
-from devices.queries.usage_history import Period, UsagePoint, UsageSeries
-from devices.services.quota import reservations, teams
+from devices.teams.queries.usage_history import Period, UsagePoint, UsageSeries
+from devices.teams.services import edits as teams
+from devices.teams.services import reservations
 from frontend import usage_chart
 from tests.support.fleet import GPU, Fleet, pod
 from tests.support.teams import add_team

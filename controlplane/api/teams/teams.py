@@ -1,0 +1,140 @@
+"""Teams and their limits, and what they use."""
+
+from typing import Any
+
+from django.http import StreamingHttpResponse
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from controlplane.api.core.schema import IF_MATCH, page_of
+from controlplane.api.core.views import ListRoutes, ReadRoutes, Routes
+from devices.core.reading import Reading
+from devices.errors import Invalid
+from devices.models import Mode
+from devices.teams.queries import usage_history
+from devices.teams.queries.charges import CHARGES, NamespaceUsage, by_namespace
+from devices.teams.queries.listings import TEAMS, Team
+from devices.teams.queries.usage_history import DeviceHours, UsageSeries
+from devices.teams.services import edits as teams
+from frontend.views.exports import device_hours_csv
+
+PERIOD = [
+    OpenApiParameter("since", str, description="A date or time. Default: 30 days before `until`."),
+    OpenApiParameter("until", str, description="A date or time. Default: now."),
+    OpenApiParameter("tz", str, description="The zone of a time with no offset. Default: UTC."),
+]
+TEAM = OpenApiParameter("team", str, description="Only this team and those below it.")
+CLUSTER = OpenApiParameter("cluster", str, description="Only this cluster, even if it was removed.")
+
+
+class Amounts(serializers.DictField):
+    child = serializers.IntegerField()
+
+    def to_internal_value(self, data: Any) -> dict[str, int]:
+        given = super().to_internal_value(data)
+        amounts = {name.strip(): amount for name, amount in given.items()}
+        if len(amounts) < len(given):
+            raise serializers.ValidationError("A resource is named twice.")
+        return amounts
+
+
+class NamespaceBody(serializers.Serializer):
+    cluster = serializers.CharField()
+    name = serializers.CharField()
+
+
+class TeamBody(serializers.Serializer):
+    name = serializers.CharField()
+    parent = serializers.CharField(  # type: ignore[assignment]
+        required=False, allow_null=True, allow_blank=True, help_text="Its organisation's name."
+    )
+    namespaces = serializers.ListField(child=NamespaceBody(), required=False)
+    limits = Amounts(
+        required=False, help_text="A resource's name, or a pattern with *, to a count."
+    )
+    mode = serializers.ChoiceField(Mode.values, required=False, help_text="Default: enforce.")
+
+
+class TeamRoutes(ReadRoutes):
+    """Teams, with their limits and usage."""
+
+    listing = TEAMS
+    lookup_field = "name"
+    version_field = "version"
+
+    @extend_schema(request=TeamBody, responses={201: Team})
+    def create(self, request: Request) -> Response:
+        """Add a team. The pods already in its namespaces are counted at once."""
+        team = teams.create(self.viewer, teams.Draft(**self._fields()))
+        return Response(TEAMS.get(self.viewer, team.name), 201)
+
+    @extend_schema(request=TeamBody, parameters=[IF_MATCH])
+    def update(self, request: Request, name: str) -> Response:
+        """Replace a team. Lowering a limit below usage evicts nothing."""
+        return self._change(name, vars(teams.Draft(**self._fields())))
+
+    @extend_schema(request=TeamBody, parameters=[IF_MATCH])
+    def partial_update(self, request: Request, name: str) -> Response:
+        """Replace the fields that are given."""
+        return self._change(name, self._fields(partial=True))
+
+    @extend_schema(parameters=[IF_MATCH])
+    def destroy(self, request: Request, name: str) -> Response:
+        """Delete a team with its reservations and grants. Its pods and device-hours stay."""
+        TEAMS.record(Reading(self.viewer), name)
+        teams.delete(self.viewer, name, self.expected_version())
+        return Response(status=204)
+
+    @extend_schema(responses=page_of(NamespaceUsage))
+    @action(detail=True)
+    def namespaces(self, request: Request, name: str) -> Response:
+        """Usage by namespace. `charges/` lists the pods behind it."""
+        TEAMS.record(Reading(self.viewer), name)
+        return _whole(by_namespace(self.viewer, name))
+
+    @extend_schema(responses=page_of(UsageSeries), parameters=PERIOD)
+    @action(detail=True)
+    def history(self, request: Request, name: str) -> Response:
+        """Usage over time, as the last value of each five minutes in which it changed."""
+        period = usage_history.period_in(request.query_params)
+        return _whole(usage_history.over_time(self.viewer, name, period))
+
+    def _fields(self, *, partial: bool = False) -> dict[str, Any]:
+        fields = self.body(TeamBody, partial=partial)
+        if "namespaces" in fields:  # A partial body may leave out a nested field too.
+            places = fields["namespaces"]
+            fields["namespaces"] = [(p.get("cluster", ""), p.get("name", "")) for p in places]
+        return fields
+
+    def _change(self, name: str, fields: dict[str, Any]) -> Response:
+        TEAMS.record(Reading(self.viewer), name)
+        if fields.pop("name", name) != name:
+            raise Invalid(fields={"name": "A team cannot be renamed."})
+        teams.update(self.viewer, name, self.expected_version(), **fields)
+        return Response(TEAMS.get(self.viewer, name))
+
+
+class ChargeRoutes(ListRoutes):
+    """What each pod and reservation takes from its team's quota now."""
+
+    listing = CHARGES
+
+
+class DeviceHourRoutes(Routes):
+    @extend_schema(responses=page_of(DeviceHours), parameters=[*PERIOD, TEAM, CLUSTER])
+    def list(self, request: Request) -> Response:
+        """The hours for which each team's pods held each resource, by namespace."""
+        return _whole(usage_history.device_hours(self.viewer, request.query_params))
+
+    @extend_schema(responses={(200, "text/csv"): str}, parameters=[*PERIOD, TEAM, CLUSTER])
+    @action(detail=False)
+    def csv(self, request: Request) -> StreamingHttpResponse:
+        """The same as CSV."""
+        return device_hours_csv(self.viewer, request.query_params)
+
+
+def _whole(results: list[Any]) -> Response:
+    return Response({"next": None, "results": results})

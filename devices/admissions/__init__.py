@@ -1,0 +1,1 @@
+"""A kubelet's verdict on a pod, beforehand and after a refusal."""

@@ -1,0 +1,120 @@
+"""Records each pod that a kubelet refuses, and explains it from the node as it stood."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+import msgspec
+from django.db.models import QuerySet
+
+from devices import topology
+from devices.admissions import services as admission_failures
+from devices.core.batch import Batch
+from devices.inventory.nodes import NodeFacts
+from devices.inventory.objects import Pod
+from devices.models import Explanation, Rejection
+from devices.models.observed import stable_id
+from devices.topology import Admission
+from devices.topology import past_refusals as hindsight
+from devices.topology.demand import demand_of
+from quotas.prepared import prepared
+
+WITNESSED_WITHIN = timedelta(seconds=60)
+# Each search takes many admissions, and the batch's transaction is open meanwhile.
+MAX_REMEDY_SEARCHES = 20
+MAX_MESSAGE = 2000
+
+
+def follow(batch: Batch) -> None:
+    seen = {
+        p.metadata.uid: p for p in (*batch.pods, *batch.removed_pods) if hindsight.was_rejected(p)
+    }
+    rows = [_rejection(batch, pod) for pod in seen.values()]
+    Rejection.objects.bulk_create(rows, ignore_conflicts=True)
+    # In a first sync, a node is rebuilt, and its agent heard from, well after its pods have come.
+    due = _unexplained(batch.cluster.pk, batch.nodes, batch.now - admission_failures.WINDOW)
+    explained = _Explainer(batch, seen).explain(due)
+    if rows or explained:
+        groups = {row.group for row in (*rows, *explained)}
+        batch.topics |= {"rejections", *admission_failures.review(batch.cluster.pk, groups)}
+
+
+@prepared
+def _unexplained(cluster_id: int, nodes: Collection[str], since: datetime) -> QuerySet[Rejection]:
+    return Rejection.objects.filter(cluster=cluster_id, pending=True, node__in=nodes, at__gt=since)
+
+
+def _rejection(batch: Batch, pod: Pod) -> Rejection:
+    cluster, metadata, status = batch.cluster, pod.metadata, pod.status
+    kind, name = pod.owner
+    group = cluster.name, metadata.namespace, kind, name, pod.spec.node_name, status.reason
+    # The start time is the node's, whose clock may be off either way.
+    at = status.start_time or batch.now
+    at = max(at, metadata.creation_timestamp or at)
+    return Rejection(
+        id=stable_id(cluster.name, "rejection", metadata.uid),
+        cluster=cluster,
+        uid=metadata.uid,
+        namespace=metadata.namespace,
+        pod=metadata.name,
+        owner_kind=kind,
+        owner_name=name,
+        node=pod.spec.node_name,
+        reason=status.reason,
+        message=status.message[:MAX_MESSAGE].replace("\0", ""),
+        group=stable_id(*group),
+        at=min(batch.now, at),
+        pending=True,
+        witnessed=False,
+    )
+
+
+class _Explainer:
+    def __init__(self, batch: Batch, seen: dict[str, Pod]) -> None:
+        self._batch, self._pods = batch, dict(seen)
+        self._known: dict[object, tuple[Admission, Explanation]] = {}
+        self._departed: defaultdict[str, list[Pod]] = defaultdict(list)
+        for pod in batch.removed_pods:
+            self._departed[pod.spec.node_name].append(pod)
+
+    def explain(self, rows: list[Rejection]) -> list[Rejection]:
+        """Fill in and store those that have changed, and return them."""
+        nodes = self._batch.nodes
+        for node in filter(None, map(nodes.get, {row.node for row in rows})):
+            self._pods |= {pod.metadata.uid: pod for pod in node.pods if pod.finished}
+        alike: defaultdict[tuple[str, bool, bool, bool | None], list[Rejection]] = defaultdict(list)
+        for row in rows:
+            facts, pod = nodes[row.node], self._pods.get(row.uid)
+            # While the agent is away, saying so once is enough.
+            if facts and pod and (facts.fresh or not row.explanation_id):
+                admission, explanation = self._judge(facts, pod)
+                witnessed = self._batch.now - row.at < WITNESSED_WITHIN
+                agrees = hindsight.agrees(admission, pod) if witnessed else None
+                alike[explanation.pk, not facts.fresh, witnessed, agrees].append(row)
+        Explanation.objects.bulk_create(
+            {explanation.pk: explanation for _, explanation in self._known.values()}.values(),
+            update_conflicts=True,
+            unique_fields=["id"],
+            update_fields=["used_at"],
+        )
+        for (explanation_id, pending, witnessed, agrees), same in alike.items():
+            Rejection.objects.filter(pk__in=[row.pk for row in same]).update(
+                explanation=explanation_id, pending=pending, witnessed=witnessed, agrees=agrees
+            )
+        return [row for same in alike.values() for row in same]
+
+    def _judge(self, facts: NodeFacts, pod: Pod) -> tuple[Admission, Explanation]:
+        # Pods of one owner, refused in one second, met the same node.
+        key = (
+            facts.name,
+            pod.metadata.namespace,
+            pod.owner,
+            demand_of(pod.spec),
+            pod.status.start_time,
+        )
+        if key not in self._known:
+            admission = hindsight.replay(facts, pod, self._departed[facts.name])
+            verdict = topology.explain(admission, remedies=len(self._known) < MAX_REMEDY_SEARCHES)
+            body = msgspec.json.encode(verdict).decode()
+            self._known[key] = admission, Explanation(stable_id(body), body, self._batch.now)
+        return self._known[key]

@@ -1,0 +1,104 @@
+"""What a kubelet would do with a pod, and the pods that kubelets have refused."""
+
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import msgspec
+from django.db.models import QuerySet
+
+from devices import models
+from devices.access import Viewer
+from devices.admissions.rules import judge
+from devices.core.filters import ClusterFilters, Flag, Text
+from devices.core.listing import Listing, Row
+from devices.core.reading import Reading
+from devices.errors import Invalid
+from devices.fleet.queries.snapshots import named_node, snapshots
+from devices.manifests.workloads import Manifest, read_manifest
+from devices.topology import Verdict
+
+
+class Rejection(Row, frozen=True):
+    """`explanation` is as of the refusal if `witnessed`, and otherwise as of when we learnt of it.
+
+    `agrees` says whether it matches the kubelet's reason, or is null if they cannot be compared.
+    """
+
+    id: str
+    cluster: str
+    namespace: str
+    pod: str
+    uid: str
+    owner_kind: str
+    owner_name: str
+    node: str
+    reason: str
+    message: str
+    at: datetime
+    witnessed: bool
+    agrees: bool | None
+    explanation: Verdict | None
+
+
+class RejectionFilters(ClusterFilters):
+    namespace = Text("The pod's namespace.")
+    pod = Text("The pod's name.")
+    uid = Text("The pod's UID.")
+    owner_name = Text("The name of the pod's workload.")
+    node = Text("The node that refused it.")
+    reason = Text("The kubelet's reason, such as TopologyAffinityError.")
+    agrees = Flag("Whether our verdict matched the kubelet's.")
+
+
+def _visible(reading: Reading) -> QuerySet[models.Rejection]:
+    return models.Rejection.objects.filter(reading.viewer.in_namespaces()).select_related(
+        "explanation"
+    )
+
+
+def _describe(reading: Reading, rows: list[models.Rejection]) -> list[Rejection]:
+    def explanation(row: models.Rejection) -> Verdict | None:
+        if row.explanation is None:
+            return None
+        verdict = msgspec.json.decode(row.explanation.body, type=Verdict)
+        return verdict.masked(partial(reading.viewer.sees, row.cluster_id))
+
+    stored = [
+        name for name in Rejection.__struct_fields__ if name not in ("cluster", "explanation")
+    ]
+    return [
+        Rejection(
+            **{name: getattr(row, name) for name in stored},
+            cluster=reading.cluster_names[row.cluster_id],
+            explanation=explanation(row),
+        )
+        for row in rows
+    ]
+
+
+REJECTIONS = Listing(
+    noun="rejection",
+    row=Rejection,
+    filters=RejectionFilters,
+    order=("-at", "id"),
+    visible=_visible,
+    describe=_describe,
+)
+
+
+def manifest_in(field: str, source: Any, workload: str = "") -> Manifest:
+    """Raises Invalid, blaming the field that held it, or Ambiguous."""
+    try:
+        return read_manifest(source, workload)
+    except Invalid as error:
+        raise Invalid(fields={field: error.detail}) from None
+
+
+def verdict_on(viewer: Viewer, cluster: str, node: str, pod: Any, workload: str = "") -> Verdict:
+    """What a node's kubelet would do with a manifest now. Raises Invalid or Ambiguous."""
+    reading, manifest = Reading(viewer), manifest_in("pod", pod, workload)
+    found = named_node(reading, cluster, node)
+    for snapshot in snapshots(reading, found.cluster_id, [found.name]):
+        return judge(snapshot, manifest).masked(partial(viewer.sees, found.cluster_id))
+    raise Invalid(fields={"node": f"{found.name} has just left the cluster."})

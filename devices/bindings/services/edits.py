@@ -1,0 +1,161 @@
+"""Saving and deleting bindings, and asking for them to be written."""
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from devices.access import Viewer, require
+from devices.bindings.queries.listings import BINDINGS
+from devices.bindings.rules.intent import Draft
+from devices.bindings.services import status
+from devices.bindings.services.preview import why_not_apply
+from devices.bindings.services.validation import Accepted, Reviewed, review
+from devices.bindings.services.workloads import read_controller
+from devices.core import audit, feed
+from devices.core.jobs import services as jobs
+from devices.core.reading import Reading
+from devices.core.writes import require_writes
+from devices.errors import Conflict, NotFound, PreconditionFailed, Unavailable
+from devices.findings import services as findings
+from devices.models import Binding, Job, Role
+from devices.text.writing import difference
+
+APPLY = "binding.apply"
+REMOVE = "binding.remove"
+
+
+def editable(viewer: Viewer, binding_id: str) -> Binding:
+    """Raises NotFound or Forbidden."""
+    binding: Binding = BINDINGS.record(Reading(viewer), binding_id)
+    require(viewer, Role.OPERATOR, binding.cluster_id, binding.namespace)
+    return binding
+
+
+def create(viewer: Viewer, draft: Draft, *, reason: str = "") -> Binding:
+    return _save(viewer, review(viewer, draft), reason)
+
+
+def update(
+    viewer: Viewer, binding: Binding, draft: Draft, *, version: str | None, reason: str = ""
+) -> Binding:
+    """`binding` is from `editable`. The workload does not change until this is applied."""
+    reviewed = review(viewer, draft, binding)
+    expect(binding, version, reviewed.draft)
+    return _save(viewer, reviewed, reason)
+
+
+def expect(binding: Binding, version: str | None, draft: Draft | None = None) -> None:
+    """Raise PreconditionFailed, with what saving `draft` would undo, unless it has that version."""
+    if version not in (None, str(binding.version)):
+        raise PreconditionFailed(
+            f"{binding.updated_by} changed this binding in the meantime.",
+            version=binding.version,
+            difference=difference(binding.draft, draft) if draft else "",
+        )
+
+
+def _save(viewer: Viewer, reviewed: Reviewed, reason: str) -> Binding:
+    with transaction.atomic():
+        binding, topics = store(viewer, reviewed, reason)
+        feed.publish(binding.cluster_id, topics)
+    status.check(binding, reviewed.controller)
+    return binding
+
+
+def store(viewer: Viewer, reviewed: Accepted, reason: str) -> tuple[Binding, set[str]]:
+    """Within a transaction. Returns the topics to publish too, none if nothing has changed."""
+    intent, existing = reviewed.intent, reviewed.existing
+    subjects = [choice.device_id or choice.name for choice in intent.choices]
+    binding = Binding(
+        cluster=reviewed.cluster,
+        namespace=reviewed.namespace,
+        name=intent.name,
+        workload_kind=intent.workload.kind,
+        workload_name=intent.workload.name,
+        container=intent.workload.container,
+        node_selector=intent.node_selector,
+        choices=msgspec.to_builtins(intent.choices),
+        subjects="\n".join(["", *subjects, ""]),
+        message="It has not been compared with the cluster yet.",
+        updated_by=viewer.name,
+        updated_at=timezone.now(),
+        check_at=timezone.now(),
+    )
+    if existing:
+        current = _locked(existing, binding.draft)
+        if reviewed.changes_nothing_of(current):
+            return current, set()
+        binding.pk, binding.version = current.pk, current.version + 1
+        binding.written = current.written
+    try:
+        binding.save(force_update=existing is not None)
+    except IntegrityError:
+        raise Conflict(f"Someone has just bound {intent.workload}, or taken that name.") from None
+    before = existing and existing.draft
+    action = "binding.update" if existing else "binding.create"
+    record(viewer, action, binding, reason, before=before, after=binding.draft)
+    return binding, status.topics_of(binding)
+
+
+def _locked(binding: Binding, draft: Draft | None = None) -> Binding:
+    """The row as it now is, provided that nobody has changed it since it was read."""
+    current = Binding.objects.select_for_update().filter(pk=binding.pk).first()
+    if current is None:
+        raise NotFound("The binding has been deleted.")
+    if current.deleting:
+        raise Conflict("The binding is being deleted.", code="deleting")
+    expect(current, str(binding.version), draft)
+    return current
+
+
+@transaction.atomic
+def apply(viewer: Viewer, binding: Binding, *, force: bool = False) -> Job:
+    """`binding` is from `editable`. With `force`, other managers' fields are taken over."""
+    require_writes(binding.cluster)
+    _locked(binding)
+    Binding.objects.filter(pk=binding.pk).update(written=True, error="", error_code="")
+    record(viewer, APPLY, binding, after={"version": binding.version, "force": force})
+    asked = {"binding": binding.pk, "version": binding.version, "force": force}
+    job = jobs.submit(viewer, APPLY, asked, binding.cluster)
+    feed.publish(binding.cluster_id, status.topics_of(binding))
+    return job
+
+
+def delete(viewer: Viewer, binding: Binding, *, orphan: bool = False) -> Job:
+    """The row stays until the workload is as it was. With `orphan`, the workload is left alone."""
+    if binding.written and not orphan and why_not_apply(binding.cluster):
+        with suppress(Unavailable):  # A workload that is gone needs no write.
+            orphan = not read_controller(binding.cluster, binding.namespace, binding.workload)
+    return _delete(viewer, binding, orphan)
+
+
+@transaction.atomic
+def _delete(viewer: Viewer, binding: Binding, orphan: bool) -> Job:
+    row = Binding.objects.filter(pk=binding.pk)
+    writes = row.select_for_update().values_list("written", flat=True).first() and not orphan
+    record(viewer, "binding.delete", binding, before=binding.draft, after={"orphan": orphan})
+    job = jobs.submit(viewer, REMOVE, {"binding": binding.pk}, binding.cluster)
+    if writes:
+        if why := why_not_apply(binding.cluster):
+            hint = "To forget the binding and leave the workload patched, orphan it."
+            raise Conflict(f"{why} {hint}", code="writes_disabled")
+        row.update(deleting=True, error="", error_code="")
+        feed.publish(binding.cluster_id, status.topics_of(binding))
+    else:
+        forget(binding)
+    return job
+
+
+@transaction.atomic
+def forget(binding: Binding) -> None:
+    Binding.objects.filter(pk=binding.pk).delete()
+    closed = findings.settle(binding.cluster_id, status.ORIGIN, [binding.pk], [])
+    feed.publish(binding.cluster_id, status.topics_of(binding) | closed)
+
+
+def record(viewer: Viewer, action: str, binding: Binding, reason: str = "", **sides: Any) -> None:
+    place: dict[str, Any] = {"cluster": binding.cluster, "namespace": binding.namespace}
+    audit.record(viewer, action, str(binding), reason=reason, **place, **msgspec.to_builtins(sides))

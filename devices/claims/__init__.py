@@ -1,0 +1,1 @@
+"""Each pod's place on a node, and the scheduler extender's side of it."""

@@ -1,0 +1,1 @@
+"""Connecting, pausing and removing clusters."""

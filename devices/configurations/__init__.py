@@ -1,0 +1,1 @@
+"""Akri's Configurations."""

@@ -1,0 +1,126 @@
+"""Findings of every origin."""
+
+from datetime import datetime
+from typing import Any, Literal, cast
+
+from django.db.models import Count, Q, QuerySet
+
+from devices import models
+from devices.access import Viewer
+from devices.access.teams import team_names
+from devices.core.filters import ClusterFilters, Flag, OneOf, Text, as_key, containing, whether
+from devices.core.listing import Listing, Params, Row
+from devices.core.reading import Reading
+from devices.fleet.queries.device_search import devices_called
+
+SEVERITIES = {level.name.lower(): level for level in reversed(models.Severity)}
+SeverityName = Literal["critical", "warning", "info"]
+
+
+class Finding(Row, frozen=True):
+    """Something to look at. It closes by itself. The shape of `evidence` depends on `kind`."""
+
+    id: str
+    cluster: str | None
+    kind: str
+    severity: SeverityName
+    subject: str
+    message: str
+    next_step: str
+    evidence: Any
+    repairable: bool
+    node: str | None
+    device_id: str | None
+    slot_id: str | None
+    opened_at: datetime
+    closed_at: datetime | None
+    acknowledged_at: datetime | None
+    acknowledged_by: str | None
+    note: str
+
+
+class FindingFilters(ClusterFilters):
+    sorts = {"severity": "severity", "kind": "kind", "subject": "subject", "opened": "opened_at"}
+
+    q = Text("Words in the subject, message or note.", method="search")
+    state = OneOf(("open", "closed", "all"), "Open ones by default.", method="in_state")
+    severity = OneOf(SEVERITIES, "How bad it is.", method="of_severity")
+    kind = Text("Such as leak or double_use.", method="of_kind")
+    acknowledged = Flag("Whether somebody has taken it on.", method="taken_on")
+    subject = Text("The name of the slot or object.")
+    node = Text("The node that it concerns.")
+    device = Text("The device's name, alias or id.", method="of_device")
+
+    def narrowed(self) -> QuerySet:
+        rows = super().narrowed()
+        return rows if self.form.cleaned_data["state"] else rows.filter(closed_at=None)
+
+    def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
+        return rows.filter(containing(text, "subject", "message", "kind", "note", "node"))
+
+    def in_state(self, rows: QuerySet, _: str, state: str) -> QuerySet:
+        return rows if state == "all" else whether(rows, state == "open", Q(closed_at=None))
+
+    def of_severity(self, rows: QuerySet, _: str, name: str) -> QuerySet:
+        return rows.filter(severity=SEVERITIES[name])
+
+    def taken_on(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
+        return rows.filter(acknowledged_at__isnull=not wanted)
+
+    def of_device(self, rows: QuerySet, _: str, device: str) -> QuerySet:
+        return rows.filter(device_id__in=[device, *devices_called(device)])
+
+    def of_kind(self, rows: QuerySet, _: str, kind: str) -> QuerySet:
+        return rows.filter(kind=as_key(kind))
+
+
+def _visible(reading: Reading) -> QuerySet[models.Finding]:
+    viewer = reading.viewer
+    within = viewer.in_clusters()
+    if within and viewer.teams:  # A team's limits belong to no cluster.
+        within |= Q(kind="over_quota", subject__in=team_names(viewer))
+    rows = models.Finding.objects.filter(within)
+    own = viewer.in_namespaces()
+    return rows.filter(Q(namespace="") | own) if own else rows
+
+
+def _describe(reading: Reading, findings: list[models.Finding]) -> list[Finding]:
+    return [
+        Finding(
+            id=row.pk,
+            cluster=reading.cluster_names[row.cluster_id] if row.cluster_id else None,
+            kind=row.kind,
+            severity=cast(SeverityName, models.Severity(row.severity).name.lower()),
+            subject=row.subject,
+            message=row.message,
+            next_step=row.next_step,
+            evidence=row.evidence,
+            repairable=row.closed_at is None and "plan" in row.evidence,
+            node=row.node or None,
+            device_id=row.device_id or None,
+            slot_id=row.slot_id or None,
+            opened_at=row.opened_at,
+            closed_at=row.closed_at,
+            acknowledged_at=row.acknowledged_at,
+            acknowledged_by=row.acknowledged_by or None,
+            note=row.note,
+        )
+        for row in findings
+    ]
+
+
+def severity_counts(viewer: Viewer, params: Params) -> dict[str, int]:
+    """How many findings match, worst first."""
+    rows = FINDINGS.matching(Reading(viewer), params)
+    counts = dict(rows.values_list("severity").annotate(Count("pk")).order_by())
+    return {name: counts.get(level, 0) for name, level in SEVERITIES.items()}
+
+
+FINDINGS = Listing(
+    noun="finding",
+    row=Finding,
+    filters=FindingFilters,
+    order=("-severity", "-opened_at", "id"),
+    visible=_visible,
+    describe=_describe,
+)

@@ -1,0 +1,1 @@
+"""Reading nodes, devices, slots, pods and DRA objects."""

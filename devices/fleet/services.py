@@ -1,0 +1,149 @@
+"""Devices' aliases and notes."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from copy import copy
+from typing import NamedTuple
+
+from django.db import transaction
+
+from devices.access import Viewer, require
+from devices.chunks import chunks
+from devices.core import audit, feed
+from devices.core.reading import Reading
+from devices.errors import Invalid, PreconditionFailed
+from devices.fleet.queries.aliases import stored_labels
+from devices.fleet.queries.devices import DEVICES
+from devices.models import AuditEntry, Cluster, Device, DeviceLabel, Role
+from devices.models.observed import stable_id
+from devices.text.wording import listed
+from devices.text.writing import difference
+
+MAX_ALIAS = 100
+MAX_NOTE = 2000
+MOST_WARNINGS = 20
+
+Key = tuple[str, str]  # a device's source and key
+
+
+class Edit(NamedTuple):
+    """None leaves a field as it is."""
+
+    alias: str | None
+    note: str | None
+
+    def over(self, label: DeviceLabel | None) -> dict[str, str]:
+        return _fields(label) | {k: v for k, v in self._asdict().items() if v is not None}
+
+
+def tidied(alias: str | None, note: str | None) -> Edit:
+    """Raises Invalid."""
+    edit = Edit(alias and " ".join(alias.split()), note and "\n".join(note.strip().splitlines()))
+    for field, text, most in ("alias", edit.alias, MAX_ALIAS), ("note", edit.note, MAX_NOTE):
+        if len(text or "") > most:
+            raise Invalid(fields={field: f"Use at most {most:,} characters."})
+    return edit
+
+
+@transaction.atomic
+def relabel(
+    viewer: Viewer,
+    device_id: str,
+    *,
+    alias: str | None = None,
+    note: str | None = None,
+    version: str | None = None,
+) -> list[str]:
+    """None leaves a field as it is. Returns warnings."""
+    device: Device = DEVICES.record(Reading(viewer), device_id)
+    require(viewer, Role.OPERATOR, device.cluster_id)
+    edit = tidied(alias, note)
+    label, _ = DeviceLabel.objects.select_for_update().get_or_create(
+        cluster=device.cluster, source=device.source, key=device.key
+    )
+    if version not in (None, str(label.version)):
+        raise PreconditionFailed(
+            "Someone changed this alias or note in the meantime.",
+            version=label.version,
+            difference=difference(_fields(label), edit.over(label)),
+        )
+    edits = {(device.source, device.key): edit}
+    feed.publish(device.cluster_id, store(viewer, device.cluster, edits))
+    return duplicates(device.cluster, edits)
+
+
+def changes(cluster: Cluster, edits: Mapping[Key, Edit]) -> dict[Key, Edit]:
+    """Those of the edits that would change something."""
+    stored = _stored(cluster, edits)
+    return {k: edit for k, edit in edits.items() if edit.over(stored[k]) != _fields(stored[k])}
+
+
+def duplicates(cluster: Cluster, edits: Mapping[Key, Edit]) -> list[str]:
+    """A warning for each alias of the edits that another device of the cluster has too."""
+    given = {key: edit.alias for key, edit in edits.items() if edit.alias is not None}
+    stored = DeviceLabel.objects.filter(cluster=cluster).exclude(alias="")
+    aliases = {(s, key): alias for s, key, alias in stored.values_list("source", "key", "alias")}
+    holders = defaultdict(list)
+    for (_, key), alias in (aliases | given).items():
+        holders[alias.casefold()].append(key)
+    warnings = [
+        f"{len(keys):,} devices of {cluster.name} have the alias “{alias}”: "
+        f"{listed(sorted(keys))}. People may take one for another."
+        for folded, alias in {each.casefold(): each for each in given.values() if each}.items()
+        if len(keys := holders[folded]) > 1
+    ]
+    return warnings[:MOST_WARNINGS]
+
+
+def store(viewer: Viewer, cluster: Cluster, edits: Mapping[Key, Edit]) -> set[str]:
+    """Within a transaction. Returns the topics to publish, none if nothing has changed."""
+    require(viewer, Role.OPERATOR, cluster.pk)
+    stored, rows = _stored(cluster, edits, lock=True), []
+    for (source, key), edit in edits.items():
+        label = stored[source, key]
+        if (after := edit.over(label)) != _fields(label):
+            row = DeviceLabel(cluster=cluster, source=source, key=key, **after)
+            row.search = "\n".join(after.values()).lower()
+            row.version = label.version + 1 if label else 1
+            rows.append(row)
+    if not rows:
+        return set()
+    DeviceLabel.objects.bulk_create(
+        rows,
+        batch_size=500,
+        update_conflicts=True,
+        unique_fields=["key", "cluster", "source"],
+        update_fields=["alias", "note", "search", "version"],
+    )
+    _audit(viewer, cluster, [(stored[row.source, row.key], row) for row in rows])
+    topics = {"devices", "bindings"}
+    for ids in chunks(stable_id(cluster.name, row.source, row.key) for row in rows):
+        for pk, node in Device.objects.filter(pk__in=ids).values_list("pk", "attachments__node"):
+            topics |= {f"device:{pk}", f"node:{node}"}
+    return topics
+
+
+def _audit(
+    viewer: Viewer, cluster: Cluster, changed: list[tuple[DeviceLabel | None, DeviceLabel]]
+) -> None:
+    """An entry for each. The first says who did it and when, for the rest to repeat."""
+    (old, new), *rest = changed
+    first = audit.record(
+        viewer, "device.label", new.key, cluster=cluster, before=_fields(old), after=_fields(new)
+    )
+    entries = [copy(first) for _ in rest]
+    for entry, (old, new) in zip(entries, rest, strict=True):
+        entry.pk, entry.subject = None, new.key
+        entry.before, entry.after = _fields(old), _fields(new)
+    AuditEntry.objects.bulk_create(entries, batch_size=500)
+
+
+def _stored(
+    cluster: Cluster, edits: Mapping[Key, Edit], *, lock: bool = False
+) -> dict[Key, DeviceLabel | None]:
+    found = stored_labels(cluster.pk, {key for _, key in edits}, lock=lock)
+    return dict.fromkeys(edits) | {(label.source, label.key): label for label in found}
+
+
+def _fields(label: DeviceLabel | None) -> dict[str, str]:
+    return {"alias": label.alias if label else "", "note": label.note if label else ""}

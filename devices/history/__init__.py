@@ -1,0 +1,1 @@
+"""Who held what, and who changed what."""

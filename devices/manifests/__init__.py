@@ -1,0 +1,1 @@
+"""From manifests as people have them to pods. Pure functions, no I/O."""

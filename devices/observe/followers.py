@@ -1,0 +1,23 @@
+"""The ledgers that follow the inventory. Each runs in the transaction of a batch with news.
+
+They run in the order of their locks: nodes, claims, consumers, charges.
+"""
+
+from collections.abc import Callable
+
+from devices.admissions import follow as rejections
+from devices.bindings import follow as bindings
+from devices.claims import follow as claims
+from devices.core.batch import Batch
+from devices.history import follow as holdings
+from devices.repairs import follow as reviews
+from devices.teams import follow as charges
+
+FOLLOWERS: list[Callable[[Batch], None]] = [
+    claims.follow,
+    holdings.follow,
+    reviews.follow,
+    charges.follow,
+    rejections.follow,
+    bindings.follow,
+]

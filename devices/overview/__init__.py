@@ -1,0 +1,1 @@
+"""The overview and the search, which read across features."""

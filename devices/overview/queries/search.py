@@ -1,0 +1,32 @@
+"""One search across everything."""
+
+from devices.access import Viewer
+from devices.configurations.queries.listings import CONFIGURATIONS, Configuration
+from devices.core.listing import Params, Row
+from devices.fleet.queries.devices import DEVICES, Device
+from devices.fleet.queries.nodes import NODES, Node
+from devices.fleet.queries.workloads import PODS, Pod
+
+SHOWN_OF_EACH = 10
+
+
+class Results(Row, frozen=True):
+    """The first few of each kind. Each list's own `q` filter gives the rest."""
+
+    nodes: list[Node]
+    devices: list[Device]
+    pods: list[Pod]
+    configurations: list[Configuration]
+
+
+def search(viewer: Viewer, params: Params) -> Results:
+    """Takes `q` and `cluster`."""
+    asked = {name: params.get(name, "").strip() for name in ("q", "cluster")}
+    if not asked["q"]:
+        return Results([], [], [], [])
+    return Results(
+        nodes=NODES.page(viewer, asked, limit=SHOWN_OF_EACH).results,
+        devices=DEVICES.page(viewer, asked, limit=SHOWN_OF_EACH).results,
+        pods=PODS.page(viewer, asked, limit=SHOWN_OF_EACH).results,
+        configurations=CONFIGURATIONS.page(viewer, asked, limit=SHOWN_OF_EACH).results,
+    )

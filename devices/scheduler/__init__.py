@@ -1,0 +1,1 @@
+"""Which nodes the scheduler would accept for a pod. Pure functions, no I/O."""

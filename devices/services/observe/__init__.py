@@ -1,5 +1,0 @@
-"""Storing what a cluster says, and keeping all that follows from it up to date."""
-
-from devices.services.observe.observer import Observer
-
-__all__ = ["Observer"]

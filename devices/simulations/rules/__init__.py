@@ -1,0 +1,1 @@
+"""What-if questions over many nodes. Pure: snapshots go in, a Result comes out."""

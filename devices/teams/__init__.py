@@ -1,0 +1,1 @@
+"""Teams, their quotas, and the device-hours that they have held."""

@@ -1,0 +1,245 @@
+"""Keeping the charges equal to what the objects in a cluster demand."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from devices.chunks import chunks
+from devices.core.listing import grouped
+from devices.inventory.demand import Demand, Ending, claim_demand, pod_demand
+from devices.models import (
+    Charge,
+    ChargeState,
+    NamespaceOwner,
+    Reservation,
+    ResourceClaim,
+    Source,
+    Workload,
+)
+from devices.teams.queries.usage import Meter
+from devices.teams.queries.usage_history import CHARGED_AS
+from quotas import consumers as claims
+from quotas.prepared import prepared
+
+TOPIC = "teams"
+SKEW = timedelta(minutes=10)  # between a node's clock and ours
+
+
+def key_of(cluster_id: int, uid: str) -> str:
+    return f"{cluster_id}/{uid}"
+
+
+def opened(
+    owner: NamespaceOwner, demand: Demand, resource: str, state: ChargeState, now: datetime
+) -> Charge:
+    """A new charge, not yet saved."""
+    return Charge(
+        team_id=owner.team_id,
+        key=key_of(owner.cluster_id, demand.uid),
+        resource=resource,
+        amount=demand.amounts[resource],
+        state=state,
+        cluster_id=owner.cluster_id,
+        kind=demand.kind,
+        namespace=demand.namespace,
+        name=demand.name,
+        draws_on=demand.draws_on,
+        for_pod=demand.for_pod and key_of(owner.cluster_id, demand.for_pod),
+        via_claim=demand.via_claim,
+        opened_at=now,
+    )
+
+
+def close(
+    charges: QuerySet[Charge], ending: Ending, at: datetime, unseen_since: datetime | None = None
+) -> int:
+    """The one way in which quota is given back. Closing twice changes nothing."""
+    never_held = {"held_since": None} if ending == Ending.REFUSED else {}
+    return charges.filter(closed_at=None).update(
+        closed_at=at, reason=ending, unseen_since=unseen_since, **never_held
+    )
+
+
+def settle(cluster_id: int, demands: Iterable[Demand], now: datetime) -> set[str]:
+    """Charge these objects as they now are, even beyond a limit. Returns the topics to publish.
+
+    Call it while holding the row of the cluster's sync lease, so that no namespace gains an owner.
+    """
+    latest = {key_of(cluster_id, demand.uid): demand for demand in demands}
+    owners = owners_of(cluster_id, {demand.namespace for demand in latest.values()})
+    # Without amounts it can still have charges: a resize may have unpinned its CPUs.
+    charged = _open_charges([key for key, each in latest.items() if each.namespace in owners])
+    missed = _missed({key: each for key, each in latest.items() if key not in charged})
+    latest = {
+        key: demand
+        for key, demand in latest.items()
+        if key in charged or ((demand.due or key in missed) and demand.namespace in owners)
+    }
+    if not latest:
+        return set()
+    teams = {owners[demand.namespace].team_id for demand in latest.values()}
+    claims.hold(teams | {charge.team_id for own in charged.values() for charge in own})
+    # Until the lock, the webhook could add a charge, and an edit could disown a namespace.
+    charged, owners = _open_charges(list(latest)), owners_of(cluster_id, owners)
+    changes = _Changes(now)
+    for key, demand in latest.items():
+        if owner := owners.get(demand.namespace):
+            if key in missed and key not in charged:
+                changes.add_ended(owner, demand)
+            else:
+                changes.compare(owner, demand, charged.get(key, []))
+    return changes.write()
+
+
+def _missed(uncharged: dict[str, Demand]) -> set[str]:
+    """The keys of the pods that ran from start to end during a break in sync."""
+    starts = {
+        key: each.held_since
+        for key, each in uncharged.items()
+        if each.held and each.amounts and each.ending in (Ending.FINISHED, Ending.DELETED)
+        if each.unseen_since and each.held_since and each.held_since > each.unseen_since - SKEW
+    }
+    if not starts:
+        return set()
+    lately = Charge.objects.filter(closed_at__gte=min(starts.values()) - SKEW)
+    return starts.keys() - set(lately.values_list("key", flat=True))
+
+
+def recount(cluster_id: int, namespaces: Collection[str], now: datetime) -> None:
+    """Charge the pods and claims already in namespaces that have just gained an owner."""
+    pods = Workload.objects.filter(cluster=cluster_id, namespace__in=namespaces, finished=False)
+    claimed = ResourceClaim.objects.filter(cluster=cluster_id, namespace__in=namespaces)
+    demands = [pod_demand(pod.parsed) for pod in pods.only("body").iterator()]
+    demands += (claim_demand(claim.parsed) for claim in claimed.only("body").iterator())
+    settle(cluster_id, demands, now)
+
+
+def forget_cluster(cluster_id: int) -> None:
+    """Give its pods' quota back, in the transaction that removes it."""
+    teams = set(NamespaceOwner.objects.filter(cluster=cluster_id).values_list("team", flat=True))
+    claims.hold(teams)
+    give_up(Charge.objects.filter(cluster=cluster_id), timezone.now())
+    claims.advance(teams)
+
+
+def give_up(charges: QuerySet[Charge], now: datetime) -> None:
+    """Close the charges of namespaces that their team no longer owns."""
+    drawing = list(charges.filter(closed_at=None).exclude(draws_on=""))
+    for source in Source.objects.filter(Source.lapsed(now), kind__in=CHARGED_AS):
+        unseen = charges.filter(cluster=source.cluster_id, kind=CHARGED_AS[source.kind])
+        close(unseen, Ending.CHANGED, now, source.heard_at or source.listed_at)
+    close(charges, Ending.CHANGED, now)
+    redraw(drawing)
+
+
+def reservations_named(team_id: int, names: Collection[str]) -> QuerySet[Reservation]:
+    named = Reservation.objects.filter(Q(key__in=names) | Q(pk__in=names))
+    return named.filter(team=team_id, closed_at=None)
+
+
+def redraw(charges: Iterable[Charge]) -> None:
+    """After these charges changed, shrink or refill the reservations that they name."""
+    meter = Meter()
+    for team_id, own in grouped((c for c in charges if c.draws_on), lambda c: c.team_id).items():
+        still_open = Charge.objects.filter(team=team_id, closed_at=None)
+        for reservation in reservations_named(team_id, {charge.draws_on for charge in own}):
+            wanted: Counter[str] = Counter()
+            for charge in still_open.filter(draws_on__in=[reservation.key, reservation.pk]):
+                wanted[charge.resource] += charge.amount
+            taken = meter.drawn(reservation.resources, wanted)
+            for resource, amount in reservation.resources.items():
+                rest = still_open.filter(key=reservation.pk, resource=resource)
+                rest.update(amount=amount - taken[resource])
+
+
+def owners_of(cluster_id: int, namespaces: Collection[str]) -> dict[str, NamespaceOwner]:
+    return {owner.name: owner for owner in _owners(cluster_id, namespaces)}
+
+
+@prepared
+def _owners(cluster_id: int, namespaces: Collection[str]) -> QuerySet[NamespaceOwner]:
+    return NamespaceOwner.objects.filter(cluster=cluster_id, name__in=namespaces)
+
+
+def _open_charges(keys: list[str]) -> dict[str, list[Charge]]:
+    found = (
+        c for some in chunks(keys) for c in Charge.objects.filter(key__in=some, closed_at=None)
+    )
+    return grouped(found, lambda charge: charge.key)
+
+
+@dataclass
+class _Changes:
+    now: datetime
+    new: list[Charge] = field(default_factory=list)
+    moved: list[Charge] = field(default_factory=list)  # to another state
+    ended: list[tuple[Charge, Ending, datetime, datetime | None]] = field(default_factory=list)
+
+    def compare(self, owner: NamespaceOwner, demand: Demand, charges: list[Charge]) -> None:
+        if demand.gated and not demand.ending:
+            return  # Sync can still show the gate after the webhook has charged for lifting it.
+        state = ChargeState.HELD if demand.held else ChargeState.PENDING
+        since = self._between(owner.since, demand.held_since) if demand.held else None
+        missing = dict(demand.due)
+        for charge in charges:
+            if (charge.team_id, charge.amount) != (owner.team_id, missing.get(charge.resource)):
+                if since and demand.ending and not charge.held_since:
+                    self._mend_start(charge, demand, since)
+                at, unseen = self._end(charge.held_since or charge.opened_at, demand)
+                self.ended.append((charge, demand.ending or Ending.CHANGED, at, unseen))
+                since = since and at  # What follows it must not count the same hours again.
+                continue
+            del missing[charge.resource]
+            if charge.via_claim != demand.via_claim:
+                Charge.objects.filter(pk=charge.pk).update(via_claim=demand.via_claim)
+            if charge.state != state:
+                charge.state, charge.held_since = state, since
+                self.moved.append(charge)
+        for resource in missing:
+            self.new.append(opened(owner, demand, resource, state, self.now))
+            self.new[-1].held_since = since
+
+    def add_ended(self, owner: NamespaceOwner, demand: Demand) -> None:
+        since = self._between(owner.since, demand.held_since)
+        for resource in demand.amounts:
+            charge = opened(owner, demand, resource, ChargeState.HELD, since)
+            charge.held_since, charge.reason = since, str(demand.ending)
+            charge.closed_at, charge.unseen_since = self._end(since, demand)
+            self.new.append(charge)
+
+    def _mend_start(self, charge: Charge, demand: Demand, since: datetime) -> None:
+        """For a pod that was last seen waiting, and has run and ended since."""
+        if demand.held_since:
+            charge.held_since = since
+            Charge.objects.filter(pk=charge.pk).update(held_since=since)
+
+    def _end(self, earliest: datetime, demand: Demand) -> tuple[datetime, datetime | None]:
+        """When a charge ended and, if that is only when we noticed, the earliest that it could."""
+        stated, unseen = demand.ended_at, demand.unseen_since
+        # A pod that we saw outlive its grace period may have gone on for any time.
+        if not stated and unseen and demand.deleted_at and demand.deleted_at >= unseen:
+            stated = demand.deleted_at
+        return self._between(earliest, stated), None if stated else unseen
+
+    def write(self) -> set[str]:
+        for (ending, at, unseen), own in grouped(self.ended, lambda each: each[1:]).items():
+            close(
+                Charge.objects.filter(pk__in=[charge.pk for charge, *_ in own]), ending, at, unseen
+            )
+        for (state, since), same in grouped(self.moved, lambda c: (c.state, c.held_since)).items():
+            rows = Charge.objects.filter(pk__in=[charge.pk for charge in same])
+            rows.update(state=state, held_since=since)
+        Charge.objects.bulk_create(self.new)
+        ended = [charge for charge, *_ in self.ended]
+        redraw(self.new + ended)
+        claims.advance({charge.team_id for charge in self.new}, raised=True)
+        claims.advance({charge.team_id for charge in self.moved + ended})
+        return {TOPIC} if self.new or self.moved or ended else set()
+
+    def _between(self, earliest: datetime, stated: datetime | None) -> datetime:
+        """The cluster's own time for an event, which we may hear of late, kept within reason."""
+        return min(max(earliest, stated or self.now), self.now)

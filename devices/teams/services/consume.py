@@ -1,0 +1,30 @@
+"""A team's claim on its quota, counted for Prometheus."""
+
+from collections.abc import Callable
+from typing import Any
+
+from prometheus_client import Counter
+
+from devices.models import Team
+from devices.teams.queries.usage import Meter
+from quotas import consumers as claims
+from quotas.family import Amounts, Standing
+
+CLAIMS = Counter("slotboard_quota_claims", "Pods and reservations checked.", ["outcome"])
+RETRIES = Counter("slotboard_quota_retries", "Checks repeated because a rival came first.")
+
+
+def claim(
+    team: Team, request: Amounts, meter: Meter, consume: Callable[[], None], **options: Any
+) -> list[Standing]:
+    """The limits that it would pass, or with `force` did. Options are `quotas.consumers.claim`'s."""
+    outcome: claims.Granted | claims.OverLimit
+    try:
+        outcome = claims.claim(
+            team, request, count=meter.count, covers=meter.covers, consume=consume, **options
+        )
+    except claims.OverLimit as refusal:
+        outcome = refusal
+    CLAIMS.labels("exceeded" if outcome.exceeded else "granted").inc()
+    RETRIES.inc(outcome.retries)
+    return outcome.exceeded

@@ -1,0 +1,1 @@
+"""Wording, YAML and redaction. Pure functions, no I/O."""

@@ -1,0 +1,1 @@
+"""GPUs' real utilisation, from a Prometheus."""

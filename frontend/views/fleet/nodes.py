@@ -1,0 +1,107 @@
+"""The list of nodes, and one node with its NUMA map."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from devices.access import Viewer
+from devices.claims.queries.listings import reserved_on
+from devices.fleet.queries.devices import DEVICES
+from devices.fleet.queries.node_detail import NodeDetail, node_with_hardware
+from devices.fleet.queries.nodes import NODES, Counts, Node, Resource
+from devices.fleet.queries.workloads import PODS
+from frontend import numamap
+from frontend.cells import HIDDEN_HOLDER
+from frontend.tables import page_of
+from frontend.views.base import InventoryPage, ListPage
+from frontend.views.findings import headlines
+from frontend.views.utilisation import by_slot
+
+RESOURCES_SHOWN = 5
+
+
+@dataclass
+class ResourceLine:
+    name: str
+    counts: Resource
+    zones: list[tuple[int, Counts]]
+
+
+class Nodes(ListPage):
+    template_name = "nodes/list.html"
+    parts = {"table": "nodes/_table.html"}
+    topics = ["nodes"]
+    listing = NODES
+    offered = ("q", "resource", "agent", "stranded", "misaligned")
+    size = 30
+
+    def get_context(self) -> dict[str, Any]:
+        context, wanted = super().get_context(), self.request.GET.get("resource", "").strip()
+        rows = [
+            (node, _lines(node, wanted), max(len(node.resources) - RESOURCES_SHOWN, 0))
+            for node in context["page"]
+        ]
+        return context | {"rows": rows}
+
+
+class NodePage(InventoryPage):
+    template_name = "nodes/node.html"
+    parts = {
+        "heading": "nodes/_heading.html",
+        "findings": "findings/_headlines.html",
+        "summary": "nodes/_summary.html",
+        "map": "nodes/_map.html",
+        "tab": "nodes/_tab.html",
+    }
+    topics = ["utilisation", "node:{name}"]
+
+    def get_context(self) -> dict[str, Any]:
+        found = NODES.only(self.viewer, self.kwargs)
+        node, hardware = node_with_hardware(self.viewer, found.id)
+        here = {"cluster": node.cluster, "node": node.name}
+        devices = list(DEVICES.each(self.viewer, here))
+        context = super().get_context() | {
+            "node": node,
+            "map": numamap.draw(node, hardware, devices, _reserved(self.viewer, node)),
+            "usages": by_slot(devices),
+            "reported": hardware is not None,
+            **headlines(self.viewer, here),
+        }
+        tab = self.request.GET.get("tab", "")
+        if tab == "settings":
+            return context | {"tab": tab, "settings": _settings(node)}
+        if tab == "pods" or hardware is None:
+            params = here if tab == "pods" else here | {"devices": "true"}
+            pods = page_of(
+                self.request, PODS, params=params | {"sort": self.request.GET.get("sort", "")}
+            )
+            return context | {"tab": "pods", "page": pods}
+        return context
+
+
+def _reserved(viewer: Viewer, node: NodeDetail) -> list[numamap.Placement]:
+    return [
+        numamap.Placement(pod or HIDDEN_HOLDER, "reserved", given.cpu_ids, given.devices)
+        for pod, given in reserved_on(viewer, node)
+    ]
+
+
+def _lines(node: Node, wanted: str) -> list[ResourceLine]:
+    """The resource that the list is filtered by comes first, so that it is never left out."""
+    names = sorted(node.resources, key=lambda name: name != wanted)[:RESOURCES_SHOWN]
+    return [
+        ResourceLine(
+            name,
+            node.resources[name],
+            [(z.number, z.resources[name]) for z in node.numa_nodes if name in z.resources],
+        )
+        for name in names
+    ]
+
+
+def _settings(node: NodeDetail) -> dict[str, str]:
+    return {
+        name: value if isinstance(value, str) else json.dumps(value)
+        for name, value in (node.settings or {}).items()
+        if value
+    }

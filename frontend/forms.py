@@ -16,8 +16,8 @@ from frontend.merging import merge
 
 
 @dataclass(frozen=True)
-class Overtaken:
-    """For `ui/overtaken.html`. `clashes` names what both people changed."""
+class EditConflict:
+    """For `ui/edit_conflict.html`. `clashes` names what both people changed."""
 
     detail: str
     clashes: list[str]
@@ -44,7 +44,7 @@ class VersionedForm(forms.Form):
     def clean(self) -> None:
         self.cleaned_data.pop("opened", None)
 
-    def rebase(self, refusal: PreconditionFailed, current: Mapping[str, Any]) -> Overtaken:
+    def rebase(self, refusal: PreconditionFailed, current: Mapping[str, Any]) -> EditConflict:
         """Put this edit on top of `current`, a fresh `initial`, so that it may be sent again."""
         theirs, mine = self._values(current), self._values(self.data)
         try:
@@ -56,7 +56,7 @@ class VersionedForm(forms.Form):
         self.data = dict(self.data.items()) | self._data(merged) | fresh
         named = [str(self[name].label).lower() if name in self.fields else name for name in clashes]
         sides = ({k: v.replace("\r\n", "\n") for k, v in each.items()} for each in (theirs, merged))
-        return Overtaken(refusal.detail, named, difference(*sides))
+        return EditConflict(refusal.detail, named, difference(*sides))
 
     def _values(self, data: Mapping[str, Any]) -> dict[str, str]:
         """The record's own fields, as text."""

@@ -1,6 +1,6 @@
 """Check-and-consume.
 
-A claim reads generations, then usage; checks; and then, in one transaction, swaps the generations
+It reads generations, then usage; checks; and then, in one transaction, swaps the generations
 and consumes. Whatever raises usage also raises a generation, so a successful swap proves that the
 check still holds. Only the consumer's own generation is swapped, unless it shares a limit that
 its siblings could exhaust: a shared cap cannot be both exact and free of contention.
@@ -39,35 +39,35 @@ class OverLimit(Exception):
 @dataclass(frozen=True)
 class Granted:
     retries: int
-    exceeded: list[Standing]  # empty unless the claim was forced
+    exceeded: list[Standing]  # empty unless it was forced
 
 
 @dataclass(frozen=True)
 class _Check:
     family: Family
     standings: list[Standing]
-    guards: set[int]  # the consumers whose generations vouch for it
+    guards: set[int]  # the consumers whose generations guard it
 
     @property
     def exceeded(self) -> list[Standing]:
         return [standing for standing in self.standings if standing.exceeded]
 
 
-def claim(
+def consume(
     consumer: Consumer,
     request: Amounts,
     *,
     count: Count,
-    consume: Callable[[], object],
+    write: Callable[[], object],
     credit: Callable[[], Amounts] = dict,
     covers: Covers = matches,
     force: bool = False,
 ) -> Granted:
-    """Call `consume` exactly once if the whole request fits; otherwise raise OverLimit.
+    """Call `write` exactly once if the whole request fits; otherwise raise OverLimit.
 
     `count` gives the present usage of some consumers. `credit` gives the part of it that consuming
-    will replace. Both may be called repeatedly. `consume` runs in a transaction, while no rival
-    claim can. With `force` it runs even beyond the limits.
+    will replace. Both may be called repeatedly. `write` runs in a transaction, while no rival
+    request can. With `force` it runs even beyond the limits.
 
     Raises Consumer.DoesNotExist if the consumer has been deleted.
     """
@@ -79,7 +79,7 @@ def claim(
         return replace(checked, guards=set(checked.family.members)) if overruns else checked
 
     with _turn(consumer.pk):
-        return _attempt(consumer.pk, check, consume, force)
+        return _attempt(consumer.pk, check, write, force)
 
 
 def preview(
@@ -128,7 +128,7 @@ def _turn(consumer_id: int) -> AbstractContextManager[object]:
 
 
 def _attempt(
-    consumer_id: int, check: Callable[[], _Check], consume: Callable[[], object], force: bool
+    consumer_id: int, check: Callable[[], _Check], write: Callable[[], object], force: bool
 ) -> Granted:
     checked, retries = check(), 0
     while True:
@@ -143,7 +143,7 @@ def _attempt(
                     raise OverLimit(checked.exceeded, retries)
             # Taking further rows now would break the order of locks.
             elif checked.guards <= foreseen and _swap(checked.family, checked.guards):
-                consume()
+                write()
                 return Granted(retries, checked.exceeded)
             transaction.set_rollback(True)
         retries += 1

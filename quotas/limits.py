@@ -4,7 +4,7 @@ import re
 
 from django.db import transaction
 
-from quotas import consumers as claims
+from quotas import consumers
 from quotas.family import Amounts, Family, Member
 from quotas.models import Consumer
 
@@ -40,7 +40,7 @@ def hold_all() -> Family:
     Edits are rare, and taking turns is what keeps two of them from closing a cycle together.
     """
     list(Consumer.objects.select_for_update(no_key=True).order_by("pk").values_list("pk"))
-    return claims.read(Consumer.objects.all())
+    return consumers.read(Consumer.objects.all())
 
 
 @transaction.atomic
@@ -54,12 +54,12 @@ def save(consumer: Consumer) -> None:
         consumer.save()
         moved = [consumer.pk]
     else:
-        claims.advance([consumer.pk], raised=True)
+        consumers.advance([consumer.pk], raised=True)
         consumer.save(update_fields=["parent", "limits"])
         moved = list(everyone.subtree(consumer.pk))
     family = ancestors[-1] if ancestors else consumer.pk
     Consumer.objects.filter(pk__in=moved).update(family=family)
-    claims.advance([consumer.pk], raised=True)
+    consumers.advance([consumer.pk], raised=True)
     consumer.refresh_from_db(fields=["family", "generation"])
 
 
@@ -68,7 +68,7 @@ def delete(consumer: Consumer) -> None:
     hold_all()
     if child := consumer.children.order_by("name").first():
         raise BadHierarchy(f"{consumer} is the parent of {child}. Move or delete that first.")
-    claims.advance([consumer.pk], raised=True)
+    consumers.advance([consumer.pk], raised=True)
     consumer.delete()
 
 

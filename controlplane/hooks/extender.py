@@ -9,7 +9,7 @@ from msgspec import Meta, Raw, Struct
 
 from controlplane import kube
 from controlplane.writes import placements
-from devices.claims.queries.node_cache import rooms
+from devices.claims.queries.node_cache import node_views
 from devices.claims.rules import Judgement, scores
 from devices.claims.services import waits
 from devices.errors import Invalid, Refusal, Unavailable
@@ -102,7 +102,7 @@ def _judge(cluster: Cluster, body: bytes) -> tuple[_Candidates, list[str], dict[
     else:
         raise Invalid("The request has neither Nodes nor NodeNames.")
     in_burst = time.monotonic() - _bound_at[0] < BURST_SECONDS
-    judged = rooms(cluster.pk, names, max_age=MAX_AGE_IN_BURST * in_burst).judge(asked.pod)
+    judged = node_views(cluster.pk, names, max_age=MAX_AGE_IN_BURST * in_burst).judge(asked.pod)
     return asked, names, dict.fromkeys(names, Judgement()) | judged
 
 

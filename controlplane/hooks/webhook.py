@@ -128,6 +128,6 @@ def _decide(
     owner = owner_of(whole.metadata, demand.kind)
     unattended = owner[0] != demand.kind or request.operation == "UPDATE"
     controller = owner if unattended and all(map(_TEXT.fullmatch, owner)) else None
-    return admission.review(
+    return admission.decide(
         cluster.pk, demand, controller=controller, dry_run=bool(request.dry_run)
     )

@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from devices.access import SYSTEM
 from devices.core.reading import CORE, Reading
 from devices.fleet.queries.slots import visible_slots
-from devices.models import Node, Outdated, Problem, Source
+from devices.models import Node, Outdated, Problem, SyncSource
 
 
 def collect() -> Iterator[GaugeMetricFamily]:
@@ -54,7 +54,7 @@ def _sources(reading: Reading) -> list[GaugeMetricFamily]:
         "1 while a cluster's nodes and pods are watched. Its findings stand still otherwise.",
         labels=["cluster"],
     )
-    watched = Source.objects.filter(cluster__paused=False, cluster__in=reading.cluster_names)
+    watched = SyncSource.objects.filter(cluster__paused=False, cluster__in=reading.cluster_names)
     for cluster_id, kind, heard_at in watched.values_list("cluster_id", "kind", "heard_at"):
         name = reading.cluster_names[cluster_id]
         if heard_at:

@@ -33,12 +33,12 @@ def sweep_claims() -> None:
 
 
 @every(seconds=10)
-def review_claims() -> None:
-    faults.review(timezone.now())
+def check_claims() -> None:
+    faults.update_findings(timezone.now())
 
 
 def retry_waiting_pods(cluster_id: int) -> None:
-    prompts = waits.review(cluster_id, timezone.now())
+    prompts = waits.prompts_due(cluster_id, timezone.now())
     try:
         for prompt in prompts:
             client, of = placements.client_of(prompt.wait.cluster), prompt.pod.metadata

@@ -14,9 +14,9 @@ SHARE = 0.6
 
 
 @app.task
-def review_cluster(cluster_id: int) -> None:
+def reconcile_cluster(cluster_id: int) -> None:
     deadline = time.monotonic() + SHARE
-    while reconciler.review_due(cluster_id) and time.monotonic() < deadline:
+    while reconciler.reconcile_due(cluster_id) and time.monotonic() < deadline:
         pass
 
 
@@ -26,9 +26,9 @@ def run_repair(repair_id: str) -> None:
 
 
 @every(seconds=1)
-def dispatch_reviews_and_repairs() -> None:
+def dispatch_reconciles_and_repairs() -> None:
     for cluster_id in reconciler.due_clusters():
-        review_cluster.apply_async((cluster_id,), retry=False, expires=2)
+        reconcile_cluster.apply_async((cluster_id,), retry=False, expires=2)
     for repair_id in repair_turns.due():
         run_repair.apply_async((repair_id,), retry=False, expires=10)
 

@@ -62,5 +62,5 @@ runs(JOB_KIND)(partial(simulations.run, reader=ClusterReader()))
 
 
 @every(seconds=15)
-def review_admission_failures() -> None:
-    admission_failures.review_open()
+def update_admission_failures() -> None:
+    admission_failures.update_open_findings()

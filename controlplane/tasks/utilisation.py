@@ -20,5 +20,5 @@ def read_prometheus(source_id: int) -> None:
 
 @every(seconds=5)
 def read_utilisation() -> None:
-    for source_id in utilisation.claim_due():
+    for source_id in utilisation.take_due():
         read_prometheus.delay(source_id)

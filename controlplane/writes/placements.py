@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from controlplane import kube
 from controlplane.writes.guard import writing_to
-from devices.claims.queries import node_cache as rooms
+from devices.claims.queries import node_cache as node_views
 from devices.claims.services import assume as promises
 from devices.core.writes import require_writes
 from devices.errors import Conflict, NotFound
@@ -56,7 +56,7 @@ def bind(cluster: Cluster, namespace: str, name: str, uid: str, node: str) -> No
         return
     if pod.spec.node_name:
         raise Conflict(f"Pod {namespace}/{name} is bound to {pod.spec.node_name} already.")
-    if not rooms.is_known(cluster.pk, node):
+    if not node_views.is_known(cluster.pk, node):
         # It may only be new to us. The API server would bind to any name at all.
         client.request("GET", f"/api/v1/nodes/{node}", timeout=TIMEOUT)
     claim = promises.assume(cluster, pod, node)

@@ -10,7 +10,7 @@ from django.utils import timezone
 from devices.access.viewer import Scope, Viewer
 from devices.errors import Forbidden
 from devices.models import Membership, NamespaceOwner, Role, RoleGrant
-from quotas import consumers as claims
+from quotas import consumers
 from quotas.prepared import prepared
 
 # Someone who has left never signs in again, so the provider never says that their groups are gone.
@@ -52,7 +52,7 @@ def _with_descendants(granted: set[tuple[int, Role]]) -> frozenset[tuple[int, Ro
     """A role in an organisation holds in each of its teams."""
     if not granted:
         return frozenset()
-    family = claims.read(claims.families([team for team, _ in granted]))
+    family = consumers.read(consumers.families([team for team, _ in granted]))
     return frozenset((below, role) for team, role in granted for below in family.subtree(team))
 
 

@@ -14,8 +14,7 @@ from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
 from devices.models import Explanation, Rejection
 from devices.models.observed import stable_id
-from devices.topology import Admission
-from devices.topology import past_refusals as hindsight
+from devices.topology import Admission, past_refusals
 from devices.topology.demand import demand_of
 from quotas.prepared import prepared
 
@@ -27,7 +26,9 @@ MAX_MESSAGE = 2000
 
 def follow(batch: Batch) -> None:
     seen = {
-        p.metadata.uid: p for p in (*batch.pods, *batch.removed_pods) if hindsight.was_rejected(p)
+        p.metadata.uid: p
+        for p in (*batch.pods, *batch.removed_pods)
+        if past_refusals.was_rejected(p)
     }
     rows = [_rejection(batch, pod) for pod in seen.values()]
     Rejection.objects.bulk_create(rows, ignore_conflicts=True)
@@ -36,7 +37,10 @@ def follow(batch: Batch) -> None:
     explained = _Explainer(batch, seen).explain(due)
     if rows or explained:
         groups = {row.group for row in (*rows, *explained)}
-        batch.topics |= {"rejections", *admission_failures.review(batch.cluster.pk, groups)}
+        batch.topics |= {
+            "rejections",
+            *admission_failures.update_findings(batch.cluster.pk, groups),
+        }
 
 
 @prepared
@@ -89,7 +93,7 @@ class _Explainer:
             if facts and pod and (facts.fresh or not row.explanation_id):
                 admission, explanation = self._judge(facts, pod)
                 witnessed = self._batch.now - row.at < WITNESSED_WITHIN
-                agrees = hindsight.agrees(admission, pod) if witnessed else None
+                agrees = past_refusals.agrees(admission, pod) if witnessed else None
                 alike[explanation.pk, not facts.fresh, witnessed, agrees].append(row)
         Explanation.objects.bulk_create(
             {explanation.pk: explanation for _, explanation in self._known.values()}.values(),
@@ -113,7 +117,7 @@ class _Explainer:
             pod.status.start_time,
         )
         if key not in self._known:
-            admission = hindsight.replay(facts, pod, self._departed[facts.name])
+            admission = past_refusals.replay(facts, pod, self._departed[facts.name])
             verdict = topology.explain(admission, remedies=len(self._known) < MAX_REMEDY_SEARCHES)
             body = msgspec.json.encode(verdict).decode()
             self._known[key] = admission, Explanation(stable_id(body), body, self._batch.now)

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from devices.core import feed
 from devices.findings.services import Found, settle
-from devices.models import Explanation, Finding, Rejection, Severity, Workload
+from devices.models import Explanation, Finding, Pod, Rejection, Severity
 from devices.text.wording import listing
 from devices.topology import REFUSED, UNCERTAIN, UNKNOWN, Verdict
 
@@ -24,19 +24,19 @@ RUNAWAY_PER_MINUTE = 5
 MAX_KEPT = 200_000
 
 
-def review(cluster_id: int, groups: Collection[str]) -> set[str]:
+def update_findings(cluster_id: int, groups: Collection[str]) -> set[str]:
     """Bring these groups' findings up to date, and return the topics to publish."""
     now = timezone.now()
     found = (_found(group, now) for group in groups)
     return settle(cluster_id, ORIGIN, groups, filter(None, found))
 
 
-def review_open() -> None:
+def update_open_findings() -> None:
     """Rates fall, and findings close, without any event."""
     standing = Finding.objects.filter(origin=ORIGIN, closed_at=None)
     for cluster_id, group in list(standing.values_list("cluster_id", "scope")):
         with transaction.atomic():
-            feed.publish(cluster_id, review(cluster_id, [group]))
+            feed.publish(cluster_id, update_findings(cluster_id, [group]))
 
 
 def prune() -> None:
@@ -97,7 +97,7 @@ def _found(group: str, now: datetime) -> Found | None:
 
 def _resolved(last: Rejection) -> bool:
     """Whether the owner has had a pod start since, or the refused pods have been cleared away."""
-    pods = Workload.objects.filter(
+    pods = Pod.objects.filter(
         cluster=last.cluster_id,
         namespace=last.namespace,
         owner_kind=last.owner_kind,

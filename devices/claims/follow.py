@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from devices import topology
+from devices import models, topology
 from devices.chunks import chunks
 from devices.claims.services.ledger import OPEN, Ledger
 from devices.core.batch import Batch
@@ -15,7 +15,7 @@ from devices.inventory.events import Kind
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
 from devices.inventory.report import Grant, Report
-from devices.models import Claim, ClaimState, Node, Termination, Workload
+from devices.models import Claim, ClaimState, Node, Termination
 from devices.topology.demand import demand_of
 from devices.topology.past_refusals import was_rejected
 from quotas.prepared import prepared
@@ -28,14 +28,14 @@ def promised_nodes(batch: Batch) -> list[str]:
     """Take the names of the nodes on which the extender has made, or ended, a promise."""
     names = dict(_flagged(batch.cluster.pk))
     for ids in chunks(names):
-        Node.objects.filter(pk__in=ids).update(promises_changed=False)
+        Node.objects.filter(pk__in=ids).update(needs_rebuild=False)
         batch.topics |= {"claims", "audit"}
     return list(names.values())
 
 
 @prepared
 def _flagged(cluster_id: int) -> QuerySet[Node, Any]:
-    return Node.objects.filter(cluster=cluster_id, promises_changed=True).values_list("pk", "name")
+    return Node.objects.filter(cluster=cluster_id, needs_rebuild=True).values_list("pk", "name")
 
 
 def follow(batch: Batch) -> None:
@@ -95,7 +95,7 @@ def _with_successors(batch: Batch, gone: Iterable[Pod]) -> set[str]:
     }
     found = set()
     for keys in chunks(uids):
-        namesakes = Workload.objects.filter(
+        namesakes = models.Pod.objects.filter(
             cluster=batch.cluster,
             namespace__in={key[0] for key in keys},
             owner_name__in={key[1] for key in keys},

@@ -27,7 +27,7 @@ class Judgement(Value, frozen=True):
     waste: Waste | None = None  # less is better; None unless it is surely admitted
 
 
-class Room(Value, frozen=True):
+class NodeView(Value, frozen=True):
     """All that judging needs of a node. It holds no pods, so a whole fleet's fit in memory."""
 
     snapshot: Snapshot
@@ -45,8 +45,10 @@ class Room(Value, frozen=True):
             reported = topology.without(snapshot, assumed)
         return cls(snapshot.slim(), reported.kubelet, unconfirmed)
 
-    def taking(self, admission: Admission) -> "Room":
-        return Room(admission.after.slim(), self.reported, (*self.unconfirmed, admission.demand))
+    def taking(self, admission: Admission) -> "NodeView":
+        return NodeView(
+            admission.after.slim(), self.reported, (*self.unconfirmed, admission.demand)
+        )
 
     def judge(self, pod: Pod) -> Judgement:
         """An unknown verdict passes, and so does an uncertain one that no waiting would settle."""

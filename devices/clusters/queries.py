@@ -76,11 +76,13 @@ def _describe_problems(reading: Reading, problems: list[models.Problem]) -> list
 
 
 def _describe(reading: Reading, clusters: list[models.Cluster]) -> list[Cluster]:
-    stored = grouped(models.Source.objects.filter(cluster__in=clusters), attrgetter("cluster_id"))
+    stored = grouped(
+        models.SyncSource.objects.filter(cluster__in=clusters), attrgetter("cluster_id")
+    )
     counts = _visible_problems(reading).values_list("cluster_id", "kind").annotate(Count("pk"))
     problems = {(cluster_id, kind): count for cluster_id, kind, count in counts.order_by()}
 
-    def source(row: models.Source) -> Source:
+    def source(row: models.SyncSource) -> Source:
         return Source(
             kind=row.kind,
             state=SourceState(row.state),

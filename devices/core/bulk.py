@@ -15,14 +15,15 @@ def upsert(model: type[Model], rows: Sequence[Row], **stamps: Any) -> None:
     """Insert or update rows that have the same columns, and no id twice. All get the `stamps`."""
     if not rows:
         return
-    columns = (*rows[0], *stamps)
+    column_of = {field.attname: str(field.column) for field in model._meta.concrete_fields}
+    columns = tuple(column_of[name] for name in (*rows[0], *stamps))
+    values = [[*row.values(), *stamps.values()] for row in rows]
     statement = _statement(model._meta.db_table, columns)
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             # `executemany` would open a pipeline, in which no timeout ends a frozen client's locks.
-            cursor.execute(statement, [_json([row | stamps for row in rows])])
+            cursor.execute(statement, [_json([dict(zip(columns, v, strict=True)) for v in values])])
         else:
-            values = [[*row.values(), *stamps.values()] for row in rows]
             cursor.executemany(statement, _adapted(model, columns, values))
 
 

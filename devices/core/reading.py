@@ -10,7 +10,7 @@ from django.utils import timezone
 from devices.access import Viewer
 from devices.inventory.events import Kind
 from devices.inventory.slots import DeviceSource
-from devices.models import Cluster, NodeReport, Role, Source
+from devices.models import Cluster, NodeReport, Role, SyncSource
 from quotas.prepared import prepared
 
 # The sources that must be current before anything is called free.
@@ -42,7 +42,7 @@ class Reading:
     def _lapsed(self) -> dict[int, dict[str, datetime | None]]:
         """By cluster and kind, when each source that is not current last was."""
         lapsed: dict[int, dict[str, datetime | None]] = {}
-        sources = Source.objects.filter(self.viewer.in_clusters(), Source.lapsed(self.now))
+        sources = SyncSource.objects.filter(self.viewer.in_clusters(), SyncSource.lapsed(self.now))
         for cluster_id, kind, heard_at in sources.values_list("cluster", "kind", "heard_at"):
             lapsed.setdefault(cluster_id, {})[kind] = heard_at
         return lapsed
@@ -63,11 +63,11 @@ class Reading:
         return stale
 
 
-def last_vouched(nodes: Iterable[str]) -> dict[tuple[int, str], datetime | None]:
+def last_heartbeats(nodes: Iterable[str]) -> dict[tuple[int, str], datetime | None]:
     """By cluster and name, when the agents of those of these nodes that are silent last spoke."""
     silent = NodeReport.objects.filter(name__in=set(nodes), fresh=False)
-    rows = silent.values_list("cluster_id", "name", "vouched_at")
-    return {(cluster_id, name): vouched_at for cluster_id, name, vouched_at in rows}
+    rows = silent.values_list("cluster_id", "name", "heartbeat_at")
+    return {(cluster_id, name): heartbeat_at for cluster_id, name, heartbeat_at in rows}
 
 
 def earliest(lapses: Iterable[datetime | None]) -> datetime | None:
@@ -81,8 +81,8 @@ def are_current(cluster_id: int, kinds: Collection[Kind], now: datetime) -> bool
 
 
 @prepared
-def _sources(cluster_id: int, kinds: list[str]) -> QuerySet[Source]:
-    return Source.objects.filter(cluster=cluster_id, kind__in=kinds)
+def _sources(cluster_id: int, kinds: list[str]) -> QuerySet[SyncSource]:
+    return SyncSource.objects.filter(cluster=cluster_id, kind__in=kinds)
 
 
 ESSENTIAL = (Kind.NODES, Kind.PODS, Kind.INSTANCES)

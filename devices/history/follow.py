@@ -145,4 +145,4 @@ def _close_gaps(cluster_id: int, nodes: list[str], now: datetime) -> Update:
 @prepared
 def _last_words(cluster_id: int, nodes: list[str]) -> QuerySet[NodeReport, Any]:
     lapsed = NodeReport.objects.filter(cluster=cluster_id, name__in=nodes)
-    return lapsed.values_list("name", "vouched_at")
+    return lapsed.values_list("name", "heartbeat_at")

@@ -11,7 +11,7 @@ from django.utils import timezone
 from devices.core import feed
 from devices.core.listing import grouped
 from devices.core.reading import ESSENTIAL, is_current
-from devices.models import Cluster, Coverage, Device, Gap, Holding, Node, Outdated, Source
+from devices.models import Cluster, Coverage, Device, Gap, Holding, Node, Outdated, SyncSource
 
 # A live source is heard from about every ten seconds.
 UNBROKEN = timedelta(seconds=30)
@@ -23,7 +23,7 @@ def note_coverage() -> None:
     now = timezone.now()
     covered = dict(Coverage.objects.values_list("cluster_id", "until"))
     broken = set(Gap.objects.filter(node="", until=None).values_list("cluster_id", flat=True))
-    essential = grouped(Source.objects.filter(kind__in=ESSENTIAL), attrgetter("cluster_id"))
+    essential = grouped(SyncSource.objects.filter(kind__in=ESSENTIAL), attrgetter("cluster_id"))
     advanced = []
     for cluster in Cluster.objects.only("pk"):
         sources = essential.get(cluster.pk, [])

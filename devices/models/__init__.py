@@ -13,8 +13,8 @@ from devices.models.clusters import (
     Installation,
     Problem,
     RemovedCluster,
-    Source,
     SyncLease,
+    SyncSource,
 )
 from devices.models.derived import (
     Assignment,
@@ -38,7 +38,7 @@ from devices.models.observed import (
     NodeReport,
     NodeTopology,
     Outdated,
-    Workload,
+    Pod,
 )
 from devices.models.people import (
     Identity,
@@ -50,7 +50,7 @@ from devices.models.people import (
     SignInLink,
     Token,
 )
-from devices.models.repairs import Repair, Review
+from devices.models.repairs import ReconcileRequest, Repair
 from devices.models.teams import (
     Charge,
     ChargeState,
@@ -104,9 +104,11 @@ __all__ = [
     "NodeTopology",
     "NumaNode",
     "Outdated",
+    "Pod",
     "Pool",
     "Problem",
     "Prometheus",
+    "ReconcileRequest",
     "Rejection",
     "RemovedCluster",
     "Repair",
@@ -114,7 +116,6 @@ __all__ = [
     "ResourceClaim",
     "ResourceSlice",
     "RetiredCharge",
-    "Review",
     "Role",
     "RoleGrant",
     "ServerAddress",
@@ -123,12 +124,11 @@ __all__ = [
     "SignInAttempt",
     "SignInLink",
     "Slot",
-    "Source",
     "SyncLease",
+    "SyncSource",
     "Team",
     "Termination",
     "Token",
     "UsageSample",
     "Wait",
-    "Workload",
 ]

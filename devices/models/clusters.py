@@ -60,7 +60,7 @@ class Installation(models.Model):
         return self.home
 
 
-class Source(models.Model):
+class SyncSource(models.Model):
     """One kind of object in one cluster. Every cluster has a row for every Kind."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="sources")
@@ -72,6 +72,7 @@ class Source(models.Model):
     heard_at = models.DateTimeField(null=True, help_text="When it was last known to be current.")
 
     class Meta:
+        db_table = "devices_source"
         ordering = ["id"]
         constraints = [models.UniqueConstraint(fields=["cluster", "kind"], name="one_source")]
 

@@ -52,7 +52,9 @@ class Assignment(Mirrored):
     """All that the kubelet has given to one pod."""
 
     node = models.ForeignKey(Node, models.CASCADE, related_name="assignments")
-    workload_id = models.TextField(db_index=True, help_text="Empty if the pod is not known.")
+    pod_id = models.TextField(
+        db_column="workload_id", db_index=True, help_text="Empty if the pod is not known."
+    )
     namespace = models.TextField()
     pod = models.TextField()
     cpu_ids = models.JSONField()
@@ -64,10 +66,10 @@ class Assignment(Mirrored):
     class Meta:
         indexes = [
             models.Index(
-                fields=["workload_id"], condition=models.Q(misaligned=True), name="misaligned_pods"
+                fields=["pod_id"], condition=models.Q(misaligned=True), name="misaligned_pods"
             ),
             models.Index(
-                fields=["workload_id"], condition=models.Q(devices={}), name="pods_only_pinned"
+                fields=["pod_id"], condition=models.Q(devices={}), name="pods_only_pinned"
             ),
         ]
 

@@ -68,8 +68,8 @@ class Pool(Mirrored):
     held = models.IntegerField()
     reserved = models.IntegerField()
     free = models.IntegerField()
-    doubted_since = models.DateTimeField(
-        null=True, help_text="When slices or devices went missing."
+    missing_since = models.DateTimeField(
+        db_column="doubted_since", null=True, help_text="When slices or devices went missing."
     )
 
     class Meta:

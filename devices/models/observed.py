@@ -71,8 +71,10 @@ class Node(Observed):
     topology_policy = models.TextField(db_default="")
     topology_scope = models.TextField(db_default="")
     generation = models.BigIntegerField(db_default=0, help_text="Rises with each change on it.")
-    promises_changed = models.BooleanField(
-        db_default=False, help_text="Set by the ledger, for the Observer to rebuild the node."
+    needs_rebuild = models.BooleanField(
+        db_column="promises_changed",
+        db_default=False,
+        help_text="Set by the ledger, for the Observer to rebuild the node.",
     )
 
     class Meta:
@@ -81,7 +83,7 @@ class Node(Observed):
             models.Index(fields=["cluster", "name", "generation", "digest"]),
             models.Index(fields=["cluster", "ready", "agent"]),
             models.Index(
-                fields=["cluster"], condition=models.Q(promises_changed=True), name="promised_nodes"
+                fields=["cluster"], condition=models.Q(needs_rebuild=True), name="promised_nodes"
             ),
         ]
 
@@ -93,14 +95,16 @@ class Node(Observed):
 class NodeReport(Observed):
     report_digest = models.TextField(help_text="As the agent states it.")
     changed_at = models.DateTimeField(auto_now=True, help_text="When we saw this content.")
-    vouched_at = models.DateTimeField(null=True, help_text="When a Lease last vouched for it.")
-    vouched_until = models.DateTimeField(null=True)
+    heartbeat_at = models.DateTimeField(
+        db_column="vouched_at", null=True, help_text="When a Lease last vouched for it."
+    )
+    heartbeat_until = models.DateTimeField(db_column="vouched_until", null=True)
     fresh = models.BooleanField(db_default=False)
 
     class Meta:
         indexes = [
             models.Index(fields=["name", "cluster"]),
-            models.Index(fields=["cluster", "fresh", "vouched_until"]),
+            models.Index(fields=["cluster", "fresh", "heartbeat_until"]),
         ]
 
     @cached_property
@@ -138,7 +142,7 @@ class AgentLease(Observed):
         return msgspec.json.decode(self.body, type=kubernetes.Lease)
 
 
-class Workload(Observed):
+class Pod(Observed):
     """A pod. Pages group these rows by owner."""
 
     cluster = unindexed_cluster()
@@ -156,6 +160,7 @@ class Workload(Observed):
     search = models.TextField(help_text="`namespace/name`, in lower case.")
 
     class Meta:
+        db_table = "devices_workload"
         indexes = [
             models.Index(fields=["node", "cluster"]),
             models.Index(fields=["created_at", *OWNER, "name", "id"]),

@@ -11,7 +11,7 @@ from devices.repairs.rules.plans import Plan
 from devices.repairs.rules.repair import Phase, Progress
 
 
-class Review(models.Model):
+class ReconcileRequest(models.Model):
     """One thing that the reconciler judges. Its id is the scope of that thing's findings."""
 
     id = models.TextField(primary_key=True)
@@ -22,6 +22,7 @@ class Review(models.Model):
     due_at = models.DateTimeField(null=True)
 
     class Meta:
+        db_table = "devices_review"
         indexes = [models.Index(fields=["cluster", "due_at"])]
 
     def __str__(self) -> str:

@@ -34,7 +34,7 @@ def refresh(batch: Batch) -> list[str]:
     """Update each report's freshness, and return the nodes whose agent came or went silent."""
     cluster_id, news = batch.cluster.pk, (*batch.changed[Kind.LEASES], *batch.changed[Kind.REPORTS])
     for names in chunks({each.metadata.name for each in news}):
-        _vouch(cluster_id, names, batch.now)
+        _record_heartbeat(cluster_id, names, batch.now)
     flipped = []
     for fresh in (True, False):
         for names in chunks(name for (name,) in _becoming(cluster_id, batch.now, fresh=fresh)):
@@ -50,22 +50,22 @@ def _renew(cluster_id: int, names: list[str], now: datetime, until: datetime) ->
 
 
 @prepared_update
-def _vouch(cluster_id: int, names: list[str], now: datetime) -> Update:
-    voucher = AgentLease.objects.filter(
+def _record_heartbeat(cluster_id: int, names: list[str], now: datetime) -> Update:
+    heartbeat = AgentLease.objects.filter(
         cluster=cluster_id,
         name=OuterRef("name"),
         report_digest=OuterRef("report_digest"),
         expires_at__gt=now,
     )
-    return NodeReport.objects.filter(Exists(voucher), cluster=cluster_id, name__in=names), {
-        "vouched_at": Subquery(voucher.values("renewed_at")),
-        "vouched_until": Subquery(voucher.values("expires_at")),
+    return NodeReport.objects.filter(Exists(heartbeat), cluster=cluster_id, name__in=names), {
+        "heartbeat_at": Subquery(heartbeat.values("renewed_at")),
+        "heartbeat_until": Subquery(heartbeat.values("expires_at")),
     }
 
 
 @prepared
 def _becoming(cluster_id: int, now: datetime, *, fresh: bool) -> QuerySet[NodeReport, Any]:
-    due = Q(vouched_until__gt=now) if fresh else Q(vouched_until__lte=now)
+    due = Q(heartbeat_until__gt=now) if fresh else Q(heartbeat_until__lte=now)
     # Django writes a plain `fresh=False` as `NOT fresh`, for which SQLite uses no index.
     reports = NodeReport.objects.filter(due, cluster=cluster_id, fresh__in=[not fresh])
     return reports.values_list("name")

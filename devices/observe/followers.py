@@ -10,13 +10,13 @@ from devices.bindings import follow as bindings
 from devices.claims import follow as claims
 from devices.core.batch import Batch
 from devices.history import follow as holdings
-from devices.repairs import follow as reviews
+from devices.repairs import follow as repairs
 from devices.teams import follow as charges
 
 FOLLOWERS: list[Callable[[Batch], None]] = [
     claims.follow,
     holdings.follow,
-    reviews.follow,
+    repairs.follow,
     charges.follow,
     rejections.follow,
     bindings.follow,

@@ -20,9 +20,9 @@ from devices.models import (
     Node,
     NodeReport,
     NodeTopology,
+    Pod,
     ResourceClaim,
     ResourceSlice,
-    Workload,
 )
 from devices.models.observed import Observed
 from devices.sources.akri import redact_configuration, redact_instance
@@ -132,7 +132,7 @@ def _its_node(
 TABLES: dict[Kind, Table] = {
     Kind.NODES: Table(Node, objects.Node, _slim, _node_columns, _its_node),
     Kind.PODS: Table(
-        Workload,
+        Pod,
         objects.Pod,
         _slim_pod,
         _pod_columns,

@@ -191,7 +191,7 @@ def _assignments(cluster: str, facts: NodeFacts, local: Local) -> Iterator[Row]:
         uid = entry.pod.metadata.uid if entry.pod else ""
         yield {
             "id": f"{entry.namespace}/{entry.name}/{uid}",
-            "workload_id": uid and stable_id(cluster, Kind.PODS, uid),
+            "pod_id": uid and stable_id(cluster, Kind.PODS, uid),
             "namespace": entry.namespace,
             "pod": entry.name,
             "cpu_ids": cpu_ids,

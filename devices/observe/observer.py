@@ -12,7 +12,7 @@ from devices.core import feed, leases
 from devices.core.batch import Batch
 from devices.core.bulk import upsert
 from devices.inventory.events import Changed, Event, Heard, Kind, Listed, SourceState
-from devices.models import Source, SyncLease
+from devices.models import SyncLease, SyncSource
 from devices.observe import agents, outdated, pools
 from devices.observe.followers import FOLLOWERS
 from devices.observe.kinds import TABLES
@@ -21,7 +21,7 @@ from devices.observe.store import Store
 STARTING = (SourceState.PENDING, SourceState.LISTING)
 BREAK = timedelta(seconds=20)  # A live source is heard from about every ten seconds.
 CATCHING_UP = timedelta(seconds=10)  # for a resumed watch to bring all that it missed
-_COLUMNS = [field.attname for field in Source._meta.concrete_fields]
+_COLUMNS = [field.attname for field in SyncSource._meta.concrete_fields]
 
 
 class Observer:
@@ -56,7 +56,7 @@ class Observer:
         for kind, own in by_kind.items():
             self._apply_source(batch, self._sources[kind], own)
         heard = (vars(self._sources[kind]) for kind in by_kind)
-        upsert(Source, [{column: source[column] for column in _COLUMNS} for source in heard])
+        upsert(SyncSource, [{column: source[column] for column in _COLUMNS} for source in heard])
 
         promised = claims.promised_nodes(batch)
         self.promises, stirred = len(promised), (*agents.refresh(batch), *promised)
@@ -77,7 +77,7 @@ class Observer:
                 follow(batch)
         feed.publish(self._cluster.pk, batch.topics)
 
-    def _apply_source(self, batch: Batch, source: Source, events: Sequence[Event]) -> None:
+    def _apply_source(self, batch: Batch, source: SyncSource, events: Sequence[Event]) -> None:
         kind, was = Kind(source.kind), (source.state, source.detail, source.is_current(batch.now))
         self._note_break(batch, source, events)
         changes: list[Changed] = []
@@ -99,7 +99,7 @@ class Observer:
         elif was[:2] != (source.state, source.detail):
             batch.topics.add("sources")
 
-    def _note_break(self, batch: Batch, source: Source, events: Sequence[Event]) -> None:
+    def _note_break(self, batch: Batch, source: SyncSource, events: Sequence[Event]) -> None:
         """Say in the batch if these events may have happened some time ago."""
         kind, heard_at = Kind(source.kind), source.heard_at or source.listed_at
         if heard_at is None:
@@ -114,7 +114,7 @@ class Observer:
         if until:
             self._breaks[kind], batch.unseen_since[kind] = (since, until), since
 
-    def _apply_changes(self, batch: Batch, source: Source, changes: list[Changed]) -> None:
+    def _apply_changes(self, batch: Batch, source: SyncSource, changes: list[Changed]) -> None:
         if not changes:
             return
         kind = changes[0].kind
@@ -125,7 +125,7 @@ class Observer:
         source.state, source.detail = SourceState.WATCHING, ""
         source.cursor, source.heard_at = changes[-1].cursor, batch.now
 
-    def _apply_page(self, batch: Batch, source: Source, page: Listed) -> None:
+    def _apply_page(self, batch: Batch, source: SyncSource, page: Listed) -> None:
         self._stores[page.kind].apply_page(batch, page.items, first=page.first, last=page.last)
         source.detail = ""
         if page.last:
@@ -136,7 +136,7 @@ class Observer:
                 source.heard_at = None  # Its rows are as old as the failure until the list ends.
             source.state, source.cursor = SourceState.LISTING, ""
 
-    def _apply_news(self, batch: Batch, source: Source, news: Heard) -> None:
+    def _apply_news(self, batch: Batch, source: SyncSource, news: Heard) -> None:
         if news.state == SourceState.ABSENT and source.state != SourceState.ABSENT:
             self._stores[news.kind].apply_page(batch, [], first=True, last=True)
             source.cursor = ""

@@ -115,7 +115,7 @@ def _surroundings(batch: Batch, pools: list[Pool]) -> Surroundings:
     ids = {stable_id(cluster.name, Kind.PODS, pod.uid) for use in uses for pod in use.claim.pods}
     pods: dict[str, Pod] = {}
     for chunk in chunks(ids):
-        rows = models.Workload.objects.filter(pk__in=chunk).only("uid", "body")
+        rows = models.Pod.objects.filter(pk__in=chunk).only("uid", "body")
         pods |= {row.uid: row.parsed for row in rows}
     labels = {}
     if any(place.is_shared for pool in pools for _, place in pool.offers.values()):
@@ -129,7 +129,7 @@ def _store_pools(
     batch: Batch, keys: list[str], pools: list[Pool], devices: dict[str, list[shapes.Device]]
 ) -> None:
     stored = models.Pool.objects.filter(cluster=batch.cluster, key__in=keys)
-    earlier = dict(stored.values_list("key", "doubted_since"))
+    earlier = dict(stored.values_list("key", "missing_since"))
     doubts = {p.key: earlier.get(p.key) or batch.now for p in pools if pool_findings.in_doubt(p)}
     rows = [_row(batch, pool, devices[pool.key], doubts.get(pool.key)) for pool in pools]
     if any(mirror(models.Pool, {"cluster": batch.cluster.pk, "key__in": keys}, rows)):
@@ -148,7 +148,7 @@ def _row(batch: Batch, pool: Pool, devices: list[shapes.Device], doubt: datetime
         "generation": _bounded(pool.generation),
         "slices": pool.slices,
         "expected_slices": _bounded(pool.expected_slices),
-        "doubted_since": doubt,
+        "missing_since": doubt,
         **asdict(local.count(_units(devices))),
     }
 

@@ -6,7 +6,7 @@ from devices.core.bulk import upsert
 from devices.inventory.events import Kind
 from devices.inventory.objects import namespaced_name
 from devices.inventory.slots import DeviceSource
-from devices.models import DeviceInstance, Review
+from devices.models import DeviceInstance, ReconcileRequest
 from devices.models.observed import stable_id
 from devices.repairs.queries.evidence import MAX_PEERS
 from devices.repairs.rules.nodes import repeated_resources
@@ -19,9 +19,9 @@ def follow(batch: Batch) -> None:
         {"id": stable_id(cluster.name, kind, name), "kind": kind.value, "name": name}
         for kind, name in _touched(batch)
     ]
-    upsert(Review, rows, cluster_id=cluster.pk, due_at=batch.now)
+    upsert(ReconcileRequest, rows, cluster_id=cluster.pk, due_at=batch.now)
     for ids in chunks([key for key, device in batch.devices.items() if device is None]):
-        Review.objects.filter(pk__in=ids).update(due_at=batch.now)
+        ReconcileRequest.objects.filter(pk__in=ids).update(due_at=batch.now)
 
 
 def _touched(batch: Batch) -> set[tuple[Kind, str]]:

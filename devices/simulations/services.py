@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import msgspec
 from msgspec.structs import replace
 
+from devices import models
 from devices.access import Viewer
 from devices.admissions.queries import manifest_in
 from devices.core.jobs import services as jobs
@@ -18,7 +19,7 @@ from devices.fleet.queries.snapshots import named_node, snapshots, surroundings
 from devices.inventory.objects import Metadata, Pod
 from devices.inventory.selectors import matches, parse_selector
 from devices.manifests.workloads import Manifest
-from devices.models import Cluster, Job, Node, Workload
+from devices.models import Cluster, Job, Node
 from devices.scheduler.unmodelled import Surroundings
 from devices.simulations.queries import JOB_KIND, Question, simulation
 from devices.simulations.rules import defragment, drain, fit, policy
@@ -87,7 +88,7 @@ def start(
 
 def _waiting_pod(viewer: Viewer, cluster: str, reference: str) -> Manifest:
     namespace, _, name = reference.strip().rpartition("/")
-    pods = Workload.objects.filter(viewer.in_namespaces(), node="", finished=False)
+    pods = models.Pod.objects.filter(viewer.in_namespaces(), node="", finished=False)
     within = {"cluster__name": cluster} if cluster else {}
     row = pods.filter(namespace=namespace or "default", name=name, **within).first()
     if row is None:

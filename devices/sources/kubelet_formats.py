@@ -67,7 +67,7 @@ class MemoryEntry(KubeValue, frozen=True):
     numa_affinity: tuple[NumaId, ...] | None = None
 
 
-class MemoryBooks(KubeValue, frozen=True):
+class MemoryAllocations(KubeValue, frozen=True):
     number_of_assignments: int = 0
     memory_map: dict[str, MemoryTable] | None = None
     cells: tuple[NumaId, ...] | None = None
@@ -75,7 +75,7 @@ class MemoryBooks(KubeValue, frozen=True):
 
 class MemoryCheckpoint(KubeValue, frozen=True):
     policy_name: str
-    machine_state: dict[NumaId, MemoryBooks] | None = None
+    machine_state: dict[NumaId, MemoryAllocations] | None = None
     entries: dict[str, dict[str, tuple[MemoryEntry, ...] | None]] | None = None
 
 

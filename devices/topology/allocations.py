@@ -28,7 +28,7 @@ class TooWide(Undecidable):
     """The machine is past a stated limit."""
 
 
-def open_books(node: Node, report: Report, grants: Sequence[Grant]) -> Kubelet:
+def restore_kubelet(node: Node, report: Report, grants: Sequence[Grant]) -> Kubelet:
     """`grants` are those of the pods that the kubelet counts as active. Raises Undecidable."""
     problems = {problem.source: problem.message for problem in report.problems}
     settings = report.settings

@@ -10,7 +10,7 @@ from devices.inventory.objects import Node, Pod
 from devices.inventory.quantity import amounts, is_extended
 from devices.inventory.report import Grant, Report
 from devices.inventory.slots import PINNED_CPUS
-from devices.topology.allocations import TooWide, open_books
+from devices.topology.allocations import TooWide, restore_kubelet
 from devices.topology.demand import Amounts, Demand, demand_of, frozen
 from devices.topology.manager import Kubelet
 from devices.topology.rules import Undecidable
@@ -146,7 +146,7 @@ def reported(
         if missing or report is None:
             raise Undecidable(missing or "no agent reports on this node")
         grants = [grant for each in tenants for grant in each.grants]
-        kubelet = open_books(node, report, [*grants, *(unowned or ())])
+        kubelet = restore_kubelet(node, report, [*grants, *(unowned or ())])
         if not allocatable.keys() >= {"cpu", "memory", "pods"}:
             raise Undecidable("the node's allocatable cpu, memory and pods are not reported")
         if unowned is None:

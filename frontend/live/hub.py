@@ -1,4 +1,4 @@
-"""A process's one reader of the feed, which keeps its rooms current and its sockets authorised."""
+"""Follows the feed for one process, and keeps its sockets' subscriptions current."""
 
 import asyncio
 import logging
@@ -18,15 +18,15 @@ from devices.core import feed
 from devices.errors import Forbidden, Refusal, Unavailable
 from frontend.live.credentials import Access, Credentials, signed_out
 from frontend.live.cursor import Cursor
-from frontend.live.room import Room
 from frontend.live.subject import Subject
+from frontend.live.subscription import Subscription
 
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 1.0
 RESUBSCRIBE_SECONDS = 600.0  # the in-memory layer forgets a group's members after a day
 MAX_SOCKETS = 5000
-MAX_ROOMS = 500
+MAX_SUBSCRIPTIONS = 500
 ACCESS = "access"
 
 # Apart from the renderers, so that slow pages cannot delay a revocation.
@@ -43,8 +43,8 @@ class _Member:
 
 class Hub:
     def __init__(self) -> None:
-        self._rooms: dict[tuple[Subject, Viewer], Room] = {}
-        self._members: dict[Room, set[_Member]] = {}
+        self._subscriptions: dict[tuple[Subject, Viewer], Subscription] = {}
+        self._members: dict[Subscription, set[_Member]] = {}
         self._cursor = Cursor()
         self._reading = asyncio.Lock()
         self._woken = asyncio.Event()
@@ -54,29 +54,33 @@ class Hub:
     @asynccontextmanager
     async def join(
         self, subject: Subject, credentials: Credentials, evict: Callable[[Refusal], None]
-    ) -> AsyncIterator[Room]:
-        """Enter the subject's room. After a call of `evict`, nothing more may be sent."""
+    ) -> AsyncIterator[Subscription]:
+        """Enter the subject's subscription. After a call of `evict`, nothing more may be sent."""
         member = _Member(credentials, await self._admit(credentials), evict)
         key = (subject, member.access.viewer.nameless())
         if sum(map(len, self._members.values())) >= MAX_SOCKETS:
             raise Unavailable(f"This server already has {MAX_SOCKETS} sockets open.")
-        room = self._rooms.get(key)
-        if room is None or room.closed:
-            if len(self._rooms) >= MAX_ROOMS:
-                raise Unavailable(f"This server already follows {MAX_ROOMS} different views.")
-            room = self._rooms[key] = Room(*key, check_access=self._catch_up)
-        members = self._members.setdefault(room, set())
+        subscription = self._subscriptions.get(key)
+        if subscription is None or subscription.closed:
+            if len(self._subscriptions) >= MAX_SUBSCRIPTIONS:
+                raise Unavailable(
+                    f"This server already follows {MAX_SUBSCRIPTIONS} different views."
+                )
+            subscription = self._subscriptions[key] = Subscription(
+                *key, check_access=self._catch_up
+            )
+        members = self._members.setdefault(subscription, set())
         members.add(member)
         try:
             await self._catch_up()
-            yield room
+            yield subscription
         finally:
             members.remove(member)
             if not members:
-                room.close()
-                del self._members[room]
-                if self._rooms.get(key) is room:
-                    del self._rooms[key]
+                subscription.close()
+                del self._members[subscription]
+                if self._subscriptions.get(key) is subscription:
+                    del self._subscriptions[key]
 
     async def _admit(self, credentials: Credentials) -> Access:
         while True:
@@ -98,8 +102,8 @@ class Hub:
         async with self._reading:
             try:
                 news = await _in_thread(self._cursor.advance)()
-                for room in self._members:
-                    room.notice(news)
+                for subscription in self._members:
+                    subscription.notice(news)
                 await self._check_members(everyone=_concerns_access(news))
             except Exception as error:  # Whatever it is, nobody's access is known any longer.
                 logger.warning("Could not read the feed: %r", error)

@@ -14,8 +14,8 @@ from django.http import HttpRequest
 from devices.errors import Invalid, NotFound, Refusal, Unavailable
 from frontend.live.credentials import Credentials
 from frontend.live.hub import hub_of
-from frontend.live.room import Room
 from frontend.live.subject import Subject
+from frontend.live.subscription import Subscription
 
 STALL_SECONDS = 60.0
 MAX_REASON_BYTES = 123  # all that a close frame has room for
@@ -66,20 +66,20 @@ class LiveSocket(AsyncWebsocketConsumer):
         except TooManyFieldsSent:
             raise Invalid("The address has too many parameters.") from None
         hub = hub_of(asyncio.get_running_loop())
-        async with hub.join(subject, credentials, self._evict) as room:
-            await self._relay(room)
+        async with hub.join(subject, credentials, self._evict) as subscription:
+            await self._relay(subscription)
 
-    async def _relay(self, room: Room) -> None:
-        sent, version = None, await room.current()
+    async def _relay(self, subscription: Subscription) -> None:
+        sent, version = None, await subscription.current()
         await self.accept()
         self._accepted = True
         while True:
             try:
                 async with asyncio.timeout(STALL_SECONDS):
-                    await self.send(room.frame(sent, version))
+                    await self.send(subscription.frame(sent, version))
             except TimeoutError:
                 raise Unavailable("This client stopped reading. Connect again.") from None
-            sent, version = version, await room.after(version)
+            sent, version = version, await subscription.after(version)
 
     def _evict(self, refusal: Refusal) -> None:
         if self._sender and self._eviction is None:

@@ -106,7 +106,7 @@ def connect(request: ViewerRequest, name: str) -> HttpResponse:
     context = {"form": form, "managed": cluster, "has_credential": bool(stored.credential)}
     if form.is_valid() and form.cleaned_data.pop("version") not in ("", initial["version"]):
         refusal = PreconditionFailed("Someone changed these settings in the meantime.")
-        context["overtaken"] = form.rebase(refusal, initial)
+        context["conflict"] = form.rebase(refusal, initial)
     elif form.is_valid():
         with refusals_on(form):
             prometheus.connect(request.viewer, name, **form.cleaned_data)

@@ -6,7 +6,7 @@ import msgspec
 from django.utils import timezone
 
 from devices.inventory.report import Report
-from devices.models import Cluster, Finding, Review, Slot
+from devices.models import Cluster, Finding, ReconcileRequest, Slot
 from devices.repairs.services import rounds as reconciler
 from tests.support import fleet as objects
 
@@ -42,8 +42,8 @@ def measure(slots):
     assert Slot.objects.count() == len(nodes) * CAMERAS_PER_NODE * CAPACITY
 
     def full_pass():
-        Review.objects.update(due_at=timezone.now())
-        judged = sum(iter(lambda: reconciler.review_due(fleet.cluster.pk), 0))
+        ReconcileRequest.objects.update(due_at=timezone.now())
+        judged = sum(iter(lambda: reconciler.reconcile_due(fleet.cluster.pk), 0))
         assert judged == len(nodes) * (CAMERAS_PER_NODE + 1)
 
     whole = cost(full_pass, runs=2)
@@ -55,7 +55,7 @@ def measure(slots):
         camera["spec"]["deviceUsage"][f"{camera['metadata']['name']}-2"] = "" if turn % 2 else "C:x"
         fleet.put(camera)
         began = time.process_time()
-        assert reconciler.review_due(fleet.cluster.pk) == 2  # the device, and its node
+        assert reconciler.reconcile_due(fleet.cluster.pk) == 2  # the device, and its node
         changes.append(time.process_time() - began)
     Cluster.objects.all().delete()
     return min(changes), whole

@@ -5,7 +5,7 @@ from controlplane.cli import CommandError
 from devices.clusters.services import registry as clusters
 from devices.core import leases
 from devices.errors import Conflict
-from devices.models import Device, Problem, Sighting, Slot, Source
+from devices.models import Device, Problem, Sighting, Slot, SyncSource
 from devices.observe import Observer
 
 
@@ -24,7 +24,7 @@ def test_demo_syncs_cleanly_and_its_pods_come_and_go(db):
         for play in plays:
             play.step()
 
-    assert not Source.objects.filter(listed_at=None).exists()
+    assert not SyncSource.objects.filter(listed_at=None).exists()
     assert not Problem.objects.exists()
     assert first - holders() and holders() - first
     assert {"free", "held", "unhealthy", "unknown"} <= {slot.state for slot in Slot.objects.all()}

@@ -208,7 +208,7 @@ class Tour:
 
     def findings(self):
         self.fleet.put(camera(BACK, 2, usage={f"{BACK}-0": ""}))
-        reconciler.review_due(self.fleet.cluster.pk)
+        reconciler.reconcile_due(self.fleet.cluster.pk)
         path = f"findings/{Finding.objects.get(kind='blocked').pk}/"
         self.api("post", f"{path}acknowledge/", {})
         self.api("delete", f"{path}acknowledge/")

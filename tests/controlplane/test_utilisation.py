@@ -187,7 +187,7 @@ def test_an_old_reading_is_unknown(api, pods, real):
 def test_a_reading_under_way_is_void_once_the_settings_change(api, pods, real):
     api.put("prometheus/lab/", real)
     source, now = Prometheus.objects.get(), timezone.now().replace(microsecond=0)
-    assert (utilisation.claim_due(), utilisation.claim_due()) == ([source.pk], [])
+    assert (utilisation.take_due(), utilisation.take_due()) == ([source.pk], [])
     measured = prometheus.measure(source, now)
 
     api.delete("prometheus/lab/")

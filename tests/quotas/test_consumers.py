@@ -5,8 +5,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from quotas import consumers as claims
-from quotas import limits
+from quotas import consumers, limits
 from quotas.family import Standing
 from quotas.models import Consumer
 
@@ -32,12 +31,12 @@ class Shelf:
         def consume():
             self.taken[consumer.pk].update(request)
 
-        return claims.claim(consumer, request, count=count, consume=consume, **options)
+        return consumers.consume(consumer, request, count=count, write=consume, **options)
 
     def granted(self, consumer, request, **options):
         try:
             return bool(self.claim(consumer, request, **options))
-        except claims.OverLimit:
+        except consumers.OverLimit:
             return False
 
 
@@ -65,7 +64,7 @@ def test_usage_outside_the_database_is_held_to_its_limit(shelf):
     ada = consumer("ada", books=3)
 
     shelf.claim(ada, {"books": 2})
-    with pytest.raises(claims.OverLimit) as refusal:
+    with pytest.raises(consumers.OverLimit) as refusal:
         shelf.claim(ada, {"books": 2})
 
     assert refusal.value.exceeded == [Standing("ada", "books", limit=3, used=2, requested=2)]
@@ -97,7 +96,7 @@ def test_a_failure_to_consume_leaves_the_generation(shelf):
     before = generation(ada)
 
     with pytest.raises(ZeroDivisionError):
-        claims.claim(ada, {"books": 1}, count=lambda _: {}, consume=lambda: 1 / 0)
+        consumers.consume(ada, {"books": 1}, count=lambda _: {}, write=lambda: 1 / 0)
 
     assert generation(ada) == before
 
@@ -170,7 +169,7 @@ def test_nested_races_in_any_tree_pass_no_limit_and_refuse_nothing_that_fits(she
     for number in range(6):
         own = {"books": rng.randint(1, 12 - 2 * number)} if rng.random() < 0.8 else {}
         members.append(consumer(f"c{number}", rng.choice(members) if members else None, **own))
-    family = claims.read(Consumer.objects.all())
+    family = consumers.read(Consumer.objects.all())
 
     def room(member):
         limited = family.limits_on(member.pk, {"books": 1})

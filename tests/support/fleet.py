@@ -184,7 +184,7 @@ class Fleet:
         """Let the agent's Lease run out."""
         its = {"cluster": self.cluster, "name": name}
         AgentLease.objects.filter(**its).update(expires_at=timezone.now())
-        NodeReport.objects.filter(**its).update(vouched_until=timezone.now())
+        NodeReport.objects.filter(**its).update(heartbeat_until=timezone.now())
         self.apply()
 
     def disconnect(self):

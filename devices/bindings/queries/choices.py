@@ -119,7 +119,7 @@ def is_unhealthy(choice: Choice) -> bool:
     return health == {(False,)}
 
 
-def held_by_others(choice: Choice, pods: QuerySet[models.Workload]) -> int:
+def held_by_others(choice: Choice, pods: QuerySet[models.Pod]) -> int:
     """How many of a device's slots are held, and not by these pods."""
     sightings = models.Sighting.objects.filter(slot__device=choice.device_id)
     slots = sightings.order_by().values("slot").distinct()
@@ -203,8 +203,8 @@ def _selected(nodes: QuerySet[models.Node], selector: Sequence[Requirement]) -> 
         cursor = page.next
 
 
-def pods_of(cluster_id: int, namespace: str, workload: Target) -> QuerySet[models.Workload]:
-    pods = models.Workload.objects.filter(cluster=cluster_id, namespace=namespace)
+def pods_of(cluster_id: int, namespace: str, workload: Target) -> QuerySet[models.Pod]:
+    pods = models.Pod.objects.filter(cluster=cluster_id, namespace=namespace)
     if workload.kind == "CronJob":  # It names each Job after itself and the minute it was due.
         job = rf"^{re.escape(workload.name)}-[0-9]{{8,}}$"
         return pods.filter(owner_kind="Job", owner_name__regex=job).order_by("created_at")

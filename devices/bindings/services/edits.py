@@ -12,7 +12,7 @@ from devices.bindings.queries.listings import BINDINGS
 from devices.bindings.rules.intent import Draft
 from devices.bindings.services import status
 from devices.bindings.services.preview import why_not_apply
-from devices.bindings.services.validation import Accepted, Reviewed, review
+from devices.bindings.services.validation import Accepted, Validated, validate
 from devices.bindings.services.workloads import read_controller
 from devices.core import audit, feed
 from devices.core.jobs import services as jobs
@@ -35,16 +35,16 @@ def editable(viewer: Viewer, binding_id: str) -> Binding:
 
 
 def create(viewer: Viewer, draft: Draft, *, reason: str = "") -> Binding:
-    return _save(viewer, review(viewer, draft), reason)
+    return _save(viewer, validate(viewer, draft), reason)
 
 
 def update(
     viewer: Viewer, binding: Binding, draft: Draft, *, version: str | None, reason: str = ""
 ) -> Binding:
     """`binding` is from `editable`. The workload does not change until this is applied."""
-    reviewed = review(viewer, draft, binding)
-    expect(binding, version, reviewed.draft)
-    return _save(viewer, reviewed, reason)
+    validated = validate(viewer, draft, binding)
+    expect(binding, version, validated.draft)
+    return _save(viewer, validated, reason)
 
 
 def expect(binding: Binding, version: str | None, draft: Draft | None = None) -> None:
@@ -57,21 +57,21 @@ def expect(binding: Binding, version: str | None, draft: Draft | None = None) ->
         )
 
 
-def _save(viewer: Viewer, reviewed: Reviewed, reason: str) -> Binding:
+def _save(viewer: Viewer, validated: Validated, reason: str) -> Binding:
     with transaction.atomic():
-        binding, topics = store(viewer, reviewed, reason)
+        binding, topics = store(viewer, validated, reason)
         feed.publish(binding.cluster_id, topics)
-    status.check(binding, reviewed.controller)
+    status.check(binding, validated.controller)
     return binding
 
 
-def store(viewer: Viewer, reviewed: Accepted, reason: str) -> tuple[Binding, set[str]]:
+def store(viewer: Viewer, validated: Accepted, reason: str) -> tuple[Binding, set[str]]:
     """Within a transaction. Returns the topics to publish too, none if nothing has changed."""
-    intent, existing = reviewed.intent, reviewed.existing
+    intent, existing = validated.intent, validated.existing
     subjects = [choice.device_id or choice.name for choice in intent.choices]
     binding = Binding(
-        cluster=reviewed.cluster,
-        namespace=reviewed.namespace,
+        cluster=validated.cluster,
+        namespace=validated.namespace,
         name=intent.name,
         workload_kind=intent.workload.kind,
         workload_name=intent.workload.name,
@@ -86,7 +86,7 @@ def store(viewer: Viewer, reviewed: Accepted, reason: str) -> tuple[Binding, set
     )
     if existing:
         current = _locked(existing, binding.draft)
-        if reviewed.changes_nothing_of(current):
+        if validated.changes_nothing_of(current):
             return current, set()
         binding.pk, binding.version = current.pk, current.version + 1
         binding.written = current.written

@@ -14,7 +14,7 @@ from devices.bindings.queries import choices
 from devices.bindings.queries.listings import BINDINGS
 from devices.bindings.rules.intent import Draft, Intent, Reference
 from devices.bindings.services import edits, restoring
-from devices.bindings.services.validation import Accepted, accept, review
+from devices.bindings.services.validation import Accepted, accept, validate
 from devices.bindings.services.workloads import cluster_named
 from devices.core import feed
 from devices.core.filters import ClusterFilters
@@ -32,7 +32,7 @@ from devices.text.writing import as_yaml, is_storable
 MAX_BYTES = 64 << 20
 PARSED_AT_ONCE = 100_000  # characters
 JSON_GROWTH = 3  # Quotes and escapes can make JSON this much longer than the same YAML.
-MAX_REVIEWED_BINDINGS = 500  # The cluster is asked for the workload of each.
+MAX_VALIDATED_BINDINGS = 500  # The cluster is asked for the workload of each.
 MOST_PROBLEMS = 100
 MAX_KEY = 1000
 REASON = "Imported."
@@ -109,7 +109,7 @@ class _Plan:
         self._bindings: dict[str, Accepted] = {}  # those that change, by title
         self._aliases: defaultdict[Cluster, dict[labels.Key, labels.Edit]] = defaultdict(dict)
         self._workloads: set[tuple[str, str, str]] = set()
-        self._reviewed = 0
+        self._validated = 0
 
     def add(self, number: int, document: DeviceBinding | DeviceAlias) -> None:
         if document.cluster not in self._clusters:
@@ -170,11 +170,11 @@ class _Plan:
         known = restoring.recalled(cluster, document.saved) if document.saved else []
         if document.saved and (intent := restoring.restored(draft, document.saved, known)):
             return accept(self._viewer, draft, intent, existing)
-        self._reviewed += 1
-        if self._reviewed > MAX_REVIEWED_BINDINGS:
-            raise Invalid(f"An import takes at most {MAX_REVIEWED_BINDINGS} edited bindings.")
-        reviewed = review(self._viewer, draft, existing, known)
-        return None if existing and reviewed.changes_nothing_of(existing) else reviewed
+        self._validated += 1
+        if self._validated > MAX_VALIDATED_BINDINGS:
+            raise Invalid(f"An import takes at most {MAX_VALIDATED_BINDINGS} edited bindings.")
+        validated = validate(self._viewer, draft, existing, known)
+        return None if existing and validated.changes_nothing_of(existing) else validated
 
 
 def _alias_title(cluster: Cluster, key: labels.Key) -> str:

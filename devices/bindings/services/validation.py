@@ -42,7 +42,7 @@ class Accepted:
 
 
 @dataclass(frozen=True)
-class Reviewed(Accepted):
+class Validated(Accepted):
     controller: Controller
 
 
@@ -59,7 +59,7 @@ def open_workload(viewer: Viewer, draft: Draft) -> tuple[Cluster, Controller]:
 
 
 def accept(viewer: Viewer, draft: Draft, intent: Intent, existing: Binding | None) -> Accepted:
-    """For an intent that was reviewed before it was exported. The cluster is not asked."""
+    """For an intent that was validated before it was exported. The cluster is not asked."""
     cluster = cluster_named(viewer, draft.cluster)
     _refuse(checks.spelling_problems(draft))
     require(viewer, Role.OPERATOR, cluster.pk, draft.namespace)
@@ -68,9 +68,9 @@ def accept(viewer: Viewer, draft: Draft, intent: Intent, existing: Binding | Non
     return Accepted(cluster, draft.namespace, intent, existing)
 
 
-def review(
+def validate(
     viewer: Viewer, draft: Draft, existing: Binding | None = None, known: Sequence[Choice] = ()
-) -> Reviewed:
+) -> Validated:
     """Raises Invalid with every problem at once, or Ambiguous, Forbidden or Unavailable.
 
     Like the devices of `existing`, those that are `known` from an export may have vanished.
@@ -98,7 +98,7 @@ def review(
     if not between_roles and "node_selector" not in faulty:
         problems += _exclusions(cluster, intent)
     _refuse(problems + between_roles)
-    return Reviewed(cluster, controller.namespace, intent, existing, controller)
+    return Validated(cluster, controller.namespace, intent, existing, controller)
 
 
 def with_earlier_revision(cluster_id: int, intent: Intent, controller: Controller) -> Controller:

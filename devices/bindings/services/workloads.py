@@ -11,7 +11,7 @@ from devices.core.listing import Row
 from devices.errors import Invalid, Unavailable
 from devices.inventory import dra
 from devices.inventory.names import DNS_LABEL
-from devices.models import Binding, Cluster, Role, Workload
+from devices.models import Binding, Cluster, Pod, Role
 
 MOST_OF_A_KIND = 200
 
@@ -102,7 +102,7 @@ def _controllers(cluster: Cluster, namespaces: list[str]) -> list[list[Controlle
             for namespace in namespaces
             for kind in API_VERSIONS
         ]
-    pods = Workload.objects.filter(cluster=cluster, owner_kind__in=API_VERSIONS)
+    pods = Pod.objects.filter(cluster=cluster, owner_kind__in=API_VERSIONS)
     if namespaces != [""]:
         pods = pods.filter(namespace__in=namespaces)
     owner = "namespace", "owner_name", "owner_kind"

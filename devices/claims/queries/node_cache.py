@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from devices.chunks import chunks
-from devices.claims.rules import Judgement, Room
+from devices.claims.rules import Judgement, NodeView
 from devices.core.reading import CORE, are_current
 from devices.fleet.queries.facts import node_facts
 from devices.inventory.objects import MIRROR_OF, Pod
@@ -32,12 +32,12 @@ Version = tuple[int, str]  # a generation, and the digest that tells a Node from
 @dataclass
 class _Entry:
     version: Version
-    room: Room
+    view: NodeView
     judged: dict[int, Judgement] = field(default_factory=dict)
     offered: dict[int, bool] = field(default_factory=dict)
 
 
-class Rooms:
+class NodeViews:
     """Some nodes at one moment. Pods with equal specs are judged once for each node."""
 
     def __init__(self, entries: dict[str, _Entry]) -> None:
@@ -46,23 +46,23 @@ class Rooms:
     def judge(self, pod: Pod) -> dict[str, Judgement]:
         kind = kind_of(pod)
         return {
-            name: entry.judged.get(kind) or _keep(entry.judged, kind, entry.room.judge, pod)
+            name: entry.judged.get(kind) or _keep(entry.judged, kind, entry.view.judge, pod)
             for name, entry in self._entries.items()
         }
 
-    def offered_to(self, pod: Pod) -> "Rooms":
+    def offered_to(self, pod: Pod) -> "NodeViews":
         """Those that the scheduler's own filters would let through, as far as we model them."""
         kind, demand = kind_of(pod), demand_of(pod.spec)
 
         def offers(entry: _Entry) -> bool:
             if (known := entry.offered.get(kind)) is not None:
                 return known
-            snapshot = entry.room.snapshot
+            snapshot = entry.view.snapshot
             return _keep(
                 entry.offered, kind, lambda p: not scheduling.objection(snapshot, p, demand), pod
             )
 
-        return Rooms({name: entry for name, entry in self._entries.items() if offers(entry)})
+        return NodeViews({name: entry for name, entry in self._entries.items() if offers(entry)})
 
     def generation(self, name: str) -> int:
         return self._entries[name].version[0]
@@ -79,7 +79,9 @@ class _Cache:
 _caches: defaultdict[int, _Cache] = defaultdict(_Cache)
 
 
-def rooms(cluster_id: int, names: Collection[str] | None = None, *, max_age: float = 0) -> Rooms:
+def node_views(
+    cluster_id: int, names: Collection[str] | None = None, *, max_age: float = 0
+) -> NodeViews:
     """Those of the nodes that we know, which is none while the cluster is out of reach.
 
     With `max_age`, changes of the last so many seconds may be missing, except those `remember`ed.
@@ -99,27 +101,27 @@ def rooms(cluster_id: int, names: Collection[str] | None = None, *, max_age: flo
         due = [name for name in wanted if name not in cache.entries]
         for some in chunks(due, AT_ONCE):
             for name, facts in node_facts(cluster_id, some).items():
-                cache.entries[name] = _Entry(cache.versions[name], Room.of(facts))
-        return Rooms({name: cache.entries[name] for name in wanted if name in cache.entries})
+                cache.entries[name] = _Entry(cache.versions[name], NodeView.of(facts))
+        return NodeViews({name: cache.entries[name] for name in wanted if name in cache.entries})
 
 
-def room_on(cluster_id: int, name: str) -> tuple[Version, Room] | None:
+def view_of(cluster_id: int, name: str) -> tuple[Version, NodeView] | None:
     """One node as it is now, if we know it."""
     version = _versions(cluster_id, name).get(name)
     entry = _caches[cluster_id].entries.get(name)
     if entry and entry.version == version:
-        return entry.version, entry.room
+        return entry.version, entry.view
     facts = version and node_facts(cluster_id, [name]).get(name)
-    return (version, Room.of(facts)) if version and facts else None
+    return (version, NodeView.of(facts)) if version and facts else None
 
 
 def is_known(cluster_id: int, name: str) -> bool:
     return name in _caches[cluster_id].versions or bool(_nodes(cluster_id, name, every=False))
 
 
-def remember(cluster_id: int, name: str, version: Version, room: Room) -> None:
+def remember(cluster_id: int, name: str, version: Version, view: NodeView) -> None:
     """Take the word of whoever has just committed that version of the node."""
-    _caches[cluster_id].entries[name] = _Entry(version, room)
+    _caches[cluster_id].entries[name] = _Entry(version, view)
 
 
 def _versions(cluster_id: int, only: str = "") -> dict[str, Version]:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from devices import topology
 from devices.access import SYSTEM
-from devices.claims.queries import node_cache as rooms
+from devices.claims.queries import node_cache as node_views
 from devices.claims.services.ledger import REPORT_DEADLINE, Ledger
 from devices.core import feed
 from devices.errors import Conflict
@@ -45,10 +45,10 @@ def assume(cluster: Cluster, pod: Pod, node: str) -> Claim:
 
 def _try_to_assume(cluster: Cluster, pod: Pod) -> Claim | None:
     node, ledger = pod.spec.node_name, Ledger(cluster, timezone.now())
-    version, room = rooms.room_on(cluster.pk, node) or (None, None)
-    if room and (objection := room.judge(pod).objection):
+    version, view = node_views.view_of(cluster.pk, node) or (None, None)
+    if view and (objection := view.judge(pod).objection):
         raise Conflict(objection, code="no_room")
-    admission = room and topology.admit(room.snapshot, pod)
+    admission = view and topology.admit(view.snapshot, pod)
     with transaction.atomic():
         if not version:
             ledger.lock(node)
@@ -60,9 +60,9 @@ def _try_to_assume(cluster: Cluster, pod: Pod) -> Claim | None:
         claim = ledger.promise(pod, admission.numa_nodes if admission else ())
         ledger.save()  # The Observer publishes it, so binds do not queue for the feed's head.
         _audit(cluster, claim, "pod.bind", "The scheduler chose this node.")
-        if version and room and admission:
-            after = (version[0] + 1, version[1]), room.taking(admission)
-            transaction.on_commit(lambda: rooms.remember(cluster.pk, node, *after))
+        if version and view and admission:
+            after = (version[0] + 1, version[1]), view.taking(admission)
+            transaction.on_commit(lambda: node_views.remember(cluster.pk, node, *after))
     return claim
 
 
@@ -105,7 +105,7 @@ def settle(claim: Claim, pod: Pod | None) -> None:
 
 def expire_unreported(cluster_id: int, now: datetime) -> None:
     """Time out the claims of bound pods that their nodes never took, if we would have heard."""
-    if rooms.in_reach(cluster_id):
+    if node_views.in_reach(cluster_id):
         minutes = REPORT_DEADLINE // timedelta(minutes=1)
         why = f"The node had not taken the pod after {minutes} minutes."
         for claim in overdue(now).filter(cluster=cluster_id, promise="")[:AT_ONCE]:

@@ -9,16 +9,16 @@ from devices.claims.services.ledger import OPEN
 from devices.core import feed
 from devices.findings import services as findings
 from devices.findings.services import Found
-from devices.models import Claim, ClaimState, Finding, Severity, Termination, Workload
+from devices.models import Claim, ClaimState, Finding, Pod, Severity, Termination
 
 ORIGIN = "claims"
 SHOWN_FOR = timedelta(hours=1)
 MAX_FINDINGS = 500  # of each kind
 
 
-def review(now: datetime) -> None:
+def update_findings(now: datetime) -> None:
     claims = Claim.objects.order_by("-assumed_at")
-    still_bound = Workload.objects.filter(pk=OuterRef("pk"), finished=False).exclude(node="")
+    still_bound = Pod.objects.filter(pk=OuterRef("pk"), finished=False).exclude(node="")
     # An expired promise is news for a while. A pod that its node never took is, while it stays.
     expired = claims.filter(
         Q(bound_at=None, released_at__gt=now - SHOWN_FOR) | Q(Exists(still_bound)),

@@ -22,7 +22,7 @@ MAX_STEPS = 20
 MAX_DETAIL = 500
 
 _COLUMNS = [field.attname for field in Claim._meta.concrete_fields]
-_STIRRED = {"generation": F("generation") + 1, "promises_changed": True}
+_NEEDS_REBUILD = {"generation": F("generation") + 1, "needs_rebuild": True}
 
 
 class Ledger:
@@ -40,7 +40,7 @@ class Ledger:
 
     def lock(self, *nodes: str) -> None:
         """Also tells the extender's caches, and the Observer, that these nodes have changed."""
-        Node.objects.filter(cluster=self.cluster, name__in=nodes).update(**_STIRRED)
+        Node.objects.filter(cluster=self.cluster, name__in=nodes).update(**_NEEDS_REBUILD)
 
     def lock_if_unchanged(self, node: str, generation: int, digest: str) -> bool:
         return bool(_swap(self.cluster.pk, node, generation, digest))
@@ -159,4 +159,4 @@ def _open(cluster_id: int, nodes: Collection[str]) -> QuerySet[Claim]:
 @prepared_update
 def _swap(cluster_id: int, node: str, generation: int, digest: str) -> Update:
     as_judged = {"name": node, "generation": generation, "digest": digest}
-    return Node.objects.filter(cluster=cluster_id, **as_judged), _STIRRED
+    return Node.objects.filter(cluster=cluster_id, **as_judged), _NEEDS_REBUILD

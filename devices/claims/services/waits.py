@@ -12,15 +12,16 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
+from devices import models
 from devices.access import SYSTEM
-from devices.claims.queries.node_cache import Rooms, in_reach, kind_of, rooms
+from devices.claims.queries.node_cache import NodeViews, in_reach, kind_of, node_views
 from devices.core import audit, feed
 from devices.core.listing import grouped
 from devices.findings import services as findings
 from devices.findings.services import Found
 from devices.inventory.events import Kind
 from devices.inventory.objects import Pod
-from devices.models import Cluster, Severity, Wait, Workload
+from devices.models import Cluster, Severity, Wait
 from devices.models.observed import stable_id
 from devices.text.wording import several
 
@@ -37,7 +38,7 @@ class Prompt:
 
     wait: Wait
     pod: Pod
-    room: str
+    openings: str
 
 
 @dataclass
@@ -58,12 +59,12 @@ def note(cluster: Cluster, uid: str, offered: Collection[str]) -> None:
     )
 
 
-def review(cluster_id: int, now: datetime) -> list[Prompt]:
+def prompts_due(cluster_id: int, now: datetime) -> list[Prompt]:
     """Settle the findings, and return the pods to retry, the most urgent first."""
     if not in_reach(cluster_id):
         return []
     waiting = list(_still_waiting(cluster_id, now))
-    fleet = rooms(cluster_id) if waiting else Rooms({})
+    fleet = node_views(cluster_id) if waiting else NodeViews({})
     by_kind = grouped(waiting, lambda pair: kind_of(pair[1]))
     prospects = {kind: _prospects(fleet, alike[0][1]) for kind, alike in by_kind.items()}
     prompts, found = [], []
@@ -71,9 +72,12 @@ def review(cluster_id: int, now: datetime) -> list[Prompt]:
         for wait, pod in alike if prospects[kind].open else ():
             # Once for each refusal, and not for the same room twice: the scheduler may know of a
             # constraint that we do not. In a large cluster it offers other nodes each time.
-            room = stable_id(prospects[kind].open, wait.offered)
-            if room != wait.prompted_for and (wait.prompted_at or wait.since) <= wait.refused_at:
-                prompts.append(Prompt(wait, pod, room))
+            openings = stable_id(prospects[kind].open, wait.offered)
+            if (
+                openings != wait.prompted_for
+                and (wait.prompted_at or wait.since) <= wait.refused_at
+            ):
+                prompts.append(Prompt(wait, pod, openings))
         stuck = [pod for wait, pod in alike if now - wait.since > GRACE]
         for pods in grouped(stuck, lambda pod: (pod.metadata.namespace, pod.owner)).values():
             found += [_finding(pods, prospects[kind].refusals)] if prospects[kind].refusals else []
@@ -88,7 +92,7 @@ def review(cluster_id: int, now: datetime) -> list[Prompt]:
 @transaction.atomic
 def prompted(prompt: Prompt, at: datetime) -> None:
     """`at` is from before the prompt was sent, so that the refusal which answers it comes later."""
-    Wait.objects.filter(pk=prompt.wait.pk).update(prompted_at=at, prompted_for=prompt.room)
+    Wait.objects.filter(pk=prompt.wait.pk).update(prompted_at=at, prompted_for=prompt.openings)
     of = prompt.pod.metadata
     audit.record(
         SYSTEM,
@@ -102,18 +106,18 @@ def prompted(prompt: Prompt, at: datetime) -> None:
 
 def _still_waiting(cluster_id: int, now: datetime) -> Iterator[tuple[Wait, Pod]]:
     waits = Wait.objects.filter(cluster=cluster_id)
-    its_pod = Workload.objects.filter(pk=OuterRef("pk"))
+    its_pod = models.Pod.objects.filter(pk=OuterRef("pk"))
     over = waits.filter(Exists(its_pod.exclude(node="", finished=False)))
     unseen = waits.filter(~Exists(its_pod), refused_at__lt=now - UNSEEN_FOR)
     if (over | unseen).exists():
         (over | unseen).delete()
-    pods = {row.pk: row for row in Workload.objects.filter(pk__in=waits.values("pk"), node="")}
+    pods = {row.pk: row for row in models.Pod.objects.filter(pk__in=waits.values("pk"), node="")}
     for wait in waits.order_by("since"):
         if wait.pk in pods and not pods[wait.pk].parsed.metadata.deletion_timestamp:
             yield wait, pods[wait.pk].parsed
 
 
-def _prospects(fleet: Rooms, pod: Pod) -> _Prospects:
+def _prospects(fleet: NodeViews, pod: Pod) -> _Prospects:
     judged = sorted(fleet.offered_to(pod).judge(pod).items())
     free = [f"{name}/{fleet.generation(name)}" for name, each in judged if not each.objection]
     refusals = {

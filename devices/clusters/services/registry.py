@@ -10,7 +10,7 @@ from devices.clusters.services import copies, removals
 from devices.core import feed, writes
 from devices.errors import Conflict
 from devices.inventory.events import Kind
-from devices.models import Cluster, Source, SyncLease
+from devices.models import Cluster, SyncLease, SyncSource
 
 MAX_NAME = 100
 
@@ -29,8 +29,8 @@ def register(name: str, **fields: Any) -> Cluster:
     """Create or update a cluster, with the rows that its sync needs."""
     cluster, created = Cluster.objects.update_or_create(name=name, defaults=fields)
     SyncLease.objects.get_or_create(cluster=cluster)
-    sources = [Source(cluster=cluster, kind=kind) for kind in Kind]
-    Source.objects.bulk_create(sources, ignore_conflicts=True)
+    sources = [SyncSource(cluster=cluster, kind=kind) for kind in Kind]
+    SyncSource.objects.bulk_create(sources, ignore_conflicts=True)
     if created:
         removals.recall(cluster)
     feed.publish(None, [feed.EVERYTHING])

@@ -11,7 +11,7 @@ from devices.chunks import chunks
 from devices.inventory import objects
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.report import Report
-from devices.models import Claim, ClaimState, Node, NodeReport, NodeTopology, Workload
+from devices.models import Claim, ClaimState, Node, NodeReport, NodeTopology, Pod
 from quotas.prepared import prepared
 
 _node = msgspec.json.Decoder(objects.Node).decode
@@ -70,8 +70,8 @@ def _reports(cluster_id: int, nodes: list[str]) -> QuerySet[NodeReport, Any]:
 
 
 @prepared
-def _pods_oldest_first(cluster_id: int, nodes: list[str]) -> QuerySet[Workload, Any]:
-    bound = Workload.objects.filter(cluster=cluster_id, node__in=nodes)
+def _pods_oldest_first(cluster_id: int, nodes: list[str]) -> QuerySet[Pod, Any]:
+    bound = Pod.objects.filter(cluster=cluster_id, node__in=nodes)
     return bound.order_by(F("created_at").asc(nulls_first=True), "name").values_list("node", "body")
 
 

@@ -100,7 +100,7 @@ def _settings(report: Report) -> dict[str, Any] | None:
 
 
 def _tenants(viewer: Viewer, node: models.Node, report: Report) -> list[Tenant]:
-    pods = models.Workload.objects.filter(cluster_id=node.cluster_id, node=node.name)
+    pods = models.Pod.objects.filter(cluster_id=node.cluster_id, node=node.name)
     assignments = {(row.namespace, row.pod): row for row in node.assignments.all()}
 
     def tenant(held: PodGrants) -> Tenant:

@@ -9,7 +9,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
 from devices import models
 from devices.core.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
 from devices.core.listing import Listing, Row, grouped
-from devices.core.reading import RESTS_ON, Reading, earliest, last_vouched
+from devices.core.reading import RESTS_ON, Reading, earliest, last_heartbeats
 from devices.fleet.queries.slots import free_akri_slots
 from devices.inventory.events import Kind
 from devices.inventory.slots import PINNED_CPUS, AgentState, DeviceSource
@@ -125,7 +125,7 @@ def _describe(reading: Reading, nodes: list[models.Node]) -> list[Node]:
     by_node = attrgetter("node_id")
     resources = grouped(models.NodeResource.objects.filter(node__in=nodes), by_node)
     numa_nodes = grouped(models.NumaNode.objects.filter(node__in=nodes), by_node)
-    silent = last_vouched(node.name for node in nodes if node.agent == AgentState.SILENT)
+    silent = last_heartbeats(node.name for node in nodes if node.agent == AgentState.SILENT)
     with_akri = [
         n for n in nodes if any(r.source == DeviceSource.AKRI for r in resources.get(n.pk, []))
     ]
@@ -137,8 +137,8 @@ def _describe(reading: Reading, nodes: list[models.Node]) -> list[Node]:
             lapses.append(silent.get((node.cluster_id, node.name)))
 
         def known(source: str) -> bool:
-            unvouched = lapses and source != DeviceSource.DRA  # which needs no agent
-            return not (unvouched or reading.lapses(node.cluster_id, RESTS_ON[source]))
+            silent = lapses and source != DeviceSource.DRA  # which needs no agent
+            return not (silent or reading.lapses(node.cluster_id, RESTS_ON[source]))
 
         own, zones = resources.get(node.pk, []), numa_nodes.get(node.pk, [])
         drivers = {row.resource for row in own if row.source == DeviceSource.DRA}

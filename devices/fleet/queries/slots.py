@@ -11,7 +11,7 @@ from devices import models
 from devices.access import Viewer
 from devices.core.filters import ClusterFilters, OneOf, Text, or_few
 from devices.core.listing import Listing, Row, grouped
-from devices.core.reading import RESTS_ON, Reading, earliest, last_vouched
+from devices.core.reading import RESTS_ON, Reading, earliest, last_heartbeats
 from devices.fleet.queries.device_search import devices_called, devices_matching
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.slots import DeviceSource, SlotState, Witness
@@ -162,7 +162,9 @@ def describe_slots(reading: Reading, slots: list[Any]) -> list[Slot]:
     sightings = grouped(
         models.Sighting.objects.filter(slot__device_id__in=device_ids), attrgetter("slot_id")
     )
-    silent = last_vouched(n for slot in slots if slot.stale for n in nodes.get(slot.device_id, []))
+    silent = last_heartbeats(
+        n for slot in slots if slot.stale for n in nodes.get(slot.device_id, [])
+    )
 
     def describe(slot: Any) -> Slot:
         device, reaching = devices[slot.device_id], nodes.get(slot.device_id, [])

@@ -14,7 +14,7 @@ from devices.fleet.queries.nodes import NODES
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.events import Kind
 from devices.inventory.slots import DeviceSource
-from devices.models import Device, DeviceClass, Node, Workload
+from devices.models import Device, DeviceClass, Node, Pod
 from devices.scheduler.unmodelled import AffinityTerm, Repulsion, Surroundings, anti_affinity
 from devices.topology import Snapshot
 
@@ -43,7 +43,7 @@ def surroundings(cluster_id: int) -> Surroundings:
 
 
 def _repulsions(cluster_id: int) -> tuple[Repulsion, ...]:
-    bound = Workload.objects.filter(cluster=cluster_id, finished=False).exclude(node="")
+    bound = Pod.objects.filter(cluster=cluster_id, finished=False).exclude(node="")
     terms: dict[tuple[str, bytes], AffinityTerm] = {}
     places: defaultdict[tuple[str, bytes], set[str]] = defaultdict(set)
     for row in bound.filter(body__contains='"podAntiAffinity"').iterator():

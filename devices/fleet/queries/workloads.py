@@ -72,12 +72,12 @@ class Workload(Row, frozen=True):
 
 def _assigned(**what: Any) -> Q:
     """A filter for the pods that hold `what`."""
-    ids = models.Assignment.objects.filter(**what).values_list("workload_id", flat=True)
-    return or_few(Q(Exists(ids.filter(workload_id=OuterRef("pk")))), ids)
+    ids = models.Assignment.objects.filter(**what).values_list("pod_id", flat=True)
+    return or_few(Q(Exists(ids.filter(pod_id=OuterRef("pk")))), ids)
 
 
 def _misaligned() -> QuerySet:
-    return models.Assignment.objects.filter(misaligned=True).values("workload_id")
+    return models.Assignment.objects.filter(misaligned=True).values("pod_id")
 
 
 class CommonFilters(ClusterFilters):
@@ -97,7 +97,7 @@ class CommonFilters(ClusterFilters):
 
     def on_node(self, rows: QuerySet, _: str, node: str) -> QuerySet:
         # Beside a phase, SQLite would otherwise read all the pods in that phase.
-        return rows.filter(pk__in=models.Workload.objects.filter(node=node).values("pk"))
+        return rows.filter(pk__in=models.Pod.objects.filter(node=node).values("pk"))
 
     def requesting(self, rows: QuerySet, _: str, resource: str) -> QuerySet:
         holding = _assigned(devices__has_key=resource)
@@ -119,7 +119,7 @@ class CommonFilters(ClusterFilters):
             )
         ]
         text = text.replace("/", " ")
-        found = models.Workload.objects.filter(*(Q(search__contains=w) for w in words_of(text)))
+        found = models.Pod.objects.filter(*(Q(search__contains=w) for w in words_of(text)))
         ids = found.values_list("pk", flat=True)
         return rows.filter(or_few(containing(text, "namespace", "name"), ids) | Q(pk__in=held))
 
@@ -140,15 +140,15 @@ class WorkloadFilters(CommonFilters):
     name = Name("The owner's name.", field_name="owner_name")
 
 
-def _visible(reading: Reading) -> QuerySet[models.Workload]:
-    return models.Workload.objects.filter(reading.viewer.in_namespaces())
+def _visible(reading: Reading) -> QuerySet[models.Pod]:
+    return models.Pod.objects.filter(reading.viewer.in_namespaces())
 
 
-def _describe_pods(reading: Reading, pods: list[models.Workload]) -> list[Pod]:
-    stored = models.Assignment.objects.filter(workload_id__in=[pod.pk for pod in pods])
-    assignments = {assignment.workload_id: assignment for assignment in stored}
+def _describe_pods(reading: Reading, pods: list[models.Pod]) -> list[Pod]:
+    stored = models.Assignment.objects.filter(pod_id__in=[pod.pk for pod in pods])
+    assignments = {assignment.pod_id: assignment for assignment in stored}
 
-    def describe(pod: models.Workload) -> Pod:
+    def describe(pod: models.Pod) -> Pod:
         held = assignments.get(pod.pk)
         lapses = reading.lapses(pod.cluster_id)
         return Pod(

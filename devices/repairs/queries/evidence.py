@@ -7,6 +7,7 @@ from datetime import datetime
 from django.db.models import Max
 from msgspec.structs import replace
 
+from devices import models
 from devices.inventory.akri import RESOURCE_PREFIX, Instance
 from devices.inventory.objects import Pod
 from devices.inventory.slots import Witness
@@ -19,7 +20,6 @@ from devices.models import (
     NodeReport,
     NodeResource,
     Sighting,
-    Workload,
 )
 from devices.repairs.rules.evidence import InstanceEvidence, NodeEvidence, mappings, node_evidence
 from devices.repairs.rules.instances import node_finalizers
@@ -47,7 +47,7 @@ def of_nodes(
     silences = Gap.objects.filter(**there).values_list("node").annotate(Max("until"))
     heard_since = dict(silences)
     pods: dict[str, list[Pod]] = {}
-    for row in Workload.objects.filter(wants_devices=True, **there).only("node", "body"):
+    for row in models.Pod.objects.filter(wants_devices=True, **there).only("node", "body"):
         pods.setdefault(row.node, []).append(row.parsed)
     pods |= live_pods or {}
     evidence = {
@@ -56,7 +56,7 @@ def of_nodes(
             nodes.get(name),
             reports[name].parsed if name in reports else None,
             pods.get(name, []),
-            vouched_at=_vouched_at(reports.get(name), now, strict),
+            heartbeat_at=_heartbeat_at(reports.get(name), now, strict),
             heard_since=heard_since.get(name),
         )
         for name in sorted(names)
@@ -64,11 +64,13 @@ def of_nodes(
     return evidence | _with_mappings(cluster_id, evidence.values())
 
 
-def _vouched_at(report: NodeReport | None, now: datetime, strict: bool) -> datetime | None:
-    if report is None or report.vouched_at is None or report.vouched_until is None:
+def _heartbeat_at(report: NodeReport | None, now: datetime, strict: bool) -> datetime | None:
+    if report is None or report.heartbeat_at is None or report.heartbeat_until is None:
         return None
-    life = report.vouched_until - report.vouched_at
-    return report.vouched_at if now - report.vouched_at < (life / 2 if strict else life) else None
+    life = report.heartbeat_until - report.heartbeat_at
+    return (
+        report.heartbeat_at if now - report.heartbeat_at < (life / 2 if strict else life) else None
+    )
 
 
 def _with_mappings(cluster_id: int, nodes: Iterable[NodeEvidence]) -> dict[str, NodeEvidence]:

@@ -57,7 +57,7 @@ class NodeEvidence(Value, frozen=True, kw_only=True):
     allocatable: dict[str, int] = {}
 
     has_agent: bool = False
-    vouched_at: datetime | None = None  # the report is true as of then; None unless it is fresh
+    heartbeat_at: datetime | None = None  # the report is true as of then; None unless it is fresh
     heard_since: datetime | None = None  # when the agent's last silence ended
     offered: dict[str, dict[str, bool]] = {}  # resource to id to health
     uses: tuple[Use, ...] = ()
@@ -70,7 +70,7 @@ class NodeEvidence(Value, frozen=True, kw_only=True):
 
     @property
     def fresh(self) -> bool:
-        return self.vouched_at is not None
+        return self.heartbeat_at is not None
 
     def unmapped(self, resource: str) -> list[Use]:
         """Its uses of a Configuration's resource that lead to no slot."""
@@ -90,15 +90,15 @@ def node_evidence(
     report: Report | None,
     pods: Collection[Pod],
     *,
-    vouched_at: datetime | None,
+    heartbeat_at: datetime | None,
     heard_since: datetime | None = None,
 ) -> NodeEvidence:
     """`pods` are those bound to the node that ask for devices, finished ones too."""
     known = report or Report()
     if any(each.source == "size" and RESOURCE_PREFIX in each.message for each in known.problems):
-        vouched_at = None  # The agent left one of Akri's resources out.
+        heartbeat_at = None  # The agent left one of Akri's resources out.
     # A kubelet may run a pod that was deleted by force, but only a fresh report can show that.
-    admitted = [each for each in occupancy(known, pods).admitted if each.pod or vouched_at]
+    admitted = [each for each in occupancy(known, pods).admitted if each.pod or heartbeat_at]
     granted = {each.pod.metadata.uid: _granted(each) for each in admitted if each.pod}
     asked = [(pod, *request) for pod in pods for request in _requests(name, pod)]
     offered: dict[str, dict[str, bool]] = {}
@@ -112,11 +112,11 @@ def node_evidence(
         capacity=amounts(node.status.capacity) if node else {},
         allocatable=amounts(node.status.allocatable) if node else {},
         has_agent=report is not None,
-        vouched_at=vouched_at,
+        heartbeat_at=heartbeat_at,
         heard_since=heard_since,
         offered=offered,
         uses=tuple(use for each in admitted for use in _uses(name, each)),
-        annotated=tuple(_annotated(name, known)) if vouched_at else (),
+        annotated=tuple(_annotated(name, known)) if heartbeat_at else (),
         requests=tuple(request for pod, request, _ in asked if not pod.finished),
         # The kubelet lists a pod before it has allocated to it, so being listed is not enough.
         unreported=tuple(

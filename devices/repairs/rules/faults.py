@@ -102,7 +102,7 @@ class Clocks:
         """Time counts only while the witnesses are heard: a silent node looks like an idle one."""
         started = self.running.setdefault(symptom, self._started.get(symptom, self.now))
         since = max(filter(None, [started, after, *(each.heard_since for each in witnesses)]))
-        until = min((each.vouched_at or since for each in witnesses), default=self.now)
+        until = min((each.heartbeat_at or since for each in witnesses), default=self.now)
         if until - since >= wait:
             return True
         self.look_again(since + wait)

@@ -219,7 +219,7 @@ def _second_step(plan: Plan, progress: Progress, evidence: InstanceEvidence, now
 
 def _await_reports(plan: Plan, progress: Progress, evidence: InstanceEvidence) -> Wait | None:
     """A fresh report may still be seconds old, and its agent may have stopped since."""
-    heard = {name: evidence.node(name).vouched_at for name in plan.witnesses}
+    heard = {name: evidence.node(name).heartbeat_at for name in plan.witnesses}
     late = [name for name, at in heard.items() if at is None or at <= progress.since]
     return Wait(progress, f"Waiting for a new report from {listing(late)}.") if late else None
 

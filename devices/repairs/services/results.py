@@ -7,37 +7,37 @@ from devices.chunks import chunks
 from devices.findings import services as findings
 from devices.findings.services import SEVERAL_NAMESPACES
 from devices.inventory.events import Kind
-from devices.models import Attachment, Review, Severity, Slot
+from devices.models import Attachment, ReconcileRequest, Severity, Slot
 from devices.models.observed import stable_id
 from devices.repairs.rules.faults import Fault
 
 ORIGIN = "reconciler"
 
 
-def store(cluster_id: int, faults: Mapping[Review, list[Fault]]) -> set[str]:
+def store(cluster_id: int, faults: Mapping[ReconcileRequest, list[Fault]]) -> set[str]:
     """Returns the topics to publish."""
-    found = [_found(cluster_id, review, fault) for review in faults for fault in faults[review]]
-    devices = [review for review in faults if review.kind == Kind.INSTANCES]
+    found = [_found(cluster_id, request, fault) for request in faults for fault in faults[request]]
+    devices = [request for request in faults if request.kind == Kind.INSTANCES]
     colours = {
         stable_id(device.pk, fault.slot): fault.colour.value
         for device in devices
         for fault in faults[device]
         if fault.colour
     }
-    topics = findings.settle(cluster_id, ORIGIN, [review.pk for review in faults], found)
+    topics = findings.settle(cluster_id, ORIGIN, [request.pk for request in faults], found)
     return topics | _colour([device.pk for device in devices], colours)
 
 
-def _found(cluster_id: int, review: Review, fault: Fault) -> findings.Found:
+def _found(cluster_id: int, request: ReconcileRequest, fault: Fault) -> findings.Found:
     evidence: dict[str, Any] = {"statements": fault.statements, "pods": fault.pods}
     if fault.plan:
         evidence["plan"] = fault.plan
     namespaces = {pod.namespace for pod in fault.pods}
-    if review.kind == Kind.PODS:
-        namespaces.add(review.name.partition("/")[0])
-    device_id, slot_id = _place(cluster_id, review, fault)
+    if request.kind == Kind.PODS:
+        namespaces.add(request.name.partition("/")[0])
+    device_id, slot_id = _place(cluster_id, request, fault)
     return findings.Found(
-        scope=review.pk,
+        scope=request.pk,
         key=stable_id(fault.subject, fault.key),
         kind=fault.kind.value,
         severity=Severity(fault.level),
@@ -52,9 +52,9 @@ def _found(cluster_id: int, review: Review, fault: Fault) -> findings.Found:
     )
 
 
-def _place(cluster_id: int, review: Review, fault: Fault) -> tuple[str, str]:
-    if review.kind == Kind.INSTANCES:
-        return review.pk, fault.slot and stable_id(review.pk, fault.slot)
+def _place(cluster_id: int, request: ReconcileRequest, fault: Fault) -> tuple[str, str]:
+    if request.kind == Kind.INSTANCES:
+        return request.pk, fault.slot and stable_id(request.pk, fault.slot)
     slots = Slot.objects.filter(
         cluster=cluster_id,
         device__node=fault.node,

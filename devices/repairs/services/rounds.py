@@ -1,4 +1,4 @@
-"""One round: take the reviews that are due, judge them, and store what was found."""
+"""One round: take the requests that are due, judge them, and store what was found."""
 
 import logging
 import random
@@ -16,7 +16,7 @@ from devices.core import feed
 from devices.core.bulk import upsert
 from devices.core.listing import grouped
 from devices.core.reading import ESSENTIAL, is_current
-from devices.models import Cluster, Outdated, Repair, Review, Source, SyncLease
+from devices.models import Cluster, Outdated, ReconcileRequest, Repair, SyncLease, SyncSource
 from devices.models.clusters import SOURCE_TTL
 from devices.repairs.rules.faults import LOOK_AGAIN, Judgement
 from devices.repairs.rules.repair import Phase
@@ -46,14 +46,16 @@ def due_clusters() -> list[int]:
 @prepared
 def _due_clusters(now: datetime, overdue: datetime, lapsed: datetime) -> QuerySet[Cluster, Any]:
     own = Q(cluster=OuterRef("pk"))
-    due, late = (Exists(Review.objects.filter(own, due_at__lte=at)) for at in (now, overdue))
+    due, late = (
+        Exists(ReconcileRequest.objects.filter(own, due_at__lte=at)) for at in (now, overdue)
+    )
     backlog = Exists(Outdated.objects.filter(own, since__lte=now))
-    silent = Exists(Source.objects.filter(own, kind__in=ESSENTIAL, heard_at__lt=lapsed))
+    silent = Exists(SyncSource.objects.filter(own, kind__in=ESSENTIAL, heard_at__lt=lapsed))
     return Cluster.objects.filter(due, late | ~backlog, ~silent, paused=False).values_list("pk")
 
 
 @transaction.atomic
-def review_due(cluster_id: int) -> int:
+def reconcile_due(cluster_id: int) -> int:
     """Judge one batch, and return its size. Nothing is judged in a cluster out of reach."""
     # Sync holds this row while it writes, so the evidence is of one moment and no mark is lost.
     leases = SyncLease.objects.select_for_update(of=["self"]).select_related("cluster")
@@ -61,19 +63,23 @@ def review_due(cluster_id: int) -> int:
     if lease is None or not is_current(cluster_id, now):
         return 0
     due = list(
-        Review.objects.filter(cluster=cluster_id, due_at__lte=now).order_by("due_at")[:AT_ONCE]
+        ReconcileRequest.objects.filter(cluster=cluster_id, due_at__lte=now).order_by("due_at")[
+            :AT_ONCE
+        ]
     )
-    paused = _half_repaired(cluster_id, now) & {review.pk for review in due}
-    Review.objects.filter(pk__in=paused).update(due_at=now + LOOK_AGAIN)
+    paused = _half_repaired(cluster_id, now) & {request.pk for request in due}
+    ReconcileRequest.objects.filter(pk__in=paused).update(due_at=now + LOOK_AGAIN)
 
     seconds = settings.LEAK_GRACE
     grace = None if seconds is None else timedelta(seconds=min(seconds, MAX_GRACE))
     at = Round(lease.cluster, now, grace)
-    judged: dict[Review, Judgement | None] = {}
-    for reviews in grouped((r for r in due if r.pk not in paused), attrgetter("kind")).values():
-        judged |= _judge(at, reviews)
+    judged: dict[ReconcileRequest, Judgement | None] = {}
+    for requests in grouped((r for r in due if r.pk not in paused), attrgetter("kind")).values():
+        judged |= _judge(at, requests)
     _reschedule(cluster_id, judged, now)
-    faults = {review: judgement.faults if judgement else [] for review, judgement in judged.items()}
+    faults = {
+        request: judgement.faults if judgement else [] for request, judgement in judged.items()
+    }
     feed.publish(cluster_id, results.store(cluster_id, faults))
     return len(due)
 
@@ -86,32 +92,34 @@ def _half_repaired(cluster_id: int, now: datetime) -> set[str]:
     return set(running.exclude(phase=Phase.CHECKING).values_list("finding__scope", flat=True))
 
 
-def _judge(at: Round, reviews: list[Review]) -> dict[Review, Judgement | None]:
+def _judge(at: Round, requests: list[ReconcileRequest]) -> dict[ReconcileRequest, Judgement | None]:
     """An object that trips a rule up must not keep the others from being judged."""
     try:
         with transaction.atomic():
-            return dict(JUDGES[reviews[0].kind](at, reviews))
+            return dict(JUDGES[requests[0].kind](at, requests))
     except Exception:
-        if len(reviews) > 1:
-            return {key: value for one in reviews for key, value in _judge(at, [one]).items()}
-        logger.exception("Could not judge %s", reviews[0])
-        Review.objects.filter(pk=reviews[0].pk).update(due_at=at.now + MAX_PAUSE)
+        if len(requests) > 1:
+            return {key: value for one in requests for key, value in _judge(at, [one]).items()}
+        logger.exception("Could not judge %s", requests[0])
+        ReconcileRequest.objects.filter(pk=requests[0].pk).update(due_at=at.now + MAX_PAUSE)
         return {}
 
 
-def _reschedule(cluster_id: int, judged: dict[Review, Judgement | None], now: datetime) -> None:
-    Review.objects.filter(
+def _reschedule(
+    cluster_id: int, judged: dict[ReconcileRequest, Judgement | None], now: datetime
+) -> None:
+    ReconcileRequest.objects.filter(
         pk__in=[r.pk for r, judgement in judged.items() if not judgement]
     ).delete()
     rows = [
         {
-            "id": review.pk,
-            "kind": review.kind,
-            "name": review.name,
+            "id": request.pk,
+            "kind": request.kind,
+            "name": request.name,
             "memory": msgspec.json.encode(judgement.memory).decode(),
             "due_at": judgement.due or now + ROUTINE * random.uniform(1, 2),
         }
-        for review, judgement in judged.items()
+        for request, judgement in judged.items()
         if judgement
     ]
-    upsert(Review, rows, cluster_id=cluster_id)
+    upsert(ReconcileRequest, rows, cluster_id=cluster_id)

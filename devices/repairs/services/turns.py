@@ -12,7 +12,7 @@ from devices.access import Viewer
 from devices.core import audit, feed
 from devices.core.writes import require_writes
 from devices.findings import services as findings
-from devices.models import AuditEntry, Cluster, Repair, Review, Severity
+from devices.models import AuditEntry, Cluster, ReconcileRequest, Repair, Severity
 from devices.repairs.rules.faults import FaultKind, Statement
 from devices.repairs.rules.repair import End, Phase, Progress, Send
 
@@ -77,7 +77,7 @@ class Turn:
     def end(self, end: End) -> None:
         now = timezone.now()
         # First, in the order of the reconciler's locks.
-        Review.objects.filter(pk=self.repair.finding.scope).update(due_at=now)
+        ReconcileRequest.objects.filter(pk=self.repair.finding.scope).update(due_at=now)
         self._save(outcome=end.outcome, message=end.why, finished_at=now, due_at=None)
         self._audit(f"repair.{end.outcome}", None, None, end.why)
         self._publish(self._settle([]))

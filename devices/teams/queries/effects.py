@@ -10,7 +10,7 @@ from devices.core.listing import Row
 from devices.inventory.demand import amounts_of
 from devices.inventory.objects import PodSpec
 from devices.teams.queries.usage import Meter, owner_of
-from quotas import consumers as claims
+from quotas import consumers
 from quotas.family import Standing, share
 
 
@@ -56,7 +56,7 @@ def effect(
     change = Counter(each)
     change.subtract(amounts_of(replacing) if replacing else {})
     request = {resource: amount * replicas for resource, amount in change.items()}
-    standings = claims.preview(owner.team, request, count=meter.count, covers=meter.covers)
+    standings = consumers.preview(owner.team, request, count=meter.count, covers=meter.covers)
     exceeded = [standing for standing in standings if standing.exceeded]
     rooms = [
         max(standing.limit - standing.used, 0) // per_pod

@@ -8,7 +8,7 @@ from django.db.models import Sum
 from devices.core.listing import Row
 from devices.models import ChargeState
 from devices.teams.queries.usage import Meter, charged_twice, counted, has_classes, told_apart
-from quotas import consumers as claims
+from quotas import consumers
 from quotas.family import share
 from quotas.models import Consumer
 
@@ -28,7 +28,7 @@ class Tallies:
 
     def __init__(self, families: Collection[int]) -> None:
         self._meter = Meter()
-        self.family = claims.read(Consumer.objects.filter(family__in=families))
+        self.family = consumers.read(Consumer.objects.filter(family__in=families))
         self._usage: dict[str, dict[int, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         sums = counted().filter(team__in=self.family.members, amount__gt=0)
         rows = list(sums.values_list("team", "resource", "state").annotate(Sum("amount")))

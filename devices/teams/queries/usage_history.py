@@ -39,7 +39,7 @@ from devices.models import (
     Gap,
     RetiredCharge,
     Role,
-    Source,
+    SyncSource,
     Team,
     UsageSample,
 )
@@ -186,7 +186,7 @@ def _charged(period: Period, wanted: set[str] | None) -> Iterator[tuple[Any, ...
     if wanted is not None:
         charges = charges.filter(team__in=[pk for pk in teams if teams[pk] in wanted])
     # What is open in a cluster that is paused or out of reach may have ended already.
-    lapsed = Source.objects.filter(Source.lapsed(timezone.now()), kind__in=CHARGED_AS)
+    lapsed = SyncSource.objects.filter(SyncSource.lapsed(timezone.now()), kind__in=CHARGED_AS)
     last_heard = [
         When(
             closed_at=None, cluster=source.cluster_id, kind=CHARGED_AS[source.kind], then=Value(at)

@@ -15,8 +15,8 @@ from devices.models import Charge, ChargeState, Cluster, Denial, Mode, Namespace
 from devices.teams.queries.effects import worded
 from devices.teams.queries.usage import Meter, charged_twice, counted, owner_of, told_apart
 from devices.teams.services import charges
-from devices.teams.services.consume import claim
-from quotas import consumers as claims
+from devices.teams.services.consume import within_limits
+from quotas import consumers
 from quotas.family import Amounts, Standing
 from quotas.limits import MAX_RESOURCES
 from quotas.models import Consumer
@@ -31,7 +31,7 @@ class Decision:
     message: str = ""  # if it is allowed, a warning
 
 
-def review(
+def decide(
     cluster_id: int, demand: Demand, *, controller: Controller | None = None, dry_run: bool = False
 ) -> Decision:
     """Check it against its team's limits and, unless this is a dry run, charge it if allowed."""
@@ -78,10 +78,12 @@ def _check(owner: NamespaceOwner, demand: Demand, dry_run: bool, meter: Meter) -
         return amounts
 
     if dry_run:
-        every = claims.preview(team, request, count=meter.count, credit=credit, covers=meter.covers)
+        every = consumers.preview(
+            team, request, count=meter.count, credit=credit, covers=meter.covers
+        )
         return [standing for standing in every if standing.exceeded]
     charge = partial(_charge, owner, demand)
-    return claim(team, request, meter, charge, credit=credit, force=team.mode == Mode.WARN)
+    return within_limits(team, request, meter, charge, credit=credit, force=team.mode == Mode.WARN)
 
 
 def _charged_to_its_pod(owner: NamespaceOwner, demand: Demand) -> list[tuple[str, str, int]]:

@@ -15,14 +15,14 @@ from devices.models import (
     Charge,
     ChargeState,
     NamespaceOwner,
+    Pod,
     Reservation,
     ResourceClaim,
-    Source,
-    Workload,
+    SyncSource,
 )
 from devices.teams.queries.usage import Meter
 from devices.teams.queries.usage_history import CHARGED_AS
-from quotas import consumers as claims
+from quotas import consumers
 from quotas.prepared import prepared
 
 TOPIC = "teams"
@@ -82,7 +82,7 @@ def settle(cluster_id: int, demands: Iterable[Demand], now: datetime) -> set[str
     if not latest:
         return set()
     teams = {owners[demand.namespace].team_id for demand in latest.values()}
-    claims.hold(teams | {charge.team_id for own in charged.values() for charge in own})
+    consumers.hold(teams | {charge.team_id for own in charged.values() for charge in own})
     # Until the lock, the webhook could add a charge, and an edit could disown a namespace.
     charged, owners = _open_charges(list(latest)), owners_of(cluster_id, owners)
     changes = _Changes(now)
@@ -111,7 +111,7 @@ def _missed(uncharged: dict[str, Demand]) -> set[str]:
 
 def recount(cluster_id: int, namespaces: Collection[str], now: datetime) -> None:
     """Charge the pods and claims already in namespaces that have just gained an owner."""
-    pods = Workload.objects.filter(cluster=cluster_id, namespace__in=namespaces, finished=False)
+    pods = Pod.objects.filter(cluster=cluster_id, namespace__in=namespaces, finished=False)
     claimed = ResourceClaim.objects.filter(cluster=cluster_id, namespace__in=namespaces)
     demands = [pod_demand(pod.parsed) for pod in pods.only("body").iterator()]
     demands += (claim_demand(claim.parsed) for claim in claimed.only("body").iterator())
@@ -121,15 +121,15 @@ def recount(cluster_id: int, namespaces: Collection[str], now: datetime) -> None
 def forget_cluster(cluster_id: int) -> None:
     """Give its pods' quota back, in the transaction that removes it."""
     teams = set(NamespaceOwner.objects.filter(cluster=cluster_id).values_list("team", flat=True))
-    claims.hold(teams)
+    consumers.hold(teams)
     give_up(Charge.objects.filter(cluster=cluster_id), timezone.now())
-    claims.advance(teams)
+    consumers.advance(teams)
 
 
 def give_up(charges: QuerySet[Charge], now: datetime) -> None:
     """Close the charges of namespaces that their team no longer owns."""
     drawing = list(charges.filter(closed_at=None).exclude(draws_on=""))
-    for source in Source.objects.filter(Source.lapsed(now), kind__in=CHARGED_AS):
+    for source in SyncSource.objects.filter(SyncSource.lapsed(now), kind__in=CHARGED_AS):
         unseen = charges.filter(cluster=source.cluster_id, kind=CHARGED_AS[source.kind])
         close(unseen, Ending.CHANGED, now, source.heard_at or source.listed_at)
     close(charges, Ending.CHANGED, now)
@@ -236,8 +236,8 @@ class _Changes:
         Charge.objects.bulk_create(self.new)
         ended = [charge for charge, *_ in self.ended]
         redraw(self.new + ended)
-        claims.advance({charge.team_id for charge in self.new}, raised=True)
-        claims.advance({charge.team_id for charge in self.moved + ended})
+        consumers.advance({charge.team_id for charge in self.new}, raised=True)
+        consumers.advance({charge.team_id for charge in self.moved + ended})
         return {TOPIC} if self.new or self.moved or ended else set()
 
     def _between(self, earliest: datetime, stated: datetime | None) -> datetime:

@@ -1,4 +1,4 @@
-"""A team's claim on its quota, counted for Prometheus."""
+"""Taking from a team's quota, counted for Prometheus."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,23 +7,23 @@ from prometheus_client import Counter
 
 from devices.models import Team
 from devices.teams.queries.usage import Meter
-from quotas import consumers as claims
+from quotas import consumers
 from quotas.family import Amounts, Standing
 
 CLAIMS = Counter("slotboard_quota_claims", "Pods and reservations checked.", ["outcome"])
 RETRIES = Counter("slotboard_quota_retries", "Checks repeated because a rival came first.")
 
 
-def claim(
-    team: Team, request: Amounts, meter: Meter, consume: Callable[[], None], **options: Any
+def within_limits(
+    team: Team, request: Amounts, meter: Meter, write: Callable[[], None], **options: Any
 ) -> list[Standing]:
-    """The limits that it would pass, or with `force` did. Options are `quotas.consumers.claim`'s."""
-    outcome: claims.Granted | claims.OverLimit
+    """The limits that it would pass, or with `force` did. Options are `consume`'s."""
+    outcome: consumers.Granted | consumers.OverLimit
     try:
-        outcome = claims.claim(
-            team, request, count=meter.count, covers=meter.covers, consume=consume, **options
+        outcome = consumers.consume(
+            team, request, count=meter.count, covers=meter.covers, write=write, **options
         )
-    except claims.OverLimit as refusal:
+    except consumers.OverLimit as refusal:
         outcome = refusal
     CLAIMS.labels("exceeded" if outcome.exceeded else "granted").inc()
     RETRIES.inc(outcome.retries)

@@ -17,9 +17,9 @@ from devices.models import Charge, ChargeState, Reservation, Role, Team
 from devices.teams.queries.effects import limit_effect, worded
 from devices.teams.queries.usage import Meter
 from devices.teams.services import charges
-from devices.teams.services.consume import claim
+from devices.teams.services.consume import within_limits
 from devices.teams.services.names import NAME, check_amounts
-from quotas import consumers as claims
+from quotas import consumers
 from quotas.family import Amounts
 from quotas.models import Consumer
 from quotas.prepared import insert, prepared
@@ -50,7 +50,7 @@ def reserve(
         expires_at=now + timedelta(seconds=ttl_seconds),
     )
     try:
-        exceeded = claim(team, resources, Meter(), partial(_store, viewer, reservation))
+        exceeded = within_limits(team, resources, Meter(), partial(_store, viewer, reservation))
     except Consumer.DoesNotExist:
         raise _unknown(team_name) from None
     except IntegrityError:
@@ -160,8 +160,8 @@ def _end(reservations: list[Reservation], ending: Ending) -> int:
     """Returns how many of them were still open."""
     ids, teams = [each.pk for each in reservations], {each.team_id for each in reservations}
     now = timezone.now()
-    claims.hold(teams)
+    consumers.hold(teams)
     ended = Reservation.objects.filter(pk__in=ids, closed_at=None).update(closed_at=now)
     charges.close(Charge.objects.filter(key__in=ids), ending, now)
-    claims.advance(teams)
+    consumers.advance(teams)
     return ended

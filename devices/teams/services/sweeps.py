@@ -13,7 +13,7 @@ from devices.history.services import KEPT_FOR
 from devices.inventory.demand import Demand, Ending
 from devices.models import Charge, ChargeState, DailyHours, Reservation, UsageSample
 from devices.teams.services import charges, hours
-from quotas import consumers as claims
+from quotas import consumers
 
 # The API server abandons a create after 34 seconds. Until then, absence proves nothing.
 IN_FLIGHT = timedelta(seconds=35)
@@ -35,7 +35,7 @@ def resolve(admitted: Iterable[Charge], found: Iterable[Demand]) -> None:
     existing = {demand.uid: demand for demand in found}
     suspects = {charge.pk: charge for charge in admitted}
     teams = {charge.team_id for charge in suspects.values()}
-    claims.hold(teams)
+    consumers.hold(teams)
     rows = Charge.objects.filter(pk__in=suspects, state=ChargeState.ADMITTED, closed_at=None)
     cut, ended = [], defaultdict(list)
     for charge in rows:
@@ -51,7 +51,7 @@ def resolve(admitted: Iterable[Charge], found: Iterable[Demand]) -> None:
     for ending, ids in ended.items():
         charges.close(Charge.objects.filter(pk__in=ids), ending, timezone.now())
     charges.redraw(cut)
-    claims.advance({charge.team_id for charge in cut})
+    consumers.advance({charge.team_id for charge in cut})
 
 
 def prune() -> None:

@@ -14,7 +14,7 @@ from devices.core import feed
 from devices.core.bulk import Row
 from devices.core.mirror import mirror
 from devices.inventory.events import Kind
-from devices.models import Device, GpuUsage, IdleHold, Prometheus, Sighting, Workload
+from devices.models import Device, GpuUsage, IdleHold, Pod, Prometheus, Sighting
 from devices.models.observed import stable_id
 from devices.utilisation.queries import TOPIC
 from devices.utilisation.rules import Measurements, Usage
@@ -29,7 +29,7 @@ class _Holder(NamedTuple):
     seen_since: datetime
 
 
-def claim_due() -> list[int]:
+def take_due() -> list[int]:
     """The ids of those to read now. Each is given to one caller only."""
     now = timezone.now()
     real = Prometheus.objects.filter(cluster__paused=False, cluster__demo=False)
@@ -101,7 +101,7 @@ def _idle_holds(
     started = {
         pod.uid: pod.parsed.status.start_time
         for some in chunks(ids)
-        for pod in Workload.objects.filter(pk__in=some).only("uid", "body")
+        for pod in Pod.objects.filter(pk__in=some).only("uid", "body")
     }
     for device_id, holder, idle_since in held:
         yield {

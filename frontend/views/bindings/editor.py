@@ -91,23 +91,23 @@ class BindingEditor(View):
         try:
             outcome = self._attempt(form, action)
         except PreconditionFailed as refusal:
-            return self._overtaken(form, refusal, controller)
+            return self._conflict(form, refusal, controller)
         if saved := outcome.get("saved"):
             return self._follow_up(saved, action)
         return self._page(form, controller, **outcome)
 
-    def _overtaken(
+    def _conflict(
         self, form: BindingForm, refusal: PreconditionFailed, controller: Controller | None
     ) -> HttpResponse:
         assert self.binding
         self.binding = edits.editable(self.viewer, self.binding.pk)
         self.start = self.binding.draft
-        overtaken = form.rebase(refusal, self._initial(None))
+        conflict = form.rebase(refusal, self._initial(None))
         form = BindingForm(form.data, list(controller.containers) if controller else [])
         outcome = self._attempt(form, "preview")
         # The preview names the devices, where the form has only their ids.
         changes = outcome["preview"].changes if outcome else ""
-        return self._page(form, controller, overtaken=replace(overtaken, difference=changes))
+        return self._page(form, controller, conflict=replace(conflict, difference=changes))
 
     def _initial(self, controller: Controller | None) -> dict[str, str]:
         bound = self.binding.intent.choices if self.binding else ()
@@ -167,7 +167,7 @@ class BindingEditor(View):
             "managed_by": managed_by,
             "export_first": no_apply or managed_by,
         }
-        status = 409 if "overtaken" in more else 400 if form.errors else 200
+        status = 409 if "conflict" in more else 400 if form.errors else 200
         context |= self._nodes(form) | more
         return render(self.request, "bindings/editor.html", context, status=status)
 

@@ -192,6 +192,6 @@ def _confirmed(
                 context |= {"change": change, "seal": seal}
             except PreconditionFailed as refusal:
                 current = configurations.read_afresh(request.viewer, context["configuration"].id)
-                context["overtaken"] = form.rebase(refusal, _initial(current))
+                context["conflict"] = form.rebase(refusal, _initial(current))
     status = 400 if form.errors else 200
     return render(request, "configurations/editor.html", context | {"form": form}, status=status)

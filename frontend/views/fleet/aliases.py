@@ -35,5 +35,5 @@ def edit_label(request: ViewerRequest, id: str) -> HttpResponse:
                 return redirect("device", id)
             except PreconditionFailed as refusal:
                 current = _initial(DEVICES.get(request.viewer, id))
-                context["overtaken"] = form.rebase(refusal, current)
+                context["conflict"] = form.rebase(refusal, current)
     return render(request, "devices/label.html", context, status=400 if form.errors else 200)

@@ -116,8 +116,8 @@ def edit(request: ViewerRequest, name: str) -> HttpResponse:
             try:
                 teams.update(request.viewer, **form.cleaned_data)
             except PreconditionFailed as refusal:
-                overtaken = form.rebase(refusal, _initial(request, name))
-                return _form_page(request, form, name, overtaken=overtaken)
+                conflict = form.rebase(refusal, _initial(request, name))
+                return _form_page(request, form, name, conflict=conflict)
             messages.success(request, f"Saved {name}.")
             return redirect("team", name)
     return _form_page(request, form, name)

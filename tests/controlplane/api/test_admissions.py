@@ -182,12 +182,12 @@ def test_a_refusal_is_explained_once_the_agent_is_heard(api, fleet, holders):
 
 def test_the_finding_closes_once_a_replica_runs_and_old_rows_are_pruned(api, fleet, holders):
     fleet.put(refused("trainer-0", ago=40))
-    admission_failures.review_open()
+    admission_failures.update_open_findings()
     assert len(failures(api)) == 1
 
     replica = refused("trainer-1") | {"status": {}}
     fleet.run(replica, "gpu-b")
-    admission_failures.review_open()
+    admission_failures.update_open_findings()
     assert failures(api) == []
 
     admission_failures.prune()

@@ -6,9 +6,9 @@ from django.test import Client
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from devices.access import SYSTEM
-from devices.models import Role, Source
+from devices.models import Role, SyncSource
 from devices.people.services import grants, tokens, users
-from frontend.live import room
+from frontend.live import subscription
 from tests.support.api import Api
 from tests.support.fleet import GPU, Fleet, pod
 from tests.support.site import make_token, make_user, session_of
@@ -24,7 +24,7 @@ def ada(site, fleet):
 
 @pytest.fixture
 def watch(site, monkeypatch):
-    monkeypatch.setattr(room, "REFRESH_SECONDS", 600)
+    monkeypatch.setattr(subscription, "REFRESH_SECONDS", 600)
     with ExitStack() as stack:
 
         def connect(query="", **how):
@@ -86,9 +86,9 @@ def test_others_pods_and_clusters_stay_hidden(watch, fleet, ada):
 
 
 def test_slots_stop_being_free_when_sync_falls_silent(watch, ada, monkeypatch):
-    monkeypatch.setattr(room, "REFRESH_SECONDS", 0.1)
+    monkeypatch.setattr(subscription, "REFRESH_SECONDS", 0.1)
     slots = watch(token=make_token(ada))
-    Source.objects.update(heard_at="2020-01-01T00:00Z")
+    SyncSource.objects.update(heard_at="2020-01-01T00:00Z")
     slots.until(lambda items: {slot["state"] for slot in items} == {"unknown"})
 
 

@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from controlplane.hooks import extender
 from controlplane.hooks.application import Hooks
-from devices.claims.queries.node_cache import rooms
-from devices.claims.rules import UNCONFIRMED, Room
+from devices.claims.queries.node_cache import node_views
+from devices.claims.rules import UNCONFIRMED, NodeView
 from devices.claims.services import waits
 from devices.errors import Conflict
 from devices.models import Claim, Finding, Wait
@@ -78,7 +78,7 @@ def test_a_view_that_may_be_old_shows_our_promises_and_bind_does_not_trust_it(
     pair = pod("pair", gpus=2)
 
     def refusing(max_age):
-        judged = rooms(fleet.cluster.pk, max_age=max_age).judge(parsed(pair))
+        judged = node_views(fleet.cluster.pk, max_age=max_age).judge(parsed(pair))
         return [name for name, each in judged.items() if each.objection]
 
     assert refusing(0) == []
@@ -96,14 +96,14 @@ def test_a_view_that_may_be_old_shows_our_promises_and_bind_does_not_trust_it(
 def test_a_node_that_changes_after_it_was_judged_is_judged_again(fleet, monkeypatch):
     fleet.add_node("a")
     hold(fleet, "a", 0)
-    judge = Room.judge
+    judge = NodeView.judge
 
-    def overtaken(room, judged):
-        monkeypatch.setattr(Room, "judge", judge)
+    def conflict(view, judged):
+        monkeypatch.setattr(NodeView, "judge", judge)
         promise(fleet, pod("rival", gpus=2), "a")
-        return judge(room, judged)
+        return judge(view, judged)
 
-    monkeypatch.setattr(Room, "judge", overtaken)
+    monkeypatch.setattr(NodeView, "judge", conflict)
     with pytest.raises(Conflict, match="one NUMA node"):
         promise(fleet, pod("pair", gpus=2), "a")
 
@@ -144,7 +144,7 @@ def test_prioritize_prefers_the_node_that_strands_least(fleet):
 
 
 def review(fleet, seconds=0):
-    prompts = waits.review(fleet.cluster.pk, timezone.now() + timedelta(seconds=seconds))
+    prompts = waits.prompts_due(fleet.cluster.pk, timezone.now() + timedelta(seconds=seconds))
     for prompt in prompts:
         waits.prompted(prompt, timezone.now())
     return [prompt.pod.metadata.name for prompt in prompts]

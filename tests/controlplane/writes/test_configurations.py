@@ -191,9 +191,9 @@ def test_the_form_saves_only_what_it_has_previewed(api, dock, client):
     assert (saved.status_code, dock.spec()) == (302, before | {"capacity": 5})
     assert not any(secret.encode() in previewed.content for secret in SECRETS[1:])
 
-    overtaken = client.post(url, fields_of(previewed))
-    assert b"in the meantime" in overtaken.content
-    assert fields_of(overtaken)["capacity"] == "4"
+    conflict = client.post(url, fields_of(previewed))
+    assert b"in the meantime" in conflict.content
+    assert fields_of(conflict)["capacity"] == "4"
 
 
 def test_the_form_keeps_what_only_a_colleague_changed(api, dock, client):

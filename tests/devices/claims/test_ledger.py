@@ -11,7 +11,7 @@ from devices.claims.services.ledger import Ledger
 from devices.errors import Conflict
 from devices.inventory.events import Kind
 from devices.inventory.slots import PINNED_CPUS
-from devices.models import Claim, Finding, Node, NumaNode, Role, Slot, Termination, Workload
+from devices.models import Claim, Finding, Node, NumaNode, Pod, Role, Slot, Termination
 from tests.support.claims import bound, claim_of, free_on, parsed, pass_deadlines, promise
 from tests.support.fleet import GPU, pod
 
@@ -39,7 +39,7 @@ def ending_of(manifest):
 
 
 def open_findings():
-    faults.review(timezone.now())
+    faults.update_findings(timezone.now())
     return [each.kind for each in Finding.objects.filter(origin=faults.ORIGIN, closed_at=None)]
 
 
@@ -221,7 +221,7 @@ def test_no_deadline_passes_while_we_could_not_have_heard(fleet, train):
 def test_what_ended_while_the_observed_rows_were_wiped_is_released(fleet, node, train):
     fleet.add_node("b")
     on_a, on_b = fleet.put(bound(train, "a")), fleet.put(pod("other", gpus=1, node="b"))
-    Workload.objects.all().delete()
+    Pod.objects.all().delete()
     Node.objects.all().delete()
     fleet.relist(Kind.NODES, [node])
 

@@ -9,14 +9,16 @@ from devices.fleet.queries.devices import DEVICES
 from devices.fleet.queries.nodes import NODES
 from devices.fleet.queries.slots import SLOTS
 from devices.inventory.events import Heard, Kind, SourceState
-from devices.models import Source
+from devices.models import SyncSource
 from devices.overview.queries.totals import overview
 from tests.support.fleet import GPU
 
 LAPSES = {
     "unreachable": lambda fleet: fleet.disconnect(),
     "pods forbidden": lambda fleet: fleet.apply(Heard(Kind.PODS, SourceState.FORBIDDEN)),
-    "sync has died": lambda _: Source.objects.update(heard_at=F("heard_at") - timedelta(hours=1)),
+    "sync has died": lambda _: SyncSource.objects.update(
+        heard_at=F("heard_at") - timedelta(hours=1)
+    ),
     "silent agent": lambda fleet: fleet.silence("gpu-a"),
 }
 
@@ -53,6 +55,6 @@ def test_lapsed_instances_affect_only_akri(busy):
 def test_a_cluster_is_synced_once_every_source_is_stored(fleet):
     assert CLUSTERS.get(SYSTEM, "lab").synced
 
-    Source.objects.filter(kind=Kind.INSTANCES).update(state=SourceState.ABSENT, listed_at=None)
+    SyncSource.objects.filter(kind=Kind.INSTANCES).update(state=SourceState.ABSENT, listed_at=None)
 
     assert not CLUSTERS.get(SYSTEM, "lab").synced

@@ -47,7 +47,7 @@ def kinds(api):
 
 def let_settle(fleet):
     past = timezone.now() - timedelta(minutes=1)
-    Pool.objects.exclude(doubted_since=None).update(doubted_since=past)
+    Pool.objects.exclude(missing_since=None).update(missing_since=past)
     Outdated.objects.update(since=past)
     fleet.apply()
 

@@ -6,7 +6,7 @@ from msgspec import Raw
 from devices.clusters.services import registry as clusters
 from devices.core import leases
 from devices.inventory.events import Changed, Heard, Kind, Listed, SourceState
-from devices.models import Change, Node, Problem, Review, Slot, Source, Workload
+from devices.models import Change, Node, Pod, Problem, ReconcileRequest, Slot, SyncSource
 from devices.models.observed import Mirrored
 from devices.observe import Observer, outdated
 from devices.repairs.services import rounds
@@ -22,11 +22,11 @@ def test_absence_means_deletion_only_after_the_last_page(fleet):
     kept = fleet.put(pod("kept"), pod("gone"))
 
     fleet.apply(Listed(Kind.PODS, [raw(kept)], first=True, last=False, cursor="7"))
-    assert names(Workload) == ["gone", "kept"]
+    assert names(Pod) == ["gone", "kept"]
     assert fleet.observer.cursors()[Kind.PODS] == ""
 
     fleet.apply(Listed(Kind.PODS, [raw(pod("new"))], first=False, last=True, cursor="7"))
-    assert names(Workload) == ["kept", "new"]
+    assert names(Pod) == ["kept", "new"]
     assert fleet.observer.cursors()[Kind.PODS] == "7"
 
 
@@ -44,8 +44,8 @@ def test_malformed_object_is_a_problem_until_it_is_mended(fleet):
 
     fleet.relist(Kind.PODS, [bad, pod("other"), ["not", "an", "object"]])
 
-    assert Workload.objects.get(name="train").requests == {GPU: 1}
-    assert names(Workload) == ["other", "train"]
+    assert Pod.objects.get(name="train").requests == {GPU: 1}
+    assert names(Pod) == ["other", "train"]
     assert "'x' is not a quantity" in Problem.objects.get(subject="default/train").message
 
     fleet.relist(Kind.PODS, [good])
@@ -65,7 +65,7 @@ def test_nul_and_huge_numbers_stop_nothing(fleet):
     odd["status"]["reason"] = "a\0b \\u0000"
     fleet.put(node("a", resources={GPU: "9E"}), odd)
 
-    assert Workload.objects.get().reason == "a\ufffdb \\u0000"
+    assert Pod.objects.get().reason == "a\ufffdb \\u0000"
     assert Node.objects.get().resources.get().free == 0
 
 
@@ -98,7 +98,7 @@ def test_former_holder_of_the_lease_cannot_write(fleet):
 
     with pytest.raises(leases.LeaseLost):
         fleet.put(pod("late"))
-    assert names(Workload) == []
+    assert names(Pod) == []
 
 
 def test_first_sync_ends_only_when_all_is_rebuilt_even_across_a_crash(db, monkeypatch):
@@ -112,13 +112,13 @@ def test_first_sync_ends_only_when_all_is_rebuilt_even_across_a_crash(db, monkey
         Listed(kind, [raw(each) for each in items], True, True, "1")
         for kind, items in lists.items()
     )
-    assert not Source.objects.exclude(listed_at=None).exists()
+    assert not SyncSource.objects.exclude(listed_at=None).exists()
 
     successor = Observer(lease)
     successor.apply([])
     successor.apply([])
 
-    assert not Source.objects.filter(listed_at=None).exists()
+    assert not SyncSource.objects.filter(listed_at=None).exists()
     assert Node.objects.filter(resources__free=1).count() == 5
 
 
@@ -127,7 +127,7 @@ def test_undecodable_deletion_still_deletes(fleet):
     last = Raw(f'{{"metadata": {{"uid": "{uid}"}}, "spec": 7}}'.encode())
     fleet.apply(Changed(Kind.PODS, last, deleted=True, cursor="2"))
 
-    assert names(Workload) == []
+    assert names(Pod) == []
 
 
 def test_ids_survive_a_resync_and_differ_between_clusters(fleet):
@@ -162,7 +162,7 @@ def test_while_behind_events_are_stored_first_and_reviews_wait_a_while(fleet, mo
 
     assert (Node.objects.count(), Node.objects.filter(resources__free=1).count()) == (5, 2)
     assert fleet.observer.busy and reconciler.due_clusters() == []
-    Review.objects.update(due_at=F("due_at") - rounds.GIVES_WAY_FOR)
+    ReconcileRequest.objects.update(due_at=F("due_at") - rounds.GIVES_WAY_FOR)
     assert reconciler.due_clusters() == [fleet.cluster.pk]
     fleet.apply()
     assert Node.objects.filter(resources__free=1).count() == 5

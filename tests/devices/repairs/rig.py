@@ -38,7 +38,7 @@ class Clock:
 
 
 def review(cluster):
-    while reconciler.review_due(cluster.pk):
+    while reconciler.reconcile_due(cluster.pk):
         pass
 
 

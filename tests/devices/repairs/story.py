@@ -235,7 +235,9 @@ class Story:
         nodes, mapped = {}, mappings([instance])
         for name in NODES:
             report, heard = self.reports.get(name, (None, None))
-            vouched_at = heard if heard and self.now - heard < LEASE else None
-            node = node_evidence(name, self.nodes[name], report, pods[name], vouched_at=vouched_at)
+            heartbeat_at = heard if heard and self.now - heard < LEASE else None
+            node = node_evidence(
+                name, self.nodes[name], report, pods[name], heartbeat_at=heartbeat_at
+            )
             nodes[name] = replace(node, mapped=mapped.get(name, frozenset()))
         return InstanceEvidence(instance, nodes)

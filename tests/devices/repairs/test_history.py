@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from devices.history import services as history
-from devices.models import Device, DeviceInstance, Gap, Holding, Node, Role, Workload
+from devices.models import Device, DeviceInstance, Gap, Holding, Node, Pod, Role
 from tests.devices.repairs.rig import NAME, RESOURCE, SLOT_0, live_on
 from tests.support.fleet import GPU, instance, pod
 
@@ -75,7 +75,7 @@ def test_history_continues_through_a_resync(fleet, node, api):
     running = train(fleet)
     camera = fleet.put(instance(NAME, ["gpu-a"], {SLOT_0: "gpu-a"}))
     before = api.results("holdings/", node="gpu-a")
-    for model in (Device, Node, Workload, DeviceInstance):
+    for model in (Device, Node, Pod, DeviceInstance):
         model.objects.all().delete()
 
     fleet.put(node, running)

@@ -5,7 +5,7 @@ import random
 import pytest
 from django.utils import timezone
 
-from devices.models import Finding, Review, Role, Severity, Slot
+from devices.models import Finding, ReconcileRequest, Role, Severity, Slot
 from devices.repairs.rules import slots as slot_rules
 from tests.devices.repairs.rig import (
     GRACE,
@@ -152,7 +152,7 @@ def test_everything_is_judged_again_on_a_timer(fleet, camera, wait, clock):
     wait(1)
     Finding.objects.all().delete()
 
-    assert not Review.objects.filter(due_at__lte=timezone.now()).exists()
+    assert not ReconcileRequest.objects.filter(due_at__lte=timezone.now()).exists()
     assert wait(1300) == [("blocked", SLOT_0)]
 
 

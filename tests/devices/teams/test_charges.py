@@ -8,12 +8,12 @@ from django.utils import timezone
 from devices.access import SYSTEM
 from devices.clusters.services import admin as cluster_admin
 from devices.inventory.events import Kind
-from devices.models import Charge, Finding, NamespaceOwner, Reservation, UsageSample, Workload
+from devices.models import Charge, Finding, NamespaceOwner, Pod, Reservation, UsageSample
 from devices.teams.queries import usage_history
 from devices.teams.queries.listings import TEAMS
 from devices.teams.services import edits as teams
 from devices.teams.services import reservations, survey, sweeps
-from quotas import consumers as claims
+from quotas import consumers
 from tests.support.fleet import GPU, Fleet, pod
 from tests.support.teams import add_team, admit, usage_of
 
@@ -83,7 +83,7 @@ def test_a_pod_is_charged_once_from_admission_to_its_end(fleet, ml):
     fleet.put(train)
     assert tally() == (3, 0)
     running = fleet.run(train, "gpu-a")
-    Workload.objects.all().delete()
+    Pod.objects.all().delete()
     fleet.relist(Kind.PODS, [running])
     assert tally() == (0, 3)
     fleet.put(running | {"status": {"phase": "Succeeded"}})
@@ -136,7 +136,7 @@ def test_a_namespace_takes_its_pods_to_its_new_team_and_leaves_their_hours(fleet
 def test_a_namespace_disowned_while_sync_waits_for_the_lock_leaves_no_charge(
     fleet, ml, monkeypatch
 ):
-    monkeypatch.setattr(claims, "hold", lambda _: teams.update(SYSTEM, "ml", namespaces=[]))
+    monkeypatch.setattr(consumers, "hold", lambda _: teams.update(SYSTEM, "ml", namespaces=[]))
 
     fleet.put(pod("train", namespace="ml", gpus=1))
 

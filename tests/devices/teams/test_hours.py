@@ -9,7 +9,7 @@ from devices.access import SYSTEM
 from devices.clusters.services import admin as cluster_admin
 from devices.history import services as history
 from devices.inventory.events import Kind
-from devices.models import Charge, DailyHours, NamespaceOwner, RetiredCharge, Role, Source
+from devices.models import Charge, DailyHours, NamespaceOwner, RetiredCharge, Role, SyncSource
 from devices.observe import Observer
 from devices.teams.services import edits as teams
 from devices.teams.services import sweeps
@@ -48,7 +48,7 @@ def ran(fleet, name, since, hours, gpus=1):
 
 def stop_for(fleet, hours):
     """As if Slotboard had last heard from the cluster that long ago, and now starts again."""
-    Source.objects.update(heard_at=ago(hours))
+    SyncSource.objects.update(heard_at=ago(hours))
     fleet.observer = Observer(fleet.lease)
 
 
@@ -162,7 +162,7 @@ def test_a_paused_clusters_hours_stay_marked_after_its_removal(fleet, api):
     history.note_coverage()
     assert not api.results("device-hours/")[0]["gaps"]
     cluster_admin.update(SYSTEM, "lab", paused=True)
-    Source.objects.update(heard_at=ago(2))
+    SyncSource.objects.update(heard_at=ago(2))
 
     cluster_admin.remove(SYSTEM, "lab")
 

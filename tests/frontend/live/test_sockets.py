@@ -14,7 +14,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from devices.core import feed
 from devices.models import Change, Cluster, FeedHead, Role
-from frontend.live import credentials, hub, room
+from frontend.live import credentials, hub, subscription
 from frontend.live.cursor import MAX_BACKLOG, Cursor
 from frontend.live.page_socket import PageAt, line_edits
 from tests.support.polling import eventually
@@ -52,7 +52,7 @@ class Reader:
 
 @pytest.fixture
 def read(site, board, monkeypatch):
-    monkeypatch.setattr(room, "REFRESH_SECONDS", 600)
+    monkeypatch.setattr(subscription, "REFRESH_SECONDS", 600)
     monkeypatch.setattr(PageAt, "interval", 0.05)
     with ExitStack() as stack:
         yield lambda path=BOARD, **how: Reader(stack.enter_context(site.socket(path, **how)))
@@ -147,7 +147,7 @@ def test_the_layer_wakes_the_hub(read, board, ada, monkeypatch, settings, reques
 
 
 def test_pages_are_refreshed_without_news(read, board, ada, monkeypatch):
-    monkeypatch.setattr(room, "REFRESH_SECONDS", 0.1)
+    monkeypatch.setattr(subscription, "REFRESH_SECONDS", 0.1)
     reader = read(session=session_of(ada))
     board.rows = {"a": "gone stale"}
     reader.until("gone stale")
@@ -189,7 +189,7 @@ def test_handshakes_are_refused_with_a_reason(read, ada):
 
 
 def test_sockets_and_views_are_limited(read, ada, monkeypatch):
-    monkeypatch.setattr(hub, "MAX_ROOMS", 1)
+    monkeypatch.setattr(hub, "MAX_SUBSCRIPTIONS", 1)
     monkeypatch.setattr(hub, "MAX_SOCKETS", 2)
     token = make_token(ada)
     first = read(token=token)

@@ -95,12 +95,12 @@ def test_a_concurrent_edit_shows_the_difference_and_loses_neither_side(robot, ad
     mine = values_of(admin.get(url)) | {"choice-1": id_of(BACK), "action": "export"}
     api.patch(f"bindings/{binding['id']}/", {"node_selector": "model=rover"})
 
-    overtaken = admin.post(url, mine)
+    conflict = admin.post(url, mine)
 
-    removed = [line.text.strip("-\n ") for line in read(overtaken).select("del")]
-    assert (overtaken.status_code, removed) == (409, [f"device: {RIGHT}"])
+    removed = [line.text.strip("-\n ") for line in read(conflict).select("del")]
+    assert (conflict.status_code, removed) == (409, [f"device: {RIGHT}"])
     assert Binding.objects.get().node_selector == "model=rover"
-    admin.post(url, values_of(overtaken) | {"action": "export"})
+    admin.post(url, values_of(conflict) | {"action": "export"})
     assert checked(api, binding)["roles"]["right"]["device"] == BACK
     assert Binding.objects.get().node_selector == "model=rover"
 
@@ -124,10 +124,10 @@ def test_an_alias_is_edited_and_a_concurrent_one_shown(robot, admin, api):
     mine = values_of(admin.get(url)) | {"alias": "mine"}
     api.patch(f"devices/{id_of(LEFT)}/", {"alias": "theirs"})
 
-    overtaken = admin.post(url, mine)
-    saved = admin.post(url, values_of(overtaken), follow=True)
+    conflict = admin.post(url, mine)
+    saved = admin.post(url, values_of(conflict), follow=True)
 
-    assert "theirs" in read(overtaken).select_one("del").text
+    assert "theirs" in read(conflict).select_one("del").text
     assert "mine" in read(saved).select_one("h1").text
 
 

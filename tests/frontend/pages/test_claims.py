@@ -56,7 +56,7 @@ def test_a_waiting_pods_finding_leads_to_a_plan(site, fleet, page):
     for number in (0, 2):
         hold(fleet, "gpu-a", number, owner=("Job", "batch"))
     filtered(fleet, fleet.put(pod("pair", gpus=2)), "gpu-a")
-    waits.review(fleet.cluster.pk, timezone.now() + timedelta(minutes=1))
+    waits.prompts_due(fleet.cluster.pk, timezone.now() + timedelta(minutes=1))
     site.sign_in(page, make_user("ada", Role.VIEWER))
 
     page.goto(f"{site.url}/findings/{Finding.objects.get(kind='waiting_pod').pk}/")
@@ -73,7 +73,7 @@ def test_the_demo_shows_every_state_and_a_waiting_pod(db):
     cluster = demo.register_demo()[0]
     play = demo.Play(cluster, Observer(leases.take(cluster.pk)))
     play.step()
-    waits.review(cluster.pk, timezone.now() + timedelta(minutes=1))
+    waits.prompts_due(cluster.pk, timezone.now() + timedelta(minutes=1))
 
     assert {claim.state for claim in Claim.objects.all()} == {"assumed", "confirmed", "released"}
     assert Finding.objects.filter(kind="waiting_pod").exists()

@@ -6,7 +6,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from devices.access import SYSTEM
-from devices.models import Charge, Role, Source
+from devices.models import Charge, Role, SyncSource
 from devices.teams.services import reservations
 from tests.support.fleet import GPU, Fleet, pod
 from tests.support.site import make_token, make_user
@@ -20,7 +20,7 @@ def test_confirmations_list_what_goes_and_the_hours_stay(site, page):
     lab.run(pod("train", namespace="ml", gpus=1), "gpu-a", devices={GPU: ["gpu-0"]})
     reservations.reserve(SYSTEM, "ml", "night", {GPU: 1})
     Charge.objects.filter(kind="Pod").update(held_since=timezone.now() - timedelta(hours=10))
-    Source.objects.update(heard_at=timezone.now() - timedelta(hours=2))
+    SyncSource.objects.update(heard_at=timezone.now() - timedelta(hours=2))
     make_user("max", Role.VIEWER, team=team)
     make_token(make_user("olga", Role.OPERATOR, cluster=lab.cluster), cluster=lab.cluster)
     site.sign_in(page, make_user("ada", Role.ADMINISTRATOR))

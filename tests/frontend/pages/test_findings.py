@@ -24,7 +24,7 @@ ALERTS = Path(__file__).parents[3] / "deploy" / "prometheus" / "alerts.yaml"
 @pytest.fixture
 def blocked(busy):
     busy.put(instance("cam-3fa2c1", ["gpu-a"], {SLOT: ""}, capacity=2))
-    reconciler.review_due(busy.cluster.pk)
+    reconciler.reconcile_due(busy.cluster.pk)
     return Finding.objects.get(kind="blocked")
 
 
@@ -97,7 +97,7 @@ def test_acknowledging_keeps_it_open_and_is_audited(blocked, api_as, client):
 
 def test_a_closed_finding_leaves_the_list_but_keeps_its_page(blocked, busy, api, admin):
     busy.put(instance("cam-3fa2c1", ["gpu-a"], capacity=2))
-    reconciler.review_due(busy.cluster.pk)
+    reconciler.reconcile_due(busy.cluster.pk)
 
     assert api.results("findings/") == []
     assert [found["id"] for found in api.results("findings/", state="closed")] == [blocked.pk]
@@ -106,7 +106,7 @@ def test_a_closed_finding_leaves_the_list_but_keeps_its_page(blocked, busy, api,
 
 def test_a_fault_colours_the_slot_grid(busy, admin):
     busy.put(instance("cam-3fa2c1", ["gpu-a"], {SLOT: "C:a"}, capacity=2))
-    reconciler.review_due(busy.cluster.pk)
+    reconciler.reconcile_due(busy.cluster.pk)
 
     assert states(read(admin, "/devices/"), "data-slot")[SLOT] == "conflict"
 

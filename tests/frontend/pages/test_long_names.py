@@ -31,7 +31,7 @@ def test_no_list_hides_a_column(site, page, api):
     add_team(team := long("team"), {GPU: 1, resource: 1}, space, cluster=cluster)
     holder = pod(name, namespace=space, gpus=1, limits={resource: 1}, owner=("Deployment", name))
     fleet.run(holder, node, devices={GPU: [long("gpu")], resource: ["fpga-0"]}, cpus=[2])
-    reconciler.review_due(Cluster.objects.get(name=cluster).pk)
+    reconciler.reconcile_due(Cluster.objects.get(name=cluster).pk)
     device = Device.objects.get(name=camera).pk
     api.patch(f"devices/{device}/", {"alias": long("Alias")})
     roles = {long("role", 40): {"device": camera}}

@@ -40,10 +40,10 @@ def test_a_conflict_keeps_a_colleagues_note(robot, admin, api):
     mine = values_of(admin.get(url)) | {"alias": "mine"}
     api.patch(f"devices/{id_of(LEFT)}/", {"alias": "theirs", "note": "their note"})
 
-    overtaken = admin.post(url, mine)
-    admin.post(url, values_of(overtaken))
+    conflict = admin.post(url, mine)
+    admin.post(url, values_of(conflict))
 
-    assert "You both changed alias." in overtaken.text
+    assert "You both changed alias." in conflict.text
     assert DeviceLabel.objects.values_list("alias", "note").get() == ("mine", "their note")
 
 

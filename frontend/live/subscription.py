@@ -19,7 +19,7 @@ from frontend.live.subject import Parts, Rendering, Subject
 logger = logging.getLogger(__name__)
 
 REFRESH_SECONDS = 10.0  # clusters go stale, and ages grow, with nothing in the feed
-REST_FACTOR = 2  # a room rests this many times as long as it took to render,
+REST_FACTOR = 2  # a subscription rests this many times as long as it took to render,
 MAX_REST_SECONDS = 5.0  # but never longer than this
 _renderers = ThreadPoolExecutor(4, thread_name_prefix="live-render")
 
@@ -31,7 +31,7 @@ class Version:
     frames: dict[int | None, str] = field(default_factory=dict)  # by the version they start from
 
 
-class Room:
+class Subscription:
     """Holds only the latest version. Each socket asks for the difference from the one it last
     sent, so a slow one skips versions and nothing queues up for it."""
 

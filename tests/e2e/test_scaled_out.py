@@ -20,6 +20,7 @@ class AcrossWebs:
 
     def __init__(self, first, second):
         self.url, self.results, self.watch = first.url, second.results, second.watch
+        self.api = second.api
 
 
 @pytest.fixture

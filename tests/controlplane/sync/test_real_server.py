@@ -42,14 +42,14 @@ def test_a_crd_that_is_absent_then_forbidden_then_allowed_then_removed(server, c
     sync(cluster)
     eventually(lambda: CLUSTERS.get(SYSTEM, "test").synced)
     assert source("instances").state == "absent"
-    assert {check.outcome for check in try_cluster(cluster)} == {"passed", "absent"}
+    assert {check.outcome for check in try_cluster(cluster, [])} == {"passed", "absent"}
 
     definitions = server.apply(akri.crds())
     server.create(fleet.instance("cam-1", ["edge"], namespace="default"))
     eventually(lambda: source("instances").state == "forbidden")
     assert 'resources: ["instances"], verbs: [list, watch]' in source("instances").detail
     assert source("nodes").current
-    failed = {check.subject for check in try_cluster(cluster) if check.outcome == "failed"}
+    failed = {check.subject for check in try_cluster(cluster, []) if check.outcome == "failed"}
     assert failed == {"configurations", "instances"}
 
     server.apply(role)

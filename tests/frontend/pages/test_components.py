@@ -68,7 +68,9 @@ def test_an_api_call_is_quoted_for_the_shell():
 
     command = show('{% api_call "nodes" %}', request=request).code.get_text()
 
-    assert command.endswith("'http://testserver/api/v1/nodes/?q=%27%3B+%24%28x%29&agent=none'")
+    assert command.startswith(
+        "url='http://testserver/api/v1/nodes/?q=%27%3B+%24%28x%29&agent=none'\n"
+    )
 
 
 def test_counting_stops_some_way_ahead_of_the_page(db, monkeypatch):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from devices.access import SYSTEM
@@ -119,7 +120,9 @@ def test_the_timeline_marks_gaps_and_hides_other_teams(busy, admin, client_as):
 
     assert "research/train-0 on gpu-a" in words(timeline.select_one(".holding"))
     assert words(timeline.select_one(".gap")) == "The agent on gpu-a was silent"
-    assert "could have come and gone" in words(read(admin, "/history/?at=2999-01-01+12:00"))
+    assert "could have come and gone" in words(
+        read(admin, f"/history/?at={timezone.now():%FT%T.%f}")
+    )
     for url in (device_page("gpu-2"), "/history/"):
         assert "train-0" not in str(read(outsider, url))
 

@@ -81,6 +81,13 @@ class PreconditionFailed(Refusal):
     status = 412
 
 
+class TooLarge(Refusal):
+    """The request's body is longer than its route takes."""
+
+    code = "too_large"
+    status = 413
+
+
 class Unavailable(Refusal):
     """Nothing is wrong with the request, and it may succeed later."""
 

@@ -12,7 +12,7 @@ from controlplane.agent.kubelet_flags import FIELDS, Flags, overridden, parse_fl
 from controlplane.kube import Client, KubeError
 from devices.errors import Invalid
 from devices.sources.kubelet import decode_settings
-from devices.text.documents import TooLarge, load_documents
+from devices.text.documents import PastLimit, load_documents
 
 Json = dict[str, Any]
 
@@ -105,7 +105,7 @@ def _read_config(path: Path) -> Json:
     text = read_text(path)
     try:
         documents = load_documents(text, repeated_keys=True)
-    except TooLarge as error:
+    except PastLimit as error:
         raise Unreadable(f"{path} is too large. {error.detail.rstrip('.')}") from None
     except Invalid:
         raise Unreadable(f"{path} is neither YAML nor JSON") from None

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from enum import StrEnum
 from typing import NamedTuple
 
-SHOWN = 5
+from devices.text.wording import few
 
 
 class Level(StrEnum):
@@ -21,5 +21,4 @@ class Note(NamedTuple):
 
 def some(names: Collection[str]) -> str:
     """The first few names, and how many more there are."""
-    first = ", ".join(sorted(names)[:SHOWN])
-    return f"{first} and {len(names) - SHOWN} more" if len(names) > SHOWN else first
+    return few(sorted(names))

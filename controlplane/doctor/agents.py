@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Generic, TypeVar
 
 import msgspec
@@ -11,6 +11,7 @@ import msgspec
 from controlplane import kube
 from controlplane.doctor import Level, Note, some
 from controlplane.sync.resources import RESOURCES
+from devices.core.times import read_time
 from devices.inventory.events import Kind
 from devices.inventory.objects import Lease, Node
 from devices.inventory.quantity import is_extended
@@ -58,8 +59,8 @@ def check(client: kube.Client, now: datetime) -> Iterator[Note]:
 
 
 def _holds(lease: Lease, now: datetime) -> bool:
-    with suppress(ValueError, TypeError):
-        age = now - datetime.fromisoformat(lease.spec.renew_time)
+    with suppress(ValueError):
+        age = now - read_time(lease.spec.renew_time, UTC)
         return age < timedelta(seconds=lease.spec.lease_duration_seconds)
     return False
 

@@ -8,7 +8,7 @@ import msgspec
 
 from devices.errors import Invalid
 from devices.inventory.base import KubeValue
-from devices.inventory.demand import Demand, claim_demand, pod_demand
+from devices.inventory.demand import QuotaDemand, claim_demand, pod_demand
 from devices.inventory.dra import ResourceClaim
 from devices.inventory.objects import Pod, owner_of
 from devices.inventory.quantity import is_extended, parse_quantity
@@ -93,7 +93,7 @@ def _object_to_check(request: _Request) -> Pod | ResourceClaim | None:
     return msgspec.json.decode(request.object, type=Pod)
 
 
-def _demand(request: _Request, whole: Pod | ResourceClaim) -> Demand:
+def _demand(request: _Request, whole: Pod | ResourceClaim) -> QuotaDemand:
     if isinstance(whole, Pod):
         demand = pod_demand(whole)
         _check_whole(whole)
@@ -120,7 +120,7 @@ def _check_whole(pod: Pod) -> None:
 
 
 def _decide(
-    cluster: Cluster, request: _Request, whole: Pod | ResourceClaim, demand: Demand
+    cluster: Cluster, request: _Request, whole: Pod | ResourceClaim, demand: QuotaDemand
 ) -> Decision:
     if _is_probe(request, whole):
         return Decision(allowed=False, message=probes.proof(cluster))

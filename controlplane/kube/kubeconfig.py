@@ -15,7 +15,7 @@ from msgspec import Struct, field
 
 from controlplane.kube.errors import KubeconfigError
 from devices.errors import Invalid
-from devices.text.documents import TooLarge, load_documents
+from devices.text.documents import PastLimit, load_documents
 
 IN_CLUSTER = "in-cluster"  # the context that stands for the pod's service account
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -189,7 +189,7 @@ def _parse(path: Path) -> _File:
         documents = load_documents(read_file(path, "kubeconfig"), MAX_BYTES, repeated_keys=True)
         first, *others = [_without_nulls(each) for each in documents if each] or [{}]
         file = msgspec.convert(first, _File)
-    except TooLarge as error:
+    except PastLimit as error:
         raise KubeconfigError(f"Cannot read the kubeconfig {path}. {error.detail}") from None
     except Invalid as error:
         # The rest of the message may quote the file, which holds tokens.

@@ -7,7 +7,8 @@ from django.db.models import Count, Min, Q
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
 
-from devices.models import Finding, Repair, Severity
+from devices.inventory.severity import Severity
+from devices.models import Finding, Repair
 
 
 def collect() -> Iterator[GaugeMetricFamily]:

@@ -14,7 +14,7 @@ from controlplane.connections import client_for
 from devices.chunks import chunks
 from devices.core.listing import grouped
 from devices.inventory import dra
-from devices.inventory.demand import Demand, claim_demand, pod_demand
+from devices.inventory.demand import QuotaDemand, claim_demand, pod_demand
 from devices.inventory.objects import Pod
 from devices.models import Charge, Cluster, NamespaceOwner
 from devices.teams.services import probes, reservations, survey, sweeps
@@ -82,7 +82,7 @@ def probe_cluster(cluster_id: int, owner_ids: list[int]) -> None:
             probes.record(owner, str(error))
 
 
-def _fetch(client: kube.Client, charge: Charge) -> Demand | None:
+def _fetch(client: kube.Client, charge: Charge) -> QuotaDemand | None:
     if charge.kind == "ResourceClaim":
         return _fetch_claim(client, charge)
     path = f"/api/v1/namespaces/{charge.namespace}/pods/{charge.name}"
@@ -93,7 +93,7 @@ def _fetch(client: kube.Client, charge: Charge) -> Demand | None:
     return pod_demand(msgspec.json.decode(answer, type=Pod))
 
 
-def _fetch_claim(client: kube.Client, charge: Charge) -> Demand | None:
+def _fetch_claim(client: kube.Client, charge: Charge) -> QuotaDemand | None:
     for version in dra.VERSIONS:
         path = f"/apis/{dra.GROUP}/{version}/namespaces/{charge.namespace}/resourceclaims"
         with suppress(kube.NotFound):

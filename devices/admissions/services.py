@@ -10,12 +10,13 @@ from django.db.models import Count, Min, Q
 from django.utils import timezone
 
 from devices.core import feed
-from devices.findings.services import Found, settle
-from devices.models import Explanation, Finding, Pod, Rejection, Severity
+from devices.findings.rules import USUAL, FindingKind, Found
+from devices.findings.services import settle
+from devices.models import Explanation, Finding, Pod, Rejection
 from devices.text.wording import listing
 from devices.topology import REFUSED, UNCERTAIN, UNKNOWN, Verdict
 
-KIND = ORIGIN = "admission_failures"
+ORIGIN = "admission_failures"
 
 WINDOW = timedelta(hours=1)
 RATE_WINDOW = timedelta(minutes=5)
@@ -69,17 +70,14 @@ def _found(group: str, now: datetime) -> Found | None:
         verdict = verdict.masked(last.namespace.__eq__)
     pods = f"{tally['count']:,} pods of {last.owner_kind} {last.owner_name}"
     refused = f"{pods} ({per_minute:g} a minute)" if tally["count"] > 1 else f"pod {last.pod}"
-    why, next_step = _diagnosis(last, verdict)
-    runaway = per_minute >= RUNAWAY_PER_MINUTE
-    if runaway:
-        next_step += f" Cordoning {last.node} stops the scheduler sending more."
+    why, remedies = _diagnosis(last, verdict)
     return Found(
         scope=group,
-        kind=KIND,
-        severity=Severity.CRITICAL if runaway else Severity.WARNING,
+        kind=FindingKind.ADMISSION_FAILURES,
+        case="runaway" if per_minute >= RUNAWAY_PER_MINUTE else USUAL,
         subject=f"{last.namespace}/{last.owner_name}",
         message=f"{last.node} refused {refused} with {last.reason}. {why}",
-        next_step=next_step,
+        names={"remedies": remedies},
         namespace=last.namespace,
         node=last.node,
         evidence={

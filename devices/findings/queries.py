@@ -11,9 +11,12 @@ from devices.access.teams import team_names
 from devices.core.filters import ClusterFilters, Flag, OneOf, Text, as_key, containing, whether
 from devices.core.listing import Listing, Params, Row
 from devices.core.reading import Reading
+from devices.errors import Invalid
+from devices.findings.rules import TITLES, FindingKind
 from devices.fleet.queries.device_search import devices_called
+from devices.inventory.severity import Severity
 
-SEVERITIES = {level.name.lower(): level for level in reversed(models.Severity)}
+SEVERITIES = {level.name.lower(): level for level in reversed(Severity)}
 SeverityName = Literal["critical", "warning", "info"]
 
 
@@ -56,7 +59,9 @@ class FindingFilters(ClusterFilters):
         return rows if self.form.cleaned_data["state"] else rows.filter(closed_at=None)
 
     def search(self, rows: QuerySet, _: str, text: str) -> QuerySet:
-        return rows.filter(containing(text, "subject", "message", "kind", "note", "node"))
+        words = containing(text, "subject", "message", "kind", "note", "node")
+        titled = [kind for kind, title in TITLES.items() if as_key(text) in as_key(title)]
+        return rows.filter(words | Q(kind__in=titled))
 
     def in_state(self, rows: QuerySet, _: str, state: str) -> QuerySet:
         return rows if state == "all" else whether(rows, state == "open", Q(closed_at=None))
@@ -71,14 +76,17 @@ class FindingFilters(ClusterFilters):
         return rows.filter(device_id__in=[device, *devices_called(device)])
 
     def of_kind(self, rows: QuerySet, _: str, kind: str) -> QuerySet:
-        return rows.filter(kind=as_key(kind))
+        for name, title in TITLES.items():
+            if as_key(kind) in (name, as_key(title)):
+                return rows.filter(kind=name)
+        raise Invalid(fields={"kind": f"Give one of: {', '.join(sorted(TITLES))}."})
 
 
 def _visible(reading: Reading) -> QuerySet[models.Finding]:
     viewer = reading.viewer
     within = viewer.in_clusters()
     if within and viewer.teams:  # A team's limits belong to no cluster.
-        within |= Q(kind="over_quota", subject__in=team_names(viewer))
+        within |= Q(kind=FindingKind.OVER_QUOTA, subject__in=team_names(viewer))
     rows = models.Finding.objects.filter(within)
     own = viewer.in_namespaces()
     return rows.filter(Q(namespace="") | own) if own else rows
@@ -90,7 +98,7 @@ def _describe(reading: Reading, findings: list[models.Finding]) -> list[Finding]
             id=row.pk,
             cluster=reading.cluster_names[row.cluster_id] if row.cluster_id else None,
             kind=row.kind,
-            severity=cast(SeverityName, models.Severity(row.severity).name.lower()),
+            severity=cast(SeverityName, Severity(row.severity).name.lower()),
             subject=row.subject,
             message=row.message,
             next_step=row.next_step,

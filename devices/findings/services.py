@@ -14,29 +14,23 @@ from devices.core import audit, feed
 from devices.core.reading import Reading
 from devices.errors import Conflict, Invalid
 from devices.findings.queries import FINDINGS
-from devices.inventory.base import Value
-from devices.models import Finding, Role, Severity
+from devices.findings.rules import Found
+from devices.models import Finding, Role
 
 MAX_NOTE = 2000
 # No namespace has this name, so only those with a role in the whole cluster see the finding.
 SEVERAL_NAMESPACES = "*"
-
-
-class Found(Value, frozen=True, kw_only=True):
-    """What a check found. The fields are Finding's; `evidence` must encode as JSON."""
-
-    scope: str
-    key: str = ""  # needed only if a scope can have several findings of one kind
-    kind: str
-    severity: Severity
-    subject: str
-    message: str
-    next_step: str = ""
-    evidence: Any = None
-    namespace: str = ""
-    node: str = ""
-    device_id: str = ""
-    slot_id: str = ""
+_COPIED = (
+    "scope",
+    "severity",
+    "subject",
+    "message",
+    "next_step",
+    "namespace",
+    "node",
+    "device_id",
+    "slot_id",
+)
 
 
 @transaction.atomic(savepoint=False)
@@ -117,4 +111,5 @@ def topics_of(finding: Finding) -> set[str]:
 def _fields(cluster_id: int | None, found: Found) -> tuple[tuple[str, str], dict[str, Any]]:
     key = f"{feed.stream_of(cluster_id)}/{found.kind}/{found.key}"
     evidence = msgspec.json.decode(msgspec.json.encode(found.evidence or {}))
-    return (found.scope, key), msgspec.structs.asdict(found) | {"key": key, "evidence": evidence}
+    fields = {name: getattr(found, name) for name in _COPIED}
+    return (found.scope, key), fields | {"key": key, "kind": found.kind.value, "evidence": evidence}

@@ -7,6 +7,7 @@ from devices.inventory.base import Value
 from devices.inventory.dra import ResourceClaim
 from devices.inventory.objects import Container, Pod, PodSpec
 from devices.inventory.quantity import is_extended
+from devices.inventory.rejections import was_rejected
 from devices.inventory.slots import PINNED_CPUS
 
 RESERVATION_ANNOTATION = "slotboard.dev/reservation"
@@ -26,7 +27,7 @@ class Ending(StrEnum):
     EXPIRED = "expired"
 
 
-class Demand(Value, frozen=True, kw_only=True):
+class QuotaDemand(Value, frozen=True, kw_only=True):
     kind: str
     uid: str
     namespace: str
@@ -48,16 +49,16 @@ class Demand(Value, frozen=True, kw_only=True):
         return {} if self.gated or self.ending else self.amounts
 
 
-def pod_demand(pod: Pod, *, deleted: bool = False) -> Demand:
+def pod_demand(pod: Pod, *, deleted: bool = False) -> QuotaDemand:
     ending = Ending.DELETED if deleted else None
     if pod.finished:
-        ending = Ending.REFUSED if _refused(pod) else Ending.FINISHED
+        ending = Ending.REFUSED if was_rejected(pod) else Ending.FINISHED
     times = {(c.type, c.status): c.last_transition_time for c in pod.status.conditions}
     ended_at = finished_at(pod)
     if pod.status.phase == "Succeeded":
         ended_at = ended_at or times.get(("Ready", "False"))
     served = pod.status.extended_resource_claim_status
-    return Demand(
+    return QuotaDemand(
         kind="Pod",
         uid=pod.metadata.uid,
         namespace=pod.metadata.namespace,
@@ -91,7 +92,7 @@ def stopped_by_deletion(pod: Pod) -> bool:
     return end is None or end >= metadata.deletion_timestamp - grace
 
 
-def claim_demand(claim: ResourceClaim, *, deleted: bool = False) -> Demand:
+def claim_demand(claim: ResourceClaim, *, deleted: bool = False) -> QuotaDemand:
     """By device class.
 
     The scheduler's claim for an extended resource counts too, or that name would be a way round
@@ -99,7 +100,7 @@ def claim_demand(claim: ResourceClaim, *, deleted: bool = False) -> Demand:
     """
     metadata = claim.metadata
     pods = (owner.uid for owner in metadata.owner_references if owner.kind == "Pod")
-    return Demand(
+    return QuotaDemand(
         kind="ResourceClaim",
         uid=metadata.uid,
         namespace=metadata.namespace,
@@ -125,10 +126,4 @@ def _whole_cpus(container: Container) -> dict[str, int]:
     return {} if fraction else {PINNED_CPUS: cpus}
 
 
-def _refused(pod: Pod) -> bool:
-    reason = pod.status.reason
-    return (
-        pod.status.message.startswith("Pod was rejected")
-        or reason.startswith("OutOf")
-        or reason in ("UnexpectedAdmissionError", "TopologyAffinityError", "SMTAlignmentError")
-    )
+Demand = QuotaDemand

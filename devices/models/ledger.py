@@ -5,17 +5,12 @@ import secrets
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 
+from devices.inventory.severity import Severity
 from devices.models.clusters import Cluster
 
 
 def new_id() -> str:
     return secrets.token_hex(10)
-
-
-class Severity(models.IntegerChoices):
-    INFO = 1
-    WARNING = 2
-    CRITICAL = 3
 
 
 class Finding(models.Model):
@@ -28,7 +23,7 @@ class Finding(models.Model):
     key = models.TextField(help_text="Identifies it among the open findings of its origin.")
 
     kind = models.TextField()
-    severity = models.IntegerField(choices=Severity)
+    severity = models.IntegerField(choices=[(s.value, s.name.title()) for s in Severity])
     subject = models.TextField()
     message = models.TextField()
     next_step = models.TextField()

@@ -7,13 +7,15 @@ from functools import partial
 from devices.core.batch import Batch
 from devices.core.bulk import upsert
 from devices.findings import services as findings
-from devices.findings.services import SEVERAL_NAMESPACES, Found
+from devices.findings.rules import USUAL, FindingKind, Found
+from devices.findings.services import SEVERAL_NAMESPACES
 from devices.inventory.events import Kind
 from devices.inventory.slots import Device, SlotState
-from devices.models import Outdated, Severity
+from devices.models import Outdated
 from devices.models.observed import stable_id
-from devices.repairs.rules.faults import FaultKind, Statement, listing
+from devices.repairs.rules.faults import Statement
 from devices.sources.dra.pools import Pool, Use
+from devices.text.wording import few
 
 ORIGIN = "dra"
 # A driver rewrites a pool one slice at a time, and slices and claims arrive on separate watches.
@@ -55,11 +57,10 @@ def _incomplete(pool: Pool) -> Found:
     has = f"{pool.slices} of its {pool.expected_slices} ResourceSlices"
     return Found(
         scope=pool.key,
-        kind="incomplete_pool",
-        severity=Severity.WARNING,
+        kind=FindingKind.INCOMPLETE_POOL,
         subject=pool.key,
         message=f"Pool {pool.key} has {has}, so some of its devices may not be listed.",
-        next_step=f"Read the log of driver {pool.driver}, which publishes them.",
+        names={"driver": pool.driver},
         evidence={"statements": [Statement("API server", f"Generation {pool.generation}: {has}.")]},
         node=pool.node,
     )
@@ -67,28 +68,32 @@ def _incomplete(pool: Pool) -> Found:
 
 def _of_device(cluster: str, pool: Pool, device: Device, *, settled: bool) -> Iterator[Found]:
     uses = pool.uses[device.name]
-    claims = listing(sorted({_name(use) for use in uses}))
+    claims = few(sorted({_name(use) for use in uses}))
     found = partial(_found, cluster, device, uses)
     if any(slot.state == SlotState.CONFLICT for slot in device.slots):
         shares = all(use.result.share_id for use in uses)
         fault = "is shared beyond its capacity by" if shares else "is allocated at once to"
         yield found(
-            "double_allocation",
+            FindingKind.DOUBLE_ALLOCATION,
             f"{device.name} of pool {pool.key} {fault} claims {claims}.",
-            "Delete the pods of a claim that should not have it. Then look for a second "
-            "scheduler, or a tool that writes claims' status.",
         )
     if settled and pool.has_lost(device.name):
         yield found(
-            FaultKind.VANISHED.value,
+            FindingKind.VANISHED,
             f"{device.name} is allocated to {claims}, but pool {pool.key} no longer has it.",
-            f"Check the device, and that driver {pool.driver} runs. If the device is gone for "
-            "good, delete the pods so that the claim is allocated again.",
+            "allocated",
+            driver=pool.driver,
         )
 
 
 def _found(
-    cluster: str, device: Device, uses: list[Use], kind: str, message: str, next_step: str
+    cluster: str,
+    device: Device,
+    uses: list[Use],
+    kind: FindingKind,
+    message: str,
+    case: str = USUAL,
+    **names: str,
 ) -> Found:
     namespaces = {use.claim.metadata.namespace for use in uses}
     shown = uses[:MAX_STATEMENTS]
@@ -101,10 +106,10 @@ def _found(
         scope=device.pool,
         key=device.name,
         kind=kind,
-        severity=Severity.CRITICAL,
         subject=device.name,
         message=message,
-        next_step=next_step,
+        case=case,
+        names=names,
         evidence={"statements": [_statement(use) for use in shown], "pods": pods},
         namespace=SEVERAL_NAMESPACES if len(namespaces) > 1 else namespaces.pop(),
         node="" if device.shared else "".join(device.nodes),
@@ -117,7 +122,7 @@ def _name(use: Use) -> str:
 
 
 def _statement(use: Use) -> Statement:
-    share = listing(f"{amount} {name}" for name, amount in use.result.consumed_capacity.items())
-    users = listing(each.name for each in use.claim.status.reserved_for) or "no pod"
+    share = few(f"{amount} {name}" for name, amount in use.result.consumed_capacity.items())
+    users = few(each.name for each in use.claim.status.reserved_for) or "no pod"
     has = f"{share} of {use.result.device}" if share else use.result.device
     return Statement(f"ResourceClaim {_name(use)}", f"Has {has}, reserved for {users}.")

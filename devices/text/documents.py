@@ -26,7 +26,7 @@ _SPACE = re.compile(r"\s*")
 _TAG = "tag:yaml.org,2002:"
 
 
-class TooLarge(Invalid):
+class PastLimit(Invalid):
     """Past a limit. Unlike a syntax error's, its words quote nothing from the document."""
 
 
@@ -62,7 +62,7 @@ def load_documents(
     `repeated_keys` lets the last one win, for the files of programs that do the same.
     """
     if len(source) > max_bytes:
-        raise TooLarge(f"The document is larger than the limit of {max_bytes >> 20} MiB.")
+        raise PastLimit(f"The document is larger than the limit of {max_bytes >> 20} MiB.")
     text = decoded(source)
     documents = _json_stream(text) or _yaml_stream(text, max_bytes, repeated_keys)
     check_extent(documents)
@@ -88,10 +88,10 @@ def check_extent(value: Any) -> None:
         level = [child for children in nested for child in children]
         count += len(level)
         if count > MAX_VALUES:
-            raise TooLarge(f"The document has more than the limit of {MAX_VALUES:,} values.")
+            raise PastLimit(f"The document has more than the limit of {MAX_VALUES:,} values.")
         if not level:
             return
-    raise TooLarge(f"The document is {_TOO_DEEP}.")
+    raise PastLimit(f"The document is {_TOO_DEEP}.")
 
 
 def _json_stream(text: str) -> list[Any]:
@@ -190,4 +190,4 @@ def _inspect(text: str, max_bytes: int, repeated_keys: bool) -> None:
             excess = _TOO_DEEP
         else:
             continue
-        raise TooLarge(f"Line {event.start_mark.line + 1 if event.start_mark else 1}: {excess}.")
+        raise PastLimit(f"Line {event.start_mark.line + 1 if event.start_mark else 1}: {excess}.")

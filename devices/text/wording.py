@@ -1,6 +1,6 @@
 """Amounts and lists in plain English."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from devices.inventory.quantity import is_memory
 
@@ -47,10 +47,13 @@ def numa_count(width: int) -> str:
     return "one NUMA node" if width == 1 else f"{width} NUMA nodes"
 
 
-def listed(names: Sequence[str], most: int = 3) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more if names else "no node"
+def few(items: Iterable[object], most: int = 5) -> str:
+    """`a`, `a and b`, or `a, b, c, d, e and 3 more`."""
+    return listing(list(items), most=most)
 
 
 def several(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+listed = few

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from devices.inventory.rejections import REJECTED
 from devices.text.wording import listing, numa_names, portion, sentence
 from devices.topology import sentences
 from devices.topology.admission import ADMITTED, REFUSED, UNKNOWN, Admission, admit, without
@@ -13,7 +14,6 @@ from devices.topology.hints import Hint
 from devices.topology.manager import Course, Failure
 from devices.topology.masks import bits
 from devices.topology.needs import holders, needs_of, requesters
-from devices.topology.past_refusals import REJECTED
 from devices.topology.remedies import find_remedies
 from devices.topology.rules import NONE
 from devices.topology.snapshot import World

@@ -6,19 +6,11 @@ from msgspec.structs import replace
 
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
+from devices.inventory.rejections import ALIGNMENT_ERRORS
+from devices.inventory.rejections import was_rejected as was_rejected
 from devices.topology.admission import ADMITTED, REFUSED, Admission, admit, observed, without
-from devices.topology.demand import SMT_ERROR, TOPOLOGY_ERROR, UNEXPECTED_ERROR
 
-REJECTED = "Pod was rejected: "
-
-_ALIGNMENT = (TOPOLOGY_ERROR, SMT_ERROR, UNEXPECTED_ERROR)
-_MODELLED = (*_ALIGNMENT, "OutOf", "NodeAffinity", "NodePorts", "TaintToleration", "Evicted")
-
-
-def was_rejected(pod: Pod) -> bool:
-    status = pod.status
-    said_so = status.message.startswith(REJECTED) or status.reason in _ALIGNMENT
-    return status.phase == "Failed" and bool(pod.spec.node_name) and said_so
+_MODELLED = (*ALIGNMENT_ERRORS, "OutOf", "NodeAffinity", "NodePorts", "TaintToleration", "Evicted")
 
 
 def replay(facts: NodeFacts, pod: Pod, departed: Sequence[Pod] = ()) -> Admission:

@@ -9,6 +9,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from devices.core import times
+from devices.findings.rules import TITLES
 from frontend.templatetags.ui import badge
 
 register = template.Library()
@@ -32,8 +33,13 @@ def outcome(state: str) -> SafeString:
 
 
 @register.filter
+def kind_title(kind: str) -> str:
+    return TITLES.get(kind, kind)
+
+
+@register.filter
 def worded(name: str) -> str:
-    """`double_use` as `Double use`."""
+    """`last_at` as `Last at`."""
     return name.replace("_", " ").capitalize()
 
 

@@ -89,7 +89,7 @@ def test_a_leak_is_repaired_from_the_browser(lab, server, agents, page):
     expect(page.locator("#live-status")).to_have_attribute("data-state", "live")
     assert a.claim(used) and a.claim(leaked)
 
-    page.get_by_role("link", name=f"Leak {leaked}").click(timeout=60_000)
+    page.get_by_role("link", name=f"Leaked slot {leaked}").click(timeout=60_000)
     expect(page.locator("#live-repair")).to_contain_text(f"/spec/deviceUsage/{leaked}")
     page.get_by_label("Reason").fill("Its pod is long gone.")
     page.on("dialog", lambda dialog: dialog.accept())

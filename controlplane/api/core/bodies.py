@@ -9,15 +9,10 @@ from django.utils.functional import Promise
 from rest_framework import negotiation, parsers, renderers, serializers
 from rest_framework.exceptions import ParseError
 
-from devices.errors import Refusal
+from devices.errors import TooLarge
 
 MAX_BYTES = 2 * 1024 * 1024
 MAX_DEPTH = 64
-
-
-class TooLarge(Refusal):
-    code = "too_large"
-    status = 413
 
 
 def read_body(stream: IO[bytes]) -> bytes:

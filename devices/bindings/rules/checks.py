@@ -8,7 +8,7 @@ from devices.bindings.rules.intent import MAX_ROLES, ROLE_NAME, Choice, Draft, I
 from devices.bindings.rules.roles import HINTS, marker_of
 from devices.inventory.names import DNS_LABEL, DNS_NAME
 from devices.inventory.selectors import parse_selector
-from devices.text.wording import listed
+from devices.text.wording import few
 
 Problem = tuple[str, str]  # a field, and a sentence
 
@@ -62,10 +62,10 @@ def device_problems(choices: Sequence[Choice]) -> Iterator[Problem]:
             taken = f", taken by {' and '.join(same)}" if same else ""
             yield field, f"{choice.name} has {slots}{taken}."
         elif choice.device_id and reach is not None and reach.isdisjoint(choice.nodes):
-            places = ", ".join(f"{each.name} is on {listed(each.nodes)}" for each in placed)
+            places = ", ".join(f"{each.name} is on {_where(each)}" for each in placed)
             yield (
                 field,
-                f"No node reaches all: {choice.name} is on {listed(choice.nodes)}, {places}.",
+                f"No node reaches all: {choice.name} is on {_where(choice)}, {places}.",
             )
         elif choice.device_id:
             reach = set(choice.nodes) if reach is None else reach.intersection(choice.nodes)
@@ -87,7 +87,7 @@ def cautions(intent: Intent, controller: Controller) -> Iterator[str]:
         if choice.kind == RoleKind.PLUGIN:
             yield (
                 f"A device plugin lets only the node be pinned: for {choice.role}, the kubelet may "
-                f"pick any {choice.resource} on {listed(choice.nodes)}. Slotboard reports it if "
+                f"pick any {choice.resource} on {_where(choice)}. Slotboard reports it if "
                 f"that is not {choice.name}."
             )
         elif not choice.device_id and len(bound) > 1 and not marker_of(choice, intent):
@@ -105,3 +105,7 @@ def cautions(intent: Intent, controller: Controller) -> Iterator[str]:
                 f"{choice.name} has slots for only {choice.capacity} of the "
                 f"{controller.replicas} replicas."
             )
+
+
+def _where(choice: Choice) -> str:
+    return few(choice.nodes, 3) or "no node"

@@ -9,7 +9,7 @@ from devices.bindings.rules.intent import MARK, Choice, Intent, Mark, RoleKind
 from devices.bindings.rules.patch import essentials
 from devices.inventory.base import Value
 from devices.inventory.objects import Pod
-from devices.text.wording import listed
+from devices.text.wording import few
 
 
 class BindingState(StrEnum):
@@ -74,7 +74,7 @@ def _lacking(intent: Intent, controller: Controller) -> str:
 
 def _faults(intent: Intent, controller: Controller, evidence: Evidence) -> Iterator[str]:
     for choice in evidence.vanished:
-        yield f"{choice.name}, bound as {choice.role}, has vanished."
+        yield f"{choice.name}, bound as {choice.role}, no longer exists."
     for choice in evidence.unhealthy:
         yield f"{choice.name}, bound as {choice.role}, is unhealthy."
     if intent.workload.container not in controller.containers:
@@ -96,12 +96,12 @@ def _of_pods(
         if difference := _difference(intent, member):
             return BindingState.DRIFTED, difference
     if old := [m.pod.metadata.name for m in living if not is_current(m.pod, intent)]:
-        return BindingState.PENDING, f"Waiting for {listed(old)} to be replaced."
+        return BindingState.PENDING, f"Waiting for {few(old, 3)} to be replaced."
     if waiting := [m.pod for m in current if m.pod.status.phase != "Running"]:
         return BindingState.PENDING, _why_waiting(waiting[0])
     if running:
         nodes = sorted({member.pod.spec.node_name for member in running})
-        return BindingState.IN_EFFECT, f"Running on {listed(nodes)}."
+        return BindingState.IN_EFFECT, f"Running on {few(nodes, 3)}."
     if controller.kind == "CronJob" or controller.replicas == 0:
         return BindingState.IN_EFFECT, "The template has it; no pod is due to run now."
     failed = [m.pod for m in members if m.pod.status.reason and is_current(m.pod, intent)]
@@ -115,7 +115,9 @@ def _difference(intent: Intent, member: Member) -> str:
     for choice in intent.choices:
         held = (member.holds or {}).get(choice.resource)
         if choice.kind in (RoleKind.PLUGIN, RoleKind.DRA) and held and choice.name not in held:
-            return f"{name} holds {listed(held)}, and not {choice.name} ({choice.role})."
+            return (
+                f"{name} holds {few(held, 3) or 'nothing'}, and not {choice.name} ({choice.role})."
+            )
     return ""
 
 

@@ -28,9 +28,9 @@ from devices.core.listing import grouped
 from devices.core.reading import CORE, are_current
 from devices.errors import Unavailable
 from devices.findings import services as findings
-from devices.findings.services import Found
+from devices.findings.rules import USUAL, FindingKind, Found
 from devices.inventory.events import Kind
-from devices.models import Binding, Cluster, Severity
+from devices.models import Binding, Cluster
 
 ORIGIN = "bindings"
 # Sync asks for a check when a binding's pods or devices change. This catches the rest.
@@ -157,15 +157,17 @@ def _observe(binding: Binding, evidence: Evidence) -> Observation:
 
 
 def _findings(binding: Binding, verdict: Judgement, seen: Observation) -> Iterator[Found]:
-    def found(kind: str, severity: Severity, message: str, step: str, gone: Choice | None) -> Found:
+    def found(
+        kind: FindingKind, message: str, gone: Choice | None = None, case: str = USUAL, **names: str
+    ) -> Found:
         return Found(
             scope=binding.pk,
             key=gone.role if gone else "",
             kind=kind,
-            severity=severity,
+            case=case,
             subject=gone.name if gone else str(binding),
             message=message,
-            next_step=step,
+            names=names,
             evidence={"binding": binding.pk, "successor": gone and seen.vanished[gone.role]},
             namespace=binding.namespace,
             node="".join(gone.nodes) if gone and not gone.shared else "",
@@ -174,14 +176,13 @@ def _findings(binding: Binding, verdict: Judgement, seen: Observation) -> Iterat
 
     for choice in binding.intent.choices:
         if choice.role in seen.vanished:
-            message = f"{choice.name}, which {binding} binds as {choice.role}, has vanished."
-            step = "Bring it back, or bind another device."
+            message = f"{choice.name}, which {binding} binds as {choice.role}, no longer exists."
             if successor := seen.vanished[choice.role]:
-                step = f"Bind {successor.device} in its place: {successor.reason}."
-            yield found("vanished", Severity.CRITICAL, message, step, choice)
+                names = {"successor": successor.device, "reason": successor.reason}
+                yield found(FindingKind.VANISHED, message, choice, "replaced", **names)
+            else:
+                yield found(FindingKind.VANISHED, message, choice, "bound")
     if verdict.state == BindingState.BROKEN and not seen.vanished:
-        step = "Mend the cause, or edit or delete the binding."
-        yield found("binding_broken", Severity.WARNING, verdict.message, step, None)
+        yield found(FindingKind.BINDING_BROKEN, verdict.message)
     if verdict.state == BindingState.DRIFTED:
-        step = "Apply the binding again, or edit it to match. Slotboard does neither by itself."
-        yield found("binding_drifted", Severity.WARNING, verdict.message, step, None)
+        yield found(FindingKind.BINDING_DRIFTED, verdict.message)

@@ -8,8 +8,8 @@ from django.db.models import Exists, OuterRef, Q
 from devices.claims.services.ledger import OPEN
 from devices.core import feed
 from devices.findings import services as findings
-from devices.findings.services import Found
-from devices.models import Claim, ClaimState, Finding, Pod, Severity, Termination
+from devices.findings.rules import USUAL, FindingKind, Found
+from devices.models import Claim, ClaimState, Finding, Pod, Termination
 
 ORIGIN = "claims"
 SHOWN_FOR = timedelta(hours=1)
@@ -40,40 +40,24 @@ def update_findings(now: datetime) -> None:
 
 def _expired(claim: Claim) -> Found:
     if claim.bound_at:
-        return _found(
-            claim,
-            "assumed_leak",
-            Severity.WARNING,
-            f"{claim.pod} is bound to {claim.node}, which has not taken it, so its claim expired.",
-            "Check the node's kubelet. The pod counts against the node until it is deleted.",
-        )
-    return _found(
-        claim,
-        "assumed_leak",
-        Severity.INFO,
-        f"{claim.pod} never appeared on {claim.node}, so its claim expired and the room is free.",
-        "If this recurs, look for restarts of Slotboard and timeouts of the API server.",
-    )
+        what = f"is bound to {claim.node}, which has not taken it, so its claim expired"
+        return _found(claim, FindingKind.ASSUMED_LEAK, what, "bound")
+    what = f"never appeared on {claim.node}, so its claim expired and the room is free"
+    return _found(claim, FindingKind.ASSUMED_LEAK, what)
 
 
 def _late(claim: Claim) -> Found:
-    return _found(
-        claim,
-        "late_pod",
-        Severity.INFO,
-        f"{claim.pod} turned up on {claim.node} after its claim had ended. It is counted again.",
-        "Its room may have been offered to others meanwhile: look for refusals on the node.",
-    )
+    what = f"appeared on {claim.node} after its claim had ended. It is counted again"
+    return _found(claim, FindingKind.LATE_POD, what)
 
 
-def _found(claim: Claim, kind: str, severity: Severity, message: str, next_step: str) -> Found:
+def _found(claim: Claim, kind: FindingKind, what: str, case: str = USUAL) -> Found:
     return Found(
         scope=claim.pk,
         kind=kind,
-        severity=severity,
+        case=case,
         subject=str(claim),
-        message=message,
-        next_step=next_step,
+        message=f"{claim.pod} {what}.",
         evidence={"claim": claim.pk, "resources": claim.resources},
         namespace=claim.namespace,
         node=claim.node,

@@ -18,10 +18,10 @@ from devices.claims.queries.node_cache import NodeViews, in_reach, kind_of, node
 from devices.core import audit, feed
 from devices.core.listing import grouped
 from devices.findings import services as findings
-from devices.findings.services import Found
+from devices.findings.rules import FindingKind, Found
 from devices.inventory.events import Kind
 from devices.inventory.objects import Pod
-from devices.models import Cluster, Severity, Wait
+from devices.models import Cluster, Wait
 from devices.models.observed import stable_id
 from devices.text.wording import several
 
@@ -131,16 +131,11 @@ def _finding(pods: list[Pod], refusals: dict[str, str]) -> Found:
     who = of.name + (f" and {several(len(pods) - 1, 'more pod')} wait" if pods[1:] else " waits")
     return Found(
         scope="/".join((of.namespace, *pods[0].owner)),
-        kind="waiting_pod",
-        severity=Severity.WARNING,
+        kind=FindingKind.WAITING_POD,
         subject=f"{of.namespace}/{of.name}",
         message=(
             f"{who} only because of Slotboard's filter: {several(len(refusals), 'node')} with "
             f"enough in total would refuse it. On {node}: {why}"
-        ),
-        next_step=(
-            "Autoscalers ignore extenders, so none will add a node for it. Add one yourself, or "
-            "plan which pods to move."
         ),
         evidence={
             "pod": of.name,

@@ -18,8 +18,9 @@ from devices.core.jobs import services as jobs
 from devices.core.reading import Reading
 from devices.errors import Conflict, Forbidden, Invalid
 from devices.findings import services as findings
+from devices.findings.rules import USUAL, FindingKind, Found
 from devices.inventory.events import SourceState
-from devices.models import Cluster, Job, Role, Severity
+from devices.models import Cluster, Job, Role
 from devices.teams.queries import losses
 
 TEST = "cluster_test"  # a kind of Job
@@ -156,13 +157,12 @@ def warn_of_expiry(cluster: Cluster) -> None:
     if (expiry := cluster.credential_expires_at) and expiry - now < WARN_BEFORE:
         tense = "expired" if expiry <= now else "expires"
         found.append(
-            findings.Found(
+            Found(
                 scope="credential",
-                kind="credential_expiring",
-                severity=Severity.CRITICAL if expiry <= now else Severity.WARNING,
+                kind=FindingKind.CREDENTIAL_EXPIRING,
+                case="expired" if expiry <= now else USUAL,
                 subject=cluster.name,
                 message=f"The credential for {cluster} {tense} at {expiry:%Y-%m-%d %H:%M} UTC.",
-                next_step="Upload a new kubeconfig under Clusters, Manage.",
                 evidence={"expires_at": expiry},
             )
         )

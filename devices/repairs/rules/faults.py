@@ -1,51 +1,18 @@
 """What the rules return, and the memory that lets them tell a fault from a passing moment."""
 
-from collections.abc import Iterable
 from datetime import datetime, timedelta
-from enum import IntEnum, StrEnum
 
+from devices.findings.rules import Found
 from devices.inventory.base import Value
 from devices.inventory.slots import SlotState
 from devices.repairs.rules.evidence import NodeEvidence, PodName
 from devices.repairs.rules.plans import Plan
-from devices.text import wording
 
 # Akri's own clean-up gets its turn first: 20 s from 0.13 on, 300 s before.
 GRACE = timedelta(seconds=90)
 OLD_GRACE = timedelta(seconds=360)
 SKEW = timedelta(seconds=10)  # between watches, or between a change and the Node's status
 LOOK_AGAIN = timedelta(seconds=1)
-MAX_NAMED = 5
-
-
-class FaultKind(StrEnum):
-    LEAK = "leak"
-    SETTLING = "settling"
-    NO_EVIDENCE = "no_evidence"
-    BLOCKED = "blocked"
-    UNRECORDED = "unrecorded"
-    LOST_MAPPING = "lost_mapping"
-    WRONG_OWNER = "wrong_owner"
-    DOUBLE_USE = "double_use"
-    NODE_GONE = "node_gone"
-    STALE_PEER = "stale_peer"
-    STUCK_DELETION = "stuck_deletion"
-    SHRUNK = "shrunk"
-    CAPACITY_DRIFT = "capacity_drift"
-    MALFORMED = "malformed"
-    RECREATED = "recreated"
-    PATH_MOVED = "path_moved"
-    REPEATED_REQUEST = "repeated_request"
-    REPAIR_RACE = "repair_race"
-    UNHEALTHY_WHILE_HELD = "unhealthy_while_held"
-    VANISHED = "vanished"
-    PLUGIN_GONE = "plugin_gone"
-
-
-class Level(IntEnum):
-    INFO = 1
-    WARNING = 2
-    CRITICAL = 3
 
 
 class Statement(Value, frozen=True):
@@ -53,17 +20,13 @@ class Statement(Value, frozen=True):
     says: str
 
 
-class Fault(Value, frozen=True, kw_only=True):
-    """Nothing in it reads a clock, so it is equal for as long as the cluster is."""
+class Fault(Found, frozen=True, kw_only=True):
+    """A finding, with what it takes to place, colour and repair its slot.
 
-    kind: FaultKind
-    level: Level
-    subject: str
-    message: str
-    next_step: str
+    Nothing in it reads a clock, so it is equal for as long as the cluster is.
+    """
+
     statements: tuple[Statement, ...]
-    key: str = ""  # tells apart faults of one kind and subject
-    node: str = ""
     slot: str = ""
     resource: str = ""  # the slot's, if it is not of the Instance being judged
     pods: tuple[PodName, ...] = ()  # all that its text names
@@ -111,11 +74,6 @@ class Clocks:
     def look_again(self, at: datetime) -> None:
         at = max(at, self.now + LOOK_AGAIN)
         self.due = min(self.due or at, at)
-
-
-def listing(items: Iterable[object]) -> str:
-    """`a`, `a and b`, or `a, b, c, d, e and 3 more`."""
-    return wording.listing(list(items), most=MAX_NAMED)
 
 
 def kubelet(node: str, says: str) -> Statement:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
+from devices.findings.rules import FindingKind
 from devices.inventory.objects import Metadata
 from devices.repairs.rules.evidence import Holder, InstanceEvidence, NodeEvidence, PodName
 from devices.repairs.rules.faults import (
@@ -13,17 +14,15 @@ from devices.repairs.rules.faults import (
     OLD_GRACE,
     Clocks,
     Fault,
-    FaultKind,
     Judgement,
-    Level,
     Memory,
     Statement,
     api_server,
     kubelet,
-    listing,
 )
 from devices.repairs.rules.plans import Action, plan_for
 from devices.repairs.rules.slots import SlotCase
+from devices.text.wording import few
 
 RECREATION_SHOWN_FOR = 4  # grace periods
 REMEMBERED_FOR = timedelta(hours=1)
@@ -109,13 +108,11 @@ def _stuck_deletion(
         clocks.look_again(clocks.now + clocks.skew)  # Nothing else ties it to that node.
         if node not in existing and clocks.lasted(f"finalizer {node}", clocks.skew):
             yield Fault(
-                kind=FaultKind.STUCK_DELETION,
-                level=Level.WARNING,
+                kind=FindingKind.STUCK_DELETION,
                 subject=metadata.name,
                 key=node,
                 message=f"{kind} {metadata.name} cannot be deleted: it waits for the agent on "
                 f"{node}, which no longer exists.",
-                next_step=f"Remove that finalizer, if {node} is gone for good.",
                 statements=(
                     Statement(f"{kind} {metadata.name}", f"Being deleted, with finalizer {node}."),
                     api_server(f"There is no Node {node}."),
@@ -139,14 +136,13 @@ def _capacity_drift(evidence: InstanceEvidence, clocks: Clocks) -> Iterator[Faul
     if not clocks.lasted(f"drift {wanted}", clocks.grace):
         return
     counts = {"the Instance": instance.capacity} if wanted != instance.capacity else behind
-    lagging = listing(f"{who} has {count}" for who, count in counts.items())
+    lagging = few(f"{who} has {count}" for who, count in counts.items())
     declared = "Missing." if configured is None else f"Capacity is {configured}."
     yield Fault(
-        kind=FaultKind.CAPACITY_DRIFT,
-        level=Level.WARNING,
+        kind=FindingKind.CAPACITY_DRIFT,
         subject=name,
         message=f"{name} should have a capacity of {wanted}, but {lagging}.",
-        next_step=f"Recreate Configuration {configuration}: running agents keep the old value.",
+        names={"configuration": configuration},
         statements=(
             Statement(f"Configuration {configuration}", declared),
             Statement(f"Instance {name}", f"Capacity is {instance.capacity}."),
@@ -171,20 +167,18 @@ def _stale_peer(
     healthy = node.offered.get(instance.resource, {}) if node.fresh else {}
     free = (slot for slot in instance.slot_names if slot not in usage and slot not in holders)
     slots = [slot for slot in free if not healthy.get(slot)]
-    if not slots or not clocks.lasted(f"stale {node.name} {listing(slots)}", clocks.grace):
+    if not slots or not clocks.lasted(f"stale {node.name} {few(slots)}", clocks.grace):
         return
     slot = slots[0] if len(slots) == 1 else ""
     offer = f"{advertised} of {instance.capacity}"
     yield Fault(
-        kind=FaultKind.STALE_PEER,
-        level=Level.WARNING,
+        kind=FindingKind.STALE_PEER,
         subject=slot or name,
         key=node.name,
         message=f"{node.name} offers {offer} slots of {name}, though it could offer {expected}. "
         "Its Akri agent has missed a release, or has stopped.",
-        next_step=f"Show the agents the release again, or restart Akri's agent on {node.name}.",
         statements=(
-            Statement(f"Instance {name}", f"Free: {listing(slots)}."),
+            Statement(f"Instance {name}", f"Free: {few(slots)}."),
             Statement(f"Node {node.name}", f"{offer} {instance.resource} are allocatable."),
         ),
         node=node.name,
@@ -195,13 +189,11 @@ def _stale_peer(
 
 def _recreated(metadata: Metadata, lost: tuple[str, ...]) -> Fault:
     return Fault(
-        kind=FaultKind.RECREATED,
-        level=Level.INFO,
+        kind=FindingKind.RECREATED,
         subject=metadata.name,
         message=f"{metadata.name} was deleted and created again, and its bookings went with it.",
-        next_step="Nothing, unless a slot now shows as unrecorded. Its history continues.",
         statements=(
-            Statement("The former Instance", f"Booked: {listing(lost)}."),
+            Statement("The former Instance", f"Booked: {few(lost)}."),
             Statement(f"Instance {metadata.name}", f"Its UID is now {metadata.uid}."),
         ),
     )
@@ -226,12 +218,10 @@ def _users(evidence: InstanceEvidence, holders: dict[str, list[Holder]]) -> dict
 
 def _path_moved(metadata: Metadata, pod: PodName, old: str, new: str) -> Fault:
     return Fault(
-        kind=FaultKind.PATH_MOVED,
-        level=Level.WARNING,
+        kind=FindingKind.PATH_MOVED,
         subject=metadata.name,
         key=str(pod),
         message=f"{metadata.name} moved from {old} to {new} while {pod} was using it.",
-        next_step=f"Restart Akri's agent on {pod.node}, and then the pod.",
         statements=(
             Statement(f"Instance {metadata.name}", f"The device is at {new}."),
             kubelet(pod.node, f"{pod} has had it since it was at {old}."),

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 
+from devices.findings.rules import USUAL, FindingKind
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.objects import Pod
 from devices.inventory.quantity import is_extended
@@ -12,9 +13,7 @@ from devices.repairs.rules.faults import (
     SKEW,
     Clocks,
     Fault,
-    FaultKind,
     Judgement,
-    Level,
     Memory,
     Statement,
     api_server,
@@ -50,11 +49,10 @@ def judge_node(
 
 def _lost_mapping(node: NodeEvidence, use: Use) -> Fault:
     return _of_use(
-        FaultKind.LOST_MAPPING,
+        FindingKind.LOST_MAPPING,
         use,
         f"{use.pod} on {node.name} holds {use.id} of {use.resource}, but no Instance says which "
         "slot that is. Another pod may be given the same one.",
-        "Restart the pod, so that Akri books a slot for it again.",
         Statement("Akri's Instances", f"No slot is booked as C:{use.id}:{node.name}."),
     )
 
@@ -69,26 +67,22 @@ def _held_device(node: NodeEvidence, use: Use) -> Fault | None:
     elif use.id in ids and node.capacity.get(use.resource, 0) > sum(ids.values()):
         # The kubelet hides both, but goes on counting an unhealthy device in its capacity.
         return _of_use(
-            FaultKind.UNHEALTHY_WHILE_HELD,
+            FindingKind.UNHEALTHY_WHILE_HELD,
             use,
             f"{held}, which its plugin calls unhealthy.",
-            "Move the pod: the kubelet leaves it running. Then check the device.",
             Statement("Device plugin", f"{use.id} is unhealthy. {_counts(node, use.resource)}"),
         )
     else:
         missing = Statement("Device plugin", f"It lacks {use.id}. {_counts(node, use.resource)}")
-    next_step = "Check the device and its cable or driver, and restart the pod."
-    return _of_use(FaultKind.VANISHED, use, f"{held}, which has vanished.", next_step, missing)
+    return _of_use(FindingKind.VANISHED, use, f"{held}, which no longer exists.", missing)
 
 
-def _of_use(kind: FaultKind, use: Use, message: str, next_step: str, other: Statement) -> Fault:
+def _of_use(kind: FindingKind, use: Use, message: str, other: Statement) -> Fault:
     return Fault(
         kind=kind,
-        level=Level.WARNING if kind == FaultKind.LOST_MAPPING else Level.CRITICAL,
         subject=use.id,
         key=f"{use.resource} {use.pod}",
         message=message,
-        next_step=next_step,
         statements=(kubelet(use.pod.node, f"{use.pod} holds {use.id}."), other),
         node=use.pod.node,
         slot="" if use.resource.startswith(RESOURCE_PREFIX) else use.id,
@@ -111,12 +105,11 @@ def _plugins_gone(node: NodeEvidence, clocks: Clocks) -> Iterator[Fault]:
             continue
         if clocks.lasted(f"plugin {resource}", clocks.skew):
             yield Fault(
-                kind=FaultKind.PLUGIN_GONE,
-                level=Level.CRITICAL if pods else Level.WARNING,
+                kind=FindingKind.PLUGIN_GONE,
+                case="in_use" if pods else USUAL,
                 subject=f"{resource} on {node.name}",
                 message=f"{node.name} offers no {resource}: its device plugin has stopped, or "
                 "all its devices have failed.",
-                next_step=f"Check the plugin's pod on {node.name}, and its log.",
                 statements=(
                     Statement(f"Node {node.name}", _counts(node, resource)),
                     api_server(f"Pods there that ask for it: {len(pods)}."),
@@ -157,13 +150,11 @@ def _repeated(pod: Pod, configurations: Collection[str]) -> Iterator[Fault]:
     for resource, (init, main) in repeated_resources(pod).items():
         if resource in configurations:
             yield Fault(
-                kind=FaultKind.REPEATED_REQUEST,
-                level=Level.WARNING,
+                kind=FindingKind.REPEATED_REQUEST,
                 subject=f"{namespace}/{name}",
                 key=resource,
                 message=f"{kind} {namespace}/{name} asks for {resource} in both {init} and "
                 f"{main}, so it will fail admission.",
-                next_step="Ask for an Instance's own resource, or only in one container.",
                 statements=(
                     api_server(f"Init container {init} and container {main} ask for {resource}."),
                     Statement("Akri", f"{resource} is a Configuration's, and gives an id once."),

@@ -15,8 +15,8 @@ from devices.inventory.akri import Instance, booking_in
 from devices.inventory.base import Value
 from devices.inventory.objects import Metadata
 from devices.repairs.rules.evidence import InstanceEvidence, NodeEvidence
-from devices.repairs.rules.faults import listing
 from devices.repairs.rules.plans import Action, Plan, Write, book, remove_finalizer, set_values
+from devices.text.wording import few
 
 NOTICE = timedelta(seconds=3)  # for Akri's agents to see a blank. They never acknowledge it.
 PATIENCE = timedelta(seconds=30)  # for a report to come, or a new pod to show in it
@@ -90,9 +90,9 @@ def objection(plan: Plan, evidence: InstanceEvidence) -> Objection | None:
     holders = evidence.holders(usage)
     using = [holder for slot in plan.keys for holder in holders.get(slot, [])]
     if others := [holder.pod for holder in using if holder.booking != plan.wanted]:
-        return Objection("in_use", f"The slot is in use by {listing(others)}.")
+        return Objection("in_use", f"The slot is in use by {few(others)}.")
     if silent := [name for name in plan.witnesses if not evidence.node(name).fresh]:
-        why = f"There is no fresh report from {listing(silent)}."
+        why = f"There is no fresh report from {few(silent)}."
         return Objection("no_evidence", why, passing=True)
     if plan.wanted and not using:
         return Objection("changed", "No pod holds the slot any more.")
@@ -221,7 +221,7 @@ def _await_reports(plan: Plan, progress: Progress, evidence: InstanceEvidence) -
     """A fresh report may still be seconds old, and its agent may have stopped since."""
     heard = {name: evidence.node(name).heartbeat_at for name in plan.witnesses}
     late = [name for name, at in heard.items() if at is None or at <= progress.since]
-    return Wait(progress, f"Waiting for a new report from {listing(late)}.") if late else None
+    return Wait(progress, f"Waiting for a new report from {few(late)}.") if late else None
 
 
 def _books_at_once(plan: Plan, instance: Instance) -> bool:

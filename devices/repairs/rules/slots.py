@@ -5,29 +5,23 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
+from devices.findings.rules import USUAL, FindingKind
 from devices.inventory.akri import Booking, booking_in
 from devices.inventory.slots import SlotState
 from devices.repairs.rules.evidence import Holder, InstanceEvidence, NodeEvidence, PodName
 from devices.repairs.rules.faults import (
     Clocks,
     Fault,
-    FaultKind,
-    Level,
     Statement,
     api_server,
     kubelet,
-    listing,
 )
 from devices.repairs.rules.plans import MANAGER, Action, Plan, plan_for
 from devices.repairs.rules.repair import could_double_book
+from devices.text.wording import few
 
 RECENT = timedelta(seconds=60)  # a refusal older than this is not of a replacement
 MAX_SHOWN = 200  # characters of a value
-OLD_AKRI = (
-    "On Akri 0.12 and older, a repair could give two pods the slot, so leave it to Akri's agent. "
-    "That mends it within about five minutes, but only while every pod on {node} has its "
-    "containers ready. Fix or delete the pods there that do not, and check the agent's log."
-)
 
 
 class SlotCase:
@@ -80,13 +74,13 @@ class SlotCase:
         minor = not self.instance.spec.shared and not by_configuration
         plan = self._plan(Action.FREE, node.name)
         safe = not could_double_book(plan, self.instance)
-        next_step = "Free the slot." if safe else OLD_AKRI.format(node=node.name)
+        usual, reusable = (USUAL, "reusable") if safe else ("old_akri", "reusable_on_old_akri")
         return self._fault(
-            FaultKind.LEAK,
-            Level.INFO if minor else Level.WARNING,
+            FindingKind.LEAK,
             f"{self.slot} is booked for {node.name}, but no pod there has used it for "
             f"{self.clocks.grace.total_seconds():g} seconds or more.",
-            next_step + (" Until then its own node can still reuse it." if minor else ""),
+            case=reusable if minor else usual,
+            names={"on": node.name},
             colour=SlotState.LEAKED,
             plan=plan if safe else None,
         )
@@ -104,12 +98,10 @@ class SlotCase:
         if not refused:
             return None
         return self._fault(
-            FaultKind.SETTLING,
-            Level.INFO,
+            FindingKind.SETTLING,
             f"{self.slot} has no pod, but Akri has not released it yet. Meanwhile "
             f"{len(refused)} {'pod' if len(refused) == 1 else 'pods'} failed admission.",
-            "Wait for Akri to reclaim the slot. If it does not, this becomes a leak.",
-            api_server(f"Refused by a kubelet: {listing(refused)}."),
+            api_server(f"Refused by a kubelet: {few(refused)}."),
             pods=tuple(refused),
             colour=SlotState.RELEASING,
         )
@@ -118,29 +110,24 @@ class SlotCase:
         if not self._lasted("unverified", self.clocks.grace):
             return None
         return self._fault(
-            FaultKind.NO_EVIDENCE,
-            Level.WARNING if node.has_agent else Level.INFO,
+            FindingKind.NO_EVIDENCE,
             f"{self.slot} is booked for {node.name}, and nothing shows whether a pod uses it.",
-            f"{'Check' if node.has_agent else 'Install'} Slotboard's agent on {node.name}.",
+            case=USUAL if node.has_agent else "no_agent",
         )
 
     def _node_gone(self, node: NodeEvidence) -> Fault | None:
         if node.exists:
-            state, next_step = (
-                "is not ready",
-                "Its pods may still run. Bring it back, or delete it.",
-            )
+            state, case = "is not ready", "not_ready"
         else:
-            state, next_step = "has been deleted", "Free the slot, once the grace period is over."
+            state, case = "has been deleted", "in_grace"
         ripe = not node.exists and self._lasted("orphaned", self.clocks.grace)
         if not self._lasted(state, self.clocks.skew):
             return None
         return self._fault(
-            FaultKind.NODE_GONE,
-            Level.WARNING,
+            FindingKind.NODE_GONE,
             f"{self.slot} is booked for {node.name}, which {state}.",
-            "Free the slot." if ripe else next_step,
             api_server(f"Node {node.name} {state}."),
+            case=USUAL if ripe else case,
             colour=None if node.exists else SlotState.LEAKED,
             plan=self._plan(Action.FREE) if ripe else None,
         )
@@ -150,10 +137,8 @@ class SlotCase:
         if MANAGER in self._managers() and not self._lasted("blank", self.clocks.skew):
             return None
         return self._fault(
-            FaultKind.BLOCKED,
-            Level.WARNING,
+            FindingKind.BLOCKED,
             f"{self.slot} looks free, but its blank value makes every claim fail.",
-            "Remove the key.",
             plan=self._plan(Action.REMOVE, *self._agents()),
         )
 
@@ -162,10 +147,9 @@ class SlotCase:
         if not self._lasted(f"unrecorded {user.pod}", self.clocks.skew, *self._using_nodes()):
             return None
         return self._fault(
-            FaultKind.UNRECORDED,
-            Level.CRITICAL,
+            FindingKind.UNRECORDED,
             f"{user.pod} on {user.pod.node} uses {self.slot}, but Akri offers it to others.",
-            f"Book the slot for {user.pod.node} again.",
+            names={"on": user.pod.node},
             colour=SlotState.CONFLICT,
             plan=self._plan(Action.RESTORE, user.pod.node, wanted=user.booking),
         )
@@ -178,43 +162,36 @@ class SlotCase:
         if not self._lasted(f"mismatch {user.pod}", self.clocks.skew, *self._using_nodes()):
             return None
         names = sorted({node.name for node in witnesses})
-        wait = "" if ripe else f", once {listing(names)} reported so for the grace period"
         plan = self._plan(Action.REASSIGN, *names, wanted=user.booking)
         safe = not could_double_book(plan, self.instance)
-        next_step = f"Free the slot and book it as {user.booking}{wait}."
+        case = USUAL if ripe else "in_grace"
         return self._fault(
-            FaultKind.WRONG_OWNER,
-            Level.CRITICAL,
+            FindingKind.WRONG_OWNER,
             f"{self.slot} is booked as {self.value}, but {user.pod} on {user.pod.node} uses it.",
-            next_step if safe else OLD_AKRI.format(node=user.pod.node),
+            case=case if safe else "old_akri",
+            names={"booking": user.booking, "nodes": few(names), "on": user.pod.node},
             colour=SlotState.CONFLICT,
             plan=plan if ripe and safe else None,
         )
 
     def _double_use(self) -> Fault | None:
-        users = listing(f"{user.pod} on {user.pod.node}" for user in self.users)
+        users = few(f"{user.pod} on {user.pod.node}" for user in self.users)
         if not self._lasted(f"double {users}", self.clocks.skew, *self._using_nodes()):
             return None
         return self._fault(
-            FaultKind.DOUBLE_USE,
-            Level.CRITICAL,
+            FindingKind.DOUBLE_USE,
             f"{self.slot} is used by {users} at once.",
-            "Choose the pod to keep, and delete the other.",
             colour=SlotState.CONFLICT,
         )
 
     def _shrunk(self) -> Fault:
         # An older agent needs every key, and blanking one makes a newer agent index past its end.
         removable = self.instance.sparse and self.value is not None and not self.holders
-        if self.holders:
-            next_step = "Move the pod that uses it. The key can be removed after that."
-        else:
-            next_step = "Remove the key." if removable else "Recreate the Configuration."
+        unused = USUAL if removable else "no_repair"
         return self._fault(
-            FaultKind.SHRUNK,
-            Level.WARNING,
+            FindingKind.SHRUNK,
             f"{self.slot} lies beyond the Instance's capacity of {self.instance.capacity}.",
-            next_step,
+            case="in_use" if self.holders else unused,
             colour=SlotState.CONFLICT,
             plan=self._plan(Action.REMOVE, *self._suspects()) if removable else None,
         )
@@ -223,10 +200,9 @@ class SlotCase:
         action = Action.REMOVE if bad_key else Action.FREE
         mendable = self.instance.sparse or not bad_key
         return self._fault(
-            FaultKind.MALFORMED,
-            Level.WARNING,
+            FindingKind.MALFORMED,
             f"Akri cannot read an entry of {self.instance.metadata.name}: {why}.",
-            "Free the slot, if no pod uses it." if mendable else "Recreate the Configuration.",
+            case=USUAL if mendable else "no_repair",
             colour=SlotState.CONFLICT,
             plan=self._plan(action, *self._suspects()) if mendable else None,
         )
@@ -259,10 +235,8 @@ class SlotCase:
 
     def _fault(
         self,
-        kind: FaultKind,
-        level: Level,
+        kind: FindingKind,
         message: str,
-        next_step: str,
         *more: Statement,
         pods: tuple[PodName, ...] = (),
         **details: Any,
@@ -271,10 +245,8 @@ class SlotCase:
         nodes = list(dict.fromkeys([self.booking.node, *nodes] if self.booking else nodes))
         return Fault(
             kind=kind,
-            level=level,
             subject=self.slot,
             message=message,
-            next_step=next_step,
             statements=(self._akri_says(), *self._kubelets_say(nodes or self._agents()), *more),
             node=nodes[0] if nodes else "",
             slot=self.slot,
@@ -291,16 +263,16 @@ class SlotCase:
         if self.value is None:
             return Statement(witness, f"deviceUsage has no key {self.slot}.")
         managers = self._managers()
-        written = f", written by {listing(managers)}" if managers else ""
+        written = f", written by {few(managers)}" if managers else ""
         return Statement(witness, f"deviceUsage has {self.slot}: {self._shown()}{written}.")
 
     def _kubelets_say(self, nodes: list[str]) -> Iterator[Statement]:
         for node in map(self.evidence.node, nodes):
-            pods = listing(holder.pod for holder in self.holders if holder.pod.node == node.name)
+            pods = few(holder.pod for holder in self.holders if holder.pod.node == node.name)
             if node.fresh:
                 yield kubelet(node.name, f"{pods or 'No pod'} holds it.")
             elif node.has_agent:
-                last = f" When last heard, {pods} held it." if pods else ""
+                last = f" In its last report, {pods} held it." if pods else ""
                 yield kubelet(node.name, f"Unknown: the agent is silent.{last}")
             else:
                 yield kubelet(node.name, "Unknown: no agent reports from there.")

@@ -14,11 +14,11 @@ from devices.core.reading import Reading
 from devices.core.writes import require_writes
 from devices.errors import Conflict
 from devices.findings.queries import FINDINGS
+from devices.findings.rules import FindingKind
 from devices.findings.services import check_note
 from devices.models import AgentLease, Cluster, Finding, Repair, Role
 from devices.models.observed import stable_id
 from devices.repairs.queries.listings import check_evidence, plan_of
-from devices.repairs.rules.faults import FaultKind
 from devices.repairs.rules.repair import Outcome, Phase
 
 HOUR = timedelta(hours=1)
@@ -85,7 +85,7 @@ def request_automatic() -> None:
     for cluster in Cluster.objects.filter(auto_repair=True, allow_writes=True, paused=False):
         recent = cluster.repairs.filter(created_at__gt=timezone.now() - HOUR)
         tried = recent.filter(Q(automatic=True) | ~Q(outcome=Outcome.REFUSED)).values("finding")
-        leaks = cluster.findings.filter(kind=FaultKind.LEAK)
+        leaks = cluster.findings.filter(kind=FindingKind.LEAK)
         # A restart or a silent agent closes a leak, which then opens again unacknowledged.
         lately = Q(closed_at=None) | Q(closed_at__gt=timezone.now() - SPARED_FOR)
         spared = leaks.filter(lately).exclude(acknowledged_at=None).values("slot_id")

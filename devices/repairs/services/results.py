@@ -3,11 +3,13 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from devices.chunks import chunks
 from devices.findings import services as findings
 from devices.findings.services import SEVERAL_NAMESPACES
 from devices.inventory.events import Kind
-from devices.models import Attachment, ReconcileRequest, Severity, Slot
+from devices.models import Attachment, ReconcileRequest, Slot
 from devices.models.observed import stable_id
 from devices.repairs.rules.faults import Fault
 
@@ -28,7 +30,7 @@ def store(cluster_id: int, faults: Mapping[ReconcileRequest, list[Fault]]) -> se
     return topics | _colour([device.pk for device in devices], colours)
 
 
-def _found(cluster_id: int, request: ReconcileRequest, fault: Fault) -> findings.Found:
+def _found(cluster_id: int, request: ReconcileRequest, fault: Fault) -> Fault:
     evidence: dict[str, Any] = {"statements": fault.statements, "pods": fault.pods}
     if fault.plan:
         evidence["plan"] = fault.plan
@@ -36,17 +38,12 @@ def _found(cluster_id: int, request: ReconcileRequest, fault: Fault) -> findings
     if request.kind == Kind.PODS:
         namespaces.add(request.name.partition("/")[0])
     device_id, slot_id = _place(cluster_id, request, fault)
-    return findings.Found(
+    return replace(
+        fault,
         scope=request.pk,
         key=stable_id(fault.subject, fault.key),
-        kind=fault.kind.value,
-        severity=Severity(fault.level),
-        subject=fault.subject,
-        message=fault.message,
-        next_step=fault.next_step,
         evidence=evidence,
         namespace=SEVERAL_NAMESPACES if len(namespaces) > 1 else "".join(namespaces),
-        node=fault.node,
         device_id=device_id,
         slot_id=slot_id,
     )

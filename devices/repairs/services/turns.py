@@ -12,8 +12,9 @@ from devices.access import Viewer
 from devices.core import audit, feed
 from devices.core.writes import require_writes
 from devices.findings import services as findings
-from devices.models import AuditEntry, Cluster, ReconcileRequest, Repair, Severity
-from devices.repairs.rules.faults import FaultKind, Statement
+from devices.findings.rules import FindingKind, Found
+from devices.models import AuditEntry, Cluster, ReconcileRequest, Repair
+from devices.repairs.rules.faults import Statement
 from devices.repairs.rules.repair import End, Phase, Progress, Send
 
 ORIGIN = "repairs"
@@ -104,15 +105,13 @@ class Turn:
             reason=reason or f"Repair of a finding: {finding.message}",
         )
 
-    def _race(self, why: str) -> findings.Found:
+    def _race(self, why: str) -> Found:
         finding = self.repair.finding
-        return findings.Found(
+        return Found(
             scope=self.repair.pk,
-            kind=FaultKind.REPAIR_RACE.value,
-            severity=Severity.INFO,
+            kind=FindingKind.REPAIR_RACE,
             subject=finding.subject,
             message=f"The repair of {finding.subject} lost a race with another writer.",
-            next_step="Nothing: Slotboard reads the object again, and decides again.",
             evidence={
                 "statements": [
                     Statement("The repair", self.repair.message),
@@ -124,7 +123,7 @@ class Turn:
             slot_id=finding.slot_id,
         )
 
-    def _settle(self, found: list[findings.Found]) -> set[str]:
+    def _settle(self, found: list[Found]) -> set[str]:
         return findings.settle(self.repair.cluster_id, ORIGIN, [self.repair.pk], found)
 
     def _publish(self, topics: Collection[str] = ()) -> None:

@@ -11,8 +11,8 @@ from django.utils import timezone
 
 from devices.core import feed
 from devices.findings import services as findings
-from devices.findings.services import Found
-from devices.models import Denial, Finding, Severity, Team, UsageSample
+from devices.findings.rules import FindingKind, Found
+from devices.models import Denial, Finding, Team, UsageSample
 from devices.teams.queries.tallies import Tallies, Tally
 from devices.teams.services import charges
 
@@ -95,11 +95,9 @@ def _over_limit(team: str, tally: Tally) -> Found:
     return Found(
         scope=team,
         key=tally.resource,
-        kind="over_quota",
-        severity=Severity.WARNING,
+        kind=FindingKind.OVER_QUOTA,
         subject=team,
         message=f"Team {team} is using {tally.used} {tally.resource}; its limit is {tally.limit}.",
-        next_step="Nothing is evicted. Raise the limit, or end some pods or reservations.",
         evidence={
             "team": team,
             "resource": tally.resource,
@@ -112,11 +110,9 @@ def _over_limit(team: str, tally: Tally) -> Found:
 def _denied(denial: Denial) -> Found:
     return Found(
         scope=str(denial),
-        kind="quota_denials",
-        severity=Severity.WARNING,
+        kind=FindingKind.QUOTA_DENIALS,
         subject=f"{denial.namespace}/{denial.owner_name}",
         message=f"{denial} has been denied a pod {denial.count} times in a row. {denial.message}",
-        next_step="Scale it down, free some of the team's devices, or raise the limit.",
         evidence={"denials": denial.count, "last_denied_at": denial.last_at},
         namespace=denial.namespace,
     )

@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from devices.history.services import KEPT_FOR
-from devices.inventory.demand import Demand, Ending
+from devices.inventory.demand import Ending, QuotaDemand
 from devices.models import Charge, ChargeState, DailyHours, Reservation, UsageSample
 from devices.teams.services import charges, hours
 from quotas import consumers
@@ -26,7 +26,7 @@ def unconfirmed(now: datetime) -> QuerySet[Charge]:
 
 
 @transaction.atomic
-def resolve(admitted: Iterable[Charge], found: Iterable[Demand]) -> None:
+def resolve(admitted: Iterable[Charge], found: Iterable[QuotaDemand]) -> None:
     """Cut unconfirmed charges down to what was `found` in the API server under their names.
 
     An object that exists stays unconfirmed: sync is late, and only sync will also see it go.

@@ -5,7 +5,8 @@ import random
 import pytest
 from django.utils import timezone
 
-from devices.models import Finding, ReconcileRequest, Role, Severity, Slot
+from devices.inventory.severity import Severity
+from devices.models import Finding, ReconcileRequest, Role, Slot
 from devices.repairs.rules import slots as slot_rules
 from tests.devices.repairs.rig import (
     GRACE,

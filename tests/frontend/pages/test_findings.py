@@ -11,8 +11,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from devices.access import SYSTEM
 from devices.core import audit
 from devices.findings import services as findings
-from devices.models import Cluster, Finding, Repair, Role, Severity
-from devices.repairs.rules.faults import FaultKind
+from devices.findings.rules import FindingKind, Found
+from devices.models import Cluster, Finding, Repair, Role
 from devices.repairs.services import rounds as reconciler
 from tests.support.fleet import instance
 
@@ -26,7 +26,7 @@ ALERTS = Path(__file__).parents[3] / "deploy" / "prometheus" / "alerts.yaml"
 def blocked(busy):
     busy.put(instance("cam-3fa2c1", ["gpu-a"], {SLOT: ""}, capacity=2))
     reconciler.reconcile_due(busy.cluster.pk)
-    return Finding.objects.get(kind="blocked")
+    return Finding.objects.get(kind=FindingKind.BLOCKED)
 
 
 def samples(client):
@@ -63,10 +63,9 @@ def test_a_finding_shows_both_sides_and_the_patch_but_no_button_until_writes_are
 
 
 def test_a_kind_without_a_template_still_shows_its_evidence(fleet, admin):
-    found = findings.Found(
+    found = Found(
         scope="x",
-        kind="new_kind",
-        severity=Severity.INFO,
+        kind=FindingKind.BLOCKED,
         subject="x",
         message="m",
         evidence={"items": 3},
@@ -157,4 +156,4 @@ def test_the_example_alerts_use_metrics_and_kinds_that_exist(db, client):
     kinds = "|".join(re.findall(r'kind=~?"([^"]+)"', expressions)).split("|")
 
     assert set(re.findall(r"slotboard_\w+", expressions)) <= samples(client).keys()
-    assert set(kinds) <= set(FaultKind)
+    assert set(kinds) <= set(FindingKind)

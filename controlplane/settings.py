@@ -43,8 +43,6 @@ if PUBLIC_URL.startswith("https://"):
     SECURE_REDIRECT_EXEMPT = [r"^api/", r"^metrics$"]  # for callers inside the cluster
     SECURE_HSTS_SECONDS = 180 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
-    # Preload lists take nothing shorter than a year, so this alone enrols no domain in them.
-    SECURE_HSTS_PRELOAD = True
 SESSION_ENGINE = "frontend.accounts.sessions"
 SESSION_COOKIE_AGE = 7 * 24 * 3600
 CSRF_COOKIE_HTTPONLY = True

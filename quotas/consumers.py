@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
 from weakref import WeakValueDictionary
 
 from django.db import connection, transaction
@@ -19,7 +18,6 @@ from django.db.models import F, QuerySet
 
 from quotas.family import Amounts, Covers, Family, Member, Standing, Usage, matches
 from quotas.models import Consumer
-from quotas.prepared import prepared
 
 Count = Callable[[list[int]], Usage]
 
@@ -90,17 +88,17 @@ def preview(
     credit: Callable[[], Amounts] = dict,
     covers: Covers = matches,
 ) -> list[Standing]:
-    """Each limit that `claim` would check. It writes nothing, and promises nothing."""
+    """Each limit that `consume` would check. It writes nothing, and reserves nothing."""
     return _check(consumer, request, count, credit, covers).standings
 
 
 def hold(consumer_ids: Collection[int]) -> None:
-    """Keep claims in these consumers' families waiting until the caller's transaction ends."""
+    """Keep requests in these consumers' families waiting until the caller's transaction ends."""
     _lock(families(consumer_ids))
 
 
 def advance(consumer_ids: Collection[int], *, raised: bool = False) -> None:
-    """Note that usage changed outside any claim. Call it in that transaction, after `hold`.
+    """Note that usage changed outside `consume`. Call it in that transaction, after `hold`.
 
     Usage that was `raised` unchecked may have oversubscribed an ancestor, so that the checks of
     the whole family go stale.
@@ -120,7 +118,7 @@ def read(consumers: QuerySet[Consumer], covers: Covers = matches) -> Family:
 
 
 def _turn(consumer_id: int) -> AbstractContextManager[object]:
-    """Spares this process's threads racing each other. Only the swap makes a claim safe."""
+    """Spares this process's threads racing each other. Only the swap makes a request safe."""
     if connection.in_atomic_block:  # The caller may hold the row that the turn's holder waits for.
         return nullcontext()
     with _turns_guard:
@@ -156,24 +154,19 @@ def _check(
     credit: Callable[[], Amounts],
     covers: Covers,
 ) -> _Check:
-    family = Family(map(Member._make, _members(consumer.family)), covers)
+    family = read(Consumer.objects.filter(family=consumer.family), covers)
     if consumer.pk not in family.members:  # It has moved to another parent, or is gone.
         return _check(Consumer.objects.get(pk=consumer.pk), request, count, credit, covers)
     net = Counter(request)
     net.subtract(credit())
     limits = family.limits_on(consumer.pk, net)
     usage = count(list(family.subtree(limits[-1][0].id))) if limits else {}
-    # A parent's own use shrinks the room that its children's claims rely on.
+    # A parent's own use shrinks the room that its children's requests rely on.
     guards = set(family.subtree(consumer.pk))
     guards.update(
         owner.id for owner, pattern in limits if family.oversubscribed(owner, pattern, usage)
     )
     return _Check(family, [family.standing(*limit, usage, net) for limit in limits], guards)
-
-
-@prepared
-def _members(family: int) -> QuerySet[Consumer, Any]:
-    return Consumer.objects.filter(family=family).values_list(*Member._fields)
 
 
 def _swap(family: Family, consumer_ids: Iterable[int]) -> bool:

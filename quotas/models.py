@@ -4,7 +4,7 @@ from django.db import models
 class Consumer(models.Model):
     """Whoever a limit applies to. What it uses also counts against each of its ancestors.
 
-    Write it only through `limits` and `claims`: saving a stale copy would turn its generation back.
+    Write it only through `limits` and `consumers`: saving a stale copy would lower its generation.
     """
 
     name = models.CharField(max_length=100, unique=True)

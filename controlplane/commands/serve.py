@@ -3,7 +3,6 @@
 import argparse
 import gc
 import shlex
-import sys
 
 from django.conf import settings
 
@@ -25,8 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     gc.disable()
-    # The REST framework probes for it, and would load PostgreSQL's driver even on SQLite.
-    sys.modules["django.contrib.postgres"] = None  # type: ignore[assignment]
     contexts = clusters.contexts(options)
     demo = not contexts if options.demo is None else options.demo
     listener = web.listen(options.bind)

@@ -9,7 +9,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -23,8 +22,8 @@ from controlplane import webhook_secret
 from controlplane.hooks import extender, webhook
 from devices.errors import Forbidden, Invalid, NotFound, Refusal
 from devices.models import Cluster
+from devices.models.prepared import prepared
 from devices.teams.services import probes
-from quotas.prepared import prepared
 
 logger = logging.getLogger(__name__)
 
@@ -47,16 +46,12 @@ class Route:
     answer: Callable[[Cluster, bytes], Any]  # runs in a thread, and may raise a Refusal
     max_bytes: int
     refuse: Callable[[Refusal], tuple[int, Any]] = _plainly  # gives a status and an answer
-    # The scheduler waits for it with every other pod, so its Cluster may be a second old.
-    hasty: bool = False
 
 
 ROUTES = {
     "validate": Route(webhook.validate, webhook.MAX_BYTES),
-    "scheduler/filter": Route(
-        extender.filter_nodes, extender.MAX_BYTES, extender.in_protocol, hasty=True
-    ),
-    "scheduler/prioritize": Route(extender.prioritize, extender.MAX_BYTES, hasty=True),
+    "scheduler/filter": Route(extender.filter_nodes, extender.MAX_BYTES, extender.in_protocol),
+    "scheduler/prioritize": Route(extender.prioritize, extender.MAX_BYTES),
     "scheduler/bind": Route(extender.bind, extender.MAX_BIND_BYTES, extender.in_protocol),
 }
 
@@ -162,8 +157,7 @@ async def _body(receive: Callable[[], Awaitable[Message]], max_bytes: int) -> by
 def _answer(route: Route, cluster_name: str, body: bytes) -> Any:
     close_old_connections()
     try:
-        found = route.hasty and _named_at(cluster_name, int(time.monotonic()))
-        for cluster in found or _named(cluster_name):
+        for cluster in _named(cluster_name):
             return route.answer(cluster, body)
         raise NotFound(f"There is no cluster named {cluster_name}.")
     finally:
@@ -173,8 +167,3 @@ def _answer(route: Route, cluster_name: str, body: bytes) -> Any:
 @prepared
 def _named(name: str) -> QuerySet[Cluster]:
     return Cluster.objects.filter(name=name)
-
-
-@lru_cache
-def _named_at(name: str, second: int) -> list[Cluster]:
-    return _named(name)

@@ -1,7 +1,5 @@
 """The scheduler extender's protocol: filter, prioritize and bind."""
 
-import time
-from collections import deque
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -9,7 +7,7 @@ from msgspec import Meta, Raw, Struct
 
 from controlplane import kube
 from controlplane.writes import placements
-from devices.claims.queries.node_cache import node_views
+from devices.claims.queries import node_cache
 from devices.claims.rules import Judgement, scores
 from devices.claims.services import waits
 from devices.errors import Invalid, Refusal, Unavailable
@@ -23,11 +21,7 @@ MAX_BIND_BYTES = 1 << 20
 MAX_NODES = 20_000
 MAX_CONTAINERS = 200
 
-# In a burst nodes change faster than they can be read again, and bind checks afresh in any case.
-BURST_BINDS, BURST_SECONDS, MAX_AGE_IN_BURST = 10, 2, 0.5
-
 T = TypeVar("T")
-_bound_at = deque([-float("inf")] * BURST_BINDS, BURST_BINDS)
 
 
 class _NodeList(Struct):
@@ -82,7 +76,7 @@ def bind(cluster: Cluster, body: bytes) -> dict[str, Any]:
         placements.bind(cluster, asked.pod_namespace, asked.pod_name, asked.pod_uid, asked.node)
     except kube.KubeError as error:
         raise Unavailable(f"The pod was not bound: {error}") from None
-    _bound_at.append(time.monotonic())
+    node_cache.note_binding(cluster.pk)
     return {"Error": ""}
 
 
@@ -101,8 +95,8 @@ def _judge(cluster: Cluster, body: bytes) -> tuple[_Candidates, list[str], dict[
         names = [_decode(node, _Node).metadata.name for node in asked.nodes.items or ()]
     else:
         raise Invalid("The request has neither Nodes nor NodeNames.")
-    in_burst = time.monotonic() - _bound_at[0] < BURST_SECONDS
-    judged = node_views(cluster.pk, names, max_age=MAX_AGE_IN_BURST * in_burst).judge(asked.pod)
+    max_age = node_cache.tolerable_age(cluster.pk)
+    judged = node_cache.node_views(cluster.pk, names, max_age=max_age).judge(asked.pod)
     return asked, names, dict.fromkeys(names, Judgement()) | judged
 
 

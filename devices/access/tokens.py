@@ -7,14 +7,13 @@ from dataclasses import replace
 from datetime import timedelta
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
-from devices.access.roles import viewer_for
+from devices.access.roles import viewer_for_active_user
 from devices.access.viewer import Scope, Viewer
 from devices.models import Identity, Role, Token
-from quotas.prepared import prepared
+from devices.models.prepared import prepared
 
 PREFIX = "slotboard_"  # lets secret scanners, and people, recognise a leaked token
 USE_RECORDED_EVERY = timedelta(minutes=1)
@@ -58,9 +57,9 @@ def viewer_for_token(secret: str) -> Viewer | None:
         return None
     if token.used_at is None or now - token.used_at >= USE_RECORDED_EVERY:
         Token.objects.filter(pk=token.pk).update(used_at=now)
-    user = User(pk=token.user_id, username=token.username)
+    viewer = viewer_for_active_user(token.user_id, token.username)
     named = f"{token.name} ({token.pk})"
-    return _within(token, replace(viewer_for(user), by_token=True, token=named))
+    return _within(token, replace(viewer, by_token=True, token=named))
 
 
 @prepared

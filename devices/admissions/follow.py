@@ -14,9 +14,9 @@ from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
 from devices.models import Explanation, Rejection
 from devices.models.observed import stable_id
+from devices.models.prepared import prepared
 from devices.topology import Admission, past_refusals
 from devices.topology.demand import demand_of
-from quotas.prepared import prepared
 
 WITNESSED_WITHIN = timedelta(seconds=60)
 # Each search takes many admissions, and the batch's transaction is open meanwhile.

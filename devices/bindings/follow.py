@@ -1,14 +1,8 @@
 """Has the bindings that a batch may affect checked again. The check itself asks the cluster."""
 
-from datetime import datetime
-from typing import Any
-
-from django.db.models import QuerySet
-
 from devices.core.batch import Batch
 from devices.inventory.events import Kind
 from devices.models import Binding
-from quotas.prepared import prepared
 
 
 def follow(batch: Batch) -> None:
@@ -24,18 +18,14 @@ def follow(batch: Batch) -> None:
         subjects.add(configuration.metadata.name)
     if not owners and not subjects:
         return
+    not_due = Binding.objects.filter(cluster=batch.cluster, check_at__gt=batch.now)
+    fields = "pk", "subjects", "state", "namespace", "workload_kind", "workload_name"
     affected = [
         pk
-        for pk, its_subjects, state, *owner in _not_due(batch.cluster.pk, batch.now)
+        for pk, its_subjects, state, *owner in not_due.values_list(*fields)
         if tuple(owner) in owners
         or not subjects.isdisjoint(its_subjects.split())
         or (state == "broken" and batch.changed[Kind.INSTANCES])  # It may be a successor.
     ]
     if affected:
         Binding.objects.filter(pk__in=affected).update(check_at=batch.now)
-
-
-@prepared
-def _not_due(cluster_id: int, now: datetime) -> QuerySet[Binding, Any]:
-    fields = "pk", "subjects", "state", "namespace", "workload_kind", "workload_name"
-    return Binding.objects.filter(cluster=cluster_id, check_at__gt=now).values_list(*fields)

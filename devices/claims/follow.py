@@ -16,9 +16,9 @@ from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
 from devices.inventory.report import Grant, Report
 from devices.models import Claim, ClaimState, Node, Termination
+from devices.models.prepared import prepared
 from devices.topology.demand import demand_of
 from devices.topology.past_refusals import was_rejected
-from quotas.prepared import prepared
 
 NODE_GONE = "Its node is not in the cluster."
 LONG_AGO = timedelta(minutes=1)

@@ -1,4 +1,7 @@
-"""Writing many rows in one statement, at a fraction of `bulk_create`'s cost."""
+"""Writing sync's rows, many in one statement, at a fraction of `bulk_create`'s cost.
+
+Every other row is inserted by the ORM.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache

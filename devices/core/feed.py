@@ -13,7 +13,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from devices.models import Change, FeedHead
-from quotas.prepared import Update, insert, prepared, prepared_update
+from devices.models.prepared import Update, prepared, prepared_update
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def publish(cluster_id: int | None, topics: Iterable[str]) -> None:
             FeedHead.objects.get_or_create(stream=stream)
             _raise_head(stream)
         [(sequence,)] = _head(stream)
-        insert(Change(stream=stream, sequence=sequence, topics=names))
+        Change.objects.create(stream=stream, sequence=sequence, topics=names)
         transaction.on_commit(_wake)
 
 

@@ -7,7 +7,7 @@ from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from devices.models import SyncLease
-from quotas.prepared import Update, prepared_update
+from devices.models.prepared import Update, prepared_update
 
 LEASE_TTL = timedelta(seconds=30)
 LAPSED = Q(expires_at=None) | Q(expires_at__lt=Now())

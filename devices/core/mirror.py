@@ -1,6 +1,6 @@
 """Writing only the rows that differ.
 
-Rows are dicts and go to the database in one prepared statement: most are found unchanged, and
+Rows are dicts and go to the database in one statement: most are found unchanged, and
 building a model instance costs more than writing the row.
 """
 
@@ -13,7 +13,7 @@ from django.db.models import Model, Q, QuerySet
 
 from devices.chunks import chunks
 from devices.core.bulk import Row, upsert
-from quotas.prepared import prepared
+from devices.models.prepared import prepared
 
 COVERS = "covers"  # not a column: whatever else should change a row's digest
 

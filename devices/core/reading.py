@@ -11,7 +11,7 @@ from devices.access import Viewer
 from devices.inventory.events import Kind
 from devices.inventory.slots import DeviceSource
 from devices.models import Cluster, NodeReport, Role, SyncSource
-from quotas.prepared import prepared
+from devices.models.prepared import prepared
 
 # The sources that must be current before anything is called free.
 CORE = (Kind.NODES, Kind.PODS)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from copy import copy
 from typing import NamedTuple
 
 from django.db import transaction
@@ -14,7 +13,7 @@ from devices.core.reading import Reading
 from devices.errors import Invalid, PreconditionFailed
 from devices.fleet.queries.aliases import stored_labels
 from devices.fleet.queries.devices import DEVICES
-from devices.models import AuditEntry, Cluster, Device, DeviceLabel, Role
+from devices.models import Cluster, Device, DeviceLabel, Role
 from devices.models.observed import stable_id
 from devices.text.wording import listed
 from devices.text.writing import difference
@@ -115,27 +114,15 @@ def store(viewer: Viewer, cluster: Cluster, edits: Mapping[Key, Edit]) -> set[st
         unique_fields=["key", "cluster", "source"],
         update_fields=["alias", "note", "search", "version"],
     )
-    _audit(viewer, cluster, [(stored[row.source, row.key], row) for row in rows])
+    changed = (
+        audit.Edit(row.key, _fields(stored[row.source, row.key]), _fields(row)) for row in rows
+    )
+    audit.record_each(viewer, "device.label", changed, cluster=cluster)
     topics = {"devices", "bindings"}
     for ids in chunks(stable_id(cluster.name, row.source, row.key) for row in rows):
         for pk, node in Device.objects.filter(pk__in=ids).values_list("pk", "attachments__node"):
             topics |= {f"device:{pk}", f"node:{node}"}
     return topics
-
-
-def _audit(
-    viewer: Viewer, cluster: Cluster, changed: list[tuple[DeviceLabel | None, DeviceLabel]]
-) -> None:
-    """An entry for each. The first says who did it and when, for the rest to repeat."""
-    (old, new), *rest = changed
-    first = audit.record(
-        viewer, "device.label", new.key, cluster=cluster, before=_fields(old), after=_fields(new)
-    )
-    entries = [copy(first) for _ in rest]
-    for entry, (old, new) in zip(entries, rest, strict=True):
-        entry.pk, entry.subject = None, new.key
-        entry.before, entry.after = _fields(old), _fields(new)
-    AuditEntry.objects.bulk_create(entries, batch_size=500)
 
 
 def _stored(

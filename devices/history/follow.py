@@ -1,10 +1,7 @@
 """Opens and closes history's rows, by comparing what is held now with the rows that are open."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from typing import Any
-
-from django.db.models import QuerySet
 
 from devices.chunks import chunks
 from devices.core.batch import Batch
@@ -15,7 +12,6 @@ from devices.inventory.quantity import format_cpu_list
 from devices.inventory.slots import PINNED_CPUS, AgentState, Device, Witness
 from devices.models import Gap, Holding, NodeReport
 from devices.models.observed import stable_id
-from quotas.prepared import Update, prepared, prepared_update
 
 MAX_NAME = 500  # PostgreSQL limits the size of an index entry
 IDENTITY = ("place", "slot", "node", "namespace", "pod", "container")
@@ -100,7 +96,8 @@ def _of_cpus(facts: NodeFacts, departed: set[PodName]) -> Iterator[Row]:
 def _settle(batch: Batch, places: list[str], held: list[Row]) -> None:
     wanted = {tuple(row[name] for name in IDENTITY): row for row in held}
     ended = []
-    for pk, uid, *identity in _standing(places):
+    standing = Holding.objects.filter(place__in=places, until=None)
+    for pk, uid, *identity in standing.values_list("pk", "pod_uid", *IDENTITY):
         row: Any = wanted.get(tuple(identity))
         # The kubelet may list a pod before we have seen it, or after it is gone: no uid then.
         if row and (uid == row["pod_uid"] or not uid or not row["pod_uid"]):
@@ -117,32 +114,18 @@ def _settle(batch: Batch, places: list[str], held: list[Row]) -> None:
         batch.topics.add("history")
 
 
-@prepared
-def _standing(places: list[str]) -> QuerySet[Holding, Any]:
-    standing = Holding.objects.filter(place__in=places, until=None)
-    return standing.values_list("pk", "pod_uid", *IDENTITY)
-
-
 def _note_silences(batch: Batch) -> None:
-    """A gap begins with the agent's last word, though we notice only when its Lease runs out."""
+    """A gap begins at the agent's last heartbeat, though we notice only when its Lease ends."""
     heard = [name for name, facts in batch.nodes.items() if facts is None or facts.fresh]
     silent = [n for n, facts in batch.nodes.items() if facts and facts.agent == AgentState.SILENT]
-    closed = _close_gaps(batch.cluster.pk, heard, batch.now)
-    last_words = _last_words(batch.cluster.pk, silent)
+    open_gaps = Gap.objects.filter(cluster=batch.cluster, until=None, node__in=heard)
+    closed = open_gaps.update(until=batch.now)
+    lapsed = NodeReport.objects.filter(cluster=batch.cluster, name__in=silent)
     gaps = [
-        Gap(cluster=batch.cluster, node=name, since=since) for name, since in last_words if since
+        Gap(cluster=batch.cluster, node=name, since=since)
+        for name, since in lapsed.values_list("name", "heartbeat_at")
+        if since
     ]
     Gap.objects.bulk_create(gaps, ignore_conflicts=True)
     if closed or gaps:
         batch.topics.add("gaps")
-
-
-@prepared_update
-def _close_gaps(cluster_id: int, nodes: list[str], now: datetime) -> Update:
-    return Gap.objects.filter(cluster=cluster_id, until=None, node__in=nodes), {"until": now}
-
-
-@prepared
-def _last_words(cluster_id: int, nodes: list[str]) -> QuerySet[NodeReport, Any]:
-    lapsed = NodeReport.objects.filter(cluster=cluster_id, name__in=nodes)
-    return lapsed.values_list("name", "heartbeat_at")

@@ -4,7 +4,6 @@ Declared rows are edited by people, and ledger rows record what happened. Observ
 can be rebuilt from the cluster, so the first two kinds never have a foreign key to them.
 """
 
-from devices.models import lookups  # noqa: F401
 from devices.models.admissions import Explanation, Rejection
 from devices.models.bindings import Binding, DeviceLabel
 from devices.models.claims import Claim, ClaimState, Termination, Wait

@@ -16,7 +16,7 @@ from devices.core.batch import Batch
 from devices.inventory.events import Kind
 from devices.inventory.objects import Lease
 from devices.models import AgentLease, NodeReport
-from quotas.prepared import Update, prepared, prepared_update
+from devices.models.prepared import Update, prepared, prepared_update
 
 MAX_LEASE_SECONDS = 600
 

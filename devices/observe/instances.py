@@ -2,9 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any
-
-from django.db.models import QuerySet
 
 from devices.chunks import chunks
 from devices.core.batch import Batch
@@ -15,14 +12,13 @@ from devices.models import Attachment, DeviceInstance, Node, NodeResource, Sight
 from devices.observe import slots
 from devices.observe.kinds import Dependent
 from devices.sources.akri import bookings_of, device_of
-from quotas.prepared import prepared
 
 
 def seen_from(batch: Batch, nodes: list[str], held: Collection[str]) -> list[Dependent]:
     """The Instances that a change on these nodes may affect. `held` names those in use there."""
-    if not _any_instance(batch.cluster.pk):
-        return []
     instances = DeviceInstance.objects.filter(cluster=batch.cluster)
+    if not instances.exists():
+        return []
     here = {"cluster": batch.cluster, "node__in": nodes}
     attached = Attachment.objects.filter(device__source=DeviceSource.AKRI, **here)
     sighted = Sighting.objects.filter(slot__source=DeviceSource.AKRI, **here)
@@ -35,11 +31,6 @@ def seen_from(batch: Batch, nodes: list[str], held: Collection[str]) -> list[Dep
             map("/".join, instances.filter(name__in=names).values_list("namespace", "name"))
         )
     return [(Kind.INSTANCES, key) for key in keys]
-
-
-@prepared
-def _any_instance(cluster_id: int) -> QuerySet[DeviceInstance, Any]:
-    return DeviceInstance.objects.filter(cluster=cluster_id).values_list("pk")[:1]
 
 
 def project(batch: Batch, keys: dict[str, str]) -> list[Dependent]:

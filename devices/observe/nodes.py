@@ -1,10 +1,9 @@
 """Rebuilds all that follows from a node's status, report and pods."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Iterator
 
-from django.db.models import F, QuerySet
+from django.db.models import F
 from msgspec.structs import asdict, replace
 
 from devices import topology
@@ -27,7 +26,6 @@ from devices.observe import instances, slots
 from devices.observe.kinds import Dependent
 from devices.sources import counts, hardware, plugin
 from devices.sources.dra.local import Local
-from quotas.prepared import Update, prepared, prepared_update
 
 MAX_COUNT = 2**53  # what a column, and a JSON reader, can hold
 
@@ -63,7 +61,8 @@ def project(batch: Batch, names: dict[str, str]) -> list[Dependent]:
         if model is Assignment and (written or gone):
             batch.topics.add("workloads")
 
-    stored = {key for (key,) in _plugin_devices(cluster.pk, names.values())}
+    of_plugins = Device.objects.filter(cluster=cluster, source=DeviceSource.PLUGIN)
+    stored = set(of_plugins.filter(node__in=names.values()).values_list("id", flat=True))
     devices = {
         stable_id(cluster.name, device.source, device.key): device
         for facts in present.values()
@@ -87,19 +86,12 @@ def _update_nodes(present: dict[str, NodeFacts]) -> None:
             policy, scope = settings.topology_manager_policy, settings.topology_manager_scope
         alike[facts.agent, policy, scope].append(node_id)
     for (agent, policy, scope), ids in alike.items():
-        _rebuilt(ids, agent, policy, scope)
-
-
-@prepared_update
-def _rebuilt(ids: list[str], agent: str, policy: str, scope: str) -> Update:
-    settings = {"agent": agent, "topology_policy": policy, "topology_scope": scope}
-    return Node.objects.filter(pk__in=ids), settings | {"generation": F("generation") + 1}
-
-
-@prepared
-def _plugin_devices(cluster_id: int, nodes: Collection[str]) -> QuerySet[Device, Any]:
-    devices = Device.objects.filter(cluster=cluster_id, source=DeviceSource.PLUGIN, node__in=nodes)
-    return devices.values_list("id")
+        Node.objects.filter(pk__in=ids).update(
+            agent=agent,
+            topology_policy=policy,
+            topology_scope=scope,
+            generation=F("generation") + 1,
+        )
 
 
 def _resources(

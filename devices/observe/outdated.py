@@ -14,9 +14,9 @@ from devices.core.batch import Batch
 from devices.inventory.events import Kind
 from devices.models import Outdated
 from devices.models.observed import stable_id
+from devices.models.prepared import prepared
 from devices.observe import instances, nodes, pools
 from devices.observe.kinds import Dependent
-from quotas.prepared import prepared
 
 AT_ONCE = 200
 BRIEFLY = 40

@@ -34,12 +34,13 @@ def run(home, *arguments, **settings):
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 
 
-def test_djangos_deployment_check_is_clean(tmp_path):
+def test_djangos_deployment_check_notes_only_that_we_ask_for_no_hsts_preload(tmp_path):
     checked = run(tmp_path, "manage.py", "check", "--deploy")
-    assert (checked.stdout, checked.stderr) == (
-        "System check identified no issues (0 silenced).\n",
+    assert (checked.stdout, re.findall(r"\((\w+\.\w+)\)", checked.stderr)) == (
         "",
+        ["security.W021"],
     )
+    assert checked.stderr.endswith("System check identified 1 issue (0 silenced).\n")
 
 
 def test_pages_need_https_but_callers_in_the_cluster_do_not(server):

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from math import inf
@@ -18,12 +18,15 @@ from devices.core.reading import CORE, are_current
 from devices.fleet.queries.facts import node_facts
 from devices.inventory.objects import MIRROR_OF, Pod
 from devices.models import Node
+from devices.models.prepared import prepared
 from devices.scheduler import filters as scheduling
 from devices.topology.demand import demand_of
-from quotas.prepared import prepared
 
 AT_ONCE = 100
 MAX_KINDS_OF_POD = 64  # remembered for each node
+# So many bindings in a cluster, within so many seconds, are a burst.
+BURST_BINDINGS, BURST_SECONDS = 10, 2
+MAX_AGE_IN_BURST = 0.5  # seconds
 
 T = TypeVar("T")
 Version = tuple[int, str]  # a generation, and the digest that tells a Node from its namesake
@@ -73,6 +76,7 @@ class _Cache:
     entries: dict[str, _Entry] = field(default_factory=dict)
     versions: dict[str, Version] = field(default_factory=dict)
     checked_at: float = -inf
+    bound_at: deque[float] = field(default_factory=lambda: deque(maxlen=BURST_BINDINGS))
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -105,6 +109,17 @@ def node_views(
         return NodeViews({name: cache.entries[name] for name in wanted if name in cache.entries})
 
 
+def note_binding(cluster_id: int) -> None:
+    _caches[cluster_id].bound_at.append(time.monotonic())
+
+
+def tolerable_age(cluster_id: int) -> float:
+    """In a burst, nodes change faster than they can be read again. Bind checks afresh anyway."""
+    latest = _caches[cluster_id].bound_at
+    in_burst = len(latest) == BURST_BINDINGS and time.monotonic() - latest[0] < BURST_SECONDS
+    return MAX_AGE_IN_BURST if in_burst else 0
+
+
 def view_of(cluster_id: int, name: str) -> tuple[Version, NodeView] | None:
     """One node as it is now, if we know it."""
     version = _versions(cluster_id, name).get(name)
@@ -120,7 +135,7 @@ def is_known(cluster_id: int, name: str) -> bool:
 
 
 def remember(cluster_id: int, name: str, version: Version, view: NodeView) -> None:
-    """Take the word of whoever has just committed that version of the node."""
+    """Cache the version of a node that the caller has just committed."""
     _caches[cluster_id].entries[name] = _Entry(version, view)
 
 

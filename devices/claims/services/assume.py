@@ -14,11 +14,10 @@ from devices import topology
 from devices.access import SYSTEM
 from devices.claims.queries import node_cache as node_views
 from devices.claims.services.ledger import REPORT_DEADLINE, Ledger
-from devices.core import feed
+from devices.core import audit, feed
 from devices.errors import Conflict
 from devices.inventory.objects import Metadata, Pod
-from devices.models import AuditEntry, Claim, ClaimState, Cluster, Termination
-from quotas.prepared import insert
+from devices.models import Claim, ClaimState, Cluster, Termination
 
 MAX_DAYS_KEPT = 14
 AT_ONCE = 500
@@ -76,17 +75,16 @@ def abandon(claim: Claim, termination: Termination, detail: str) -> None:
 
 def _audit(cluster: Cluster, claim: Claim, action: str, reason: str) -> None:
     """The Observer publishes this too, with the node that the ledger has flagged."""
-    entry = AuditEntry(
-        actor=SYSTEM.name,
-        action=action,
-        subject=str(claim),
-        cluster_id=cluster.pk,
-        cluster_name=cluster.name,
+    audit.record(
+        SYSTEM,
+        action,
+        str(claim),
+        cluster=cluster,
         namespace=claim.namespace,
         after={"node": claim.node},
         reason=reason,
+        publish=False,
     )
-    insert(entry)
 
 
 def overdue(now: datetime) -> QuerySet[Claim]:

@@ -13,7 +13,7 @@ from devices.inventory.events import Kind
 from devices.inventory.objects import Pod
 from devices.models import Claim, ClaimState, Cluster, Node, Termination
 from devices.models.observed import stable_id
-from quotas.prepared import Update, prepared, prepared_update
+from devices.models.prepared import Update, prepared, prepared_update
 
 BINDING_DEADLINE = timedelta(seconds=20)  # for sync to see the extender's binding
 REPORT_DEADLINE = timedelta(minutes=2)  # for the node to take a pod that is bound
@@ -50,7 +50,8 @@ class Ledger:
             self.claims |= {claim.uid: claim for claim in _keyed(keys)}
 
     def load_open(self, nodes: Collection[str]) -> None:
-        self.claims = {claim.uid: claim for claim in _open(self.cluster.pk, nodes)} | self.claims
+        stored = Claim.objects.filter(cluster=self.cluster, node__in=nodes, state__in=OPEN)
+        self.claims = {claim.uid: claim for claim in stored} | self.claims
 
     def promise(self, pod: Pod, numa_nodes: Iterable[int]) -> Claim:
         """Assume a pod that is about to be bound. Until sync sees that, the claim stands in."""
@@ -149,11 +150,6 @@ class Ledger:
 @prepared
 def _keyed(keys: list[str]) -> QuerySet[Claim]:
     return Claim.objects.filter(pk__in=keys)
-
-
-@prepared
-def _open(cluster_id: int, nodes: Collection[str]) -> QuerySet[Claim]:
-    return Claim.objects.filter(cluster=cluster_id, node__in=nodes, state__in=OPEN)
 
 
 @prepared_update

@@ -10,8 +10,8 @@ from django.db.models.fields.json import KT
 from devices.inventory.dra import PCIE_ROOT
 from devices.inventory.slots import DeviceSource, Witness
 from devices.models import Device, Sighting
+from devices.models.prepared import prepared
 from devices.sources.dra.local import Hold, Local, Unit
-from quotas.prepared import prepared
 
 
 def local_facts(cluster_id: int, nodes: Collection[str]) -> defaultdict[str, Local]:

@@ -12,7 +12,7 @@ from devices.inventory import objects
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.report import Report
 from devices.models import Claim, ClaimState, Node, NodeReport, NodeTopology, Pod
-from quotas.prepared import prepared
+from devices.models.prepared import prepared
 
 _node = msgspec.json.Decoder(objects.Node).decode
 _pod = msgspec.json.Decoder(objects.Pod).decode
@@ -52,7 +52,7 @@ def _load(cluster_id: int, names: list[str]) -> dict[str, NodeFacts]:
     for name in promised.keys() & facts.keys():
         facts[name] = msgspec.structs.replace(facts[name], promised=frozenset(promised[name]))
     if agentless := facts.keys() - reports.keys():
-        for row in _topologies(cluster_id, agentless):
+        for row in NodeTopology.objects.filter(cluster=cluster_id, name__in=agentless):
             facts[row.name] = msgspec.structs.replace(facts[row.name], zones=row.parsed)
     return facts
 
@@ -78,8 +78,3 @@ def _pods_oldest_first(cluster_id: int, nodes: list[str]) -> QuerySet[Pod, Any]:
 @prepared
 def _nodes(cluster_id: int, names: list[str]) -> QuerySet[Node, Any]:
     return Node.objects.filter(cluster=cluster_id, name__in=names).values_list("name", "body")
-
-
-@prepared
-def _topologies(cluster_id: int, nodes: Collection[str]) -> QuerySet[NodeTopology]:
-    return NodeTopology.objects.filter(cluster=cluster_id, name__in=nodes)

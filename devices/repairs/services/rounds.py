@@ -4,12 +4,11 @@ import logging
 import random
 from datetime import datetime, timedelta
 from operator import attrgetter
-from typing import Any
 
 import msgspec
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from devices.core import feed
@@ -22,7 +21,6 @@ from devices.repairs.rules.faults import LOOK_AGAIN, Judgement
 from devices.repairs.rules.repair import Phase
 from devices.repairs.services import results
 from devices.repairs.services.judges import JUDGES, Round
-from quotas.prepared import prepared
 
 logger = logging.getLogger(__name__)
 
@@ -40,18 +38,15 @@ def due_clusters() -> list[int]:
     In a cluster that is long out of reach it would judge nothing.
     """
     now = timezone.now()
-    return [pk for (pk,) in _due_clusters(now, now - GIVES_WAY_FOR, now - SOURCE_TTL)]
-
-
-@prepared
-def _due_clusters(now: datetime, overdue: datetime, lapsed: datetime) -> QuerySet[Cluster, Any]:
+    overdue, lapsed = now - GIVES_WAY_FOR, now - SOURCE_TTL
     own = Q(cluster=OuterRef("pk"))
     due, late = (
         Exists(ReconcileRequest.objects.filter(own, due_at__lte=at)) for at in (now, overdue)
     )
     backlog = Exists(Outdated.objects.filter(own, since__lte=now))
     silent = Exists(SyncSource.objects.filter(own, kind__in=ESSENTIAL, heard_at__lt=lapsed))
-    return Cluster.objects.filter(due, late | ~backlog, ~silent, paused=False).values_list("pk")
+    ready = Cluster.objects.filter(due, late | ~backlog, ~silent, paused=False)
+    return list(ready.values_list("pk", flat=True))
 
 
 @transaction.atomic

@@ -19,8 +19,8 @@ from devices.models import (
     DeviceInstance,
     NamespaceOwner,
 )
+from devices.models.prepared import prepared
 from quotas.family import Amounts, Usage, matches
-from quotas.prepared import prepared
 
 AKRI = "akri.sh/"
 IMPLICIT = "deviceclass.resource.kubernetes.io/"  # every class serves this, plus its own name
@@ -30,9 +30,8 @@ _INSTANCE = re.compile(r"(.+)-[0-9a-f]{6}")
 
 def counted(now: datetime | None = None) -> QuerySet[Charge]:
     """The charges that count. A reservation's lapse on the second, not at the next sweep."""
-    return Charge.objects.filter(
-        Q(expires_at=None) | Q(expires_at__gt=now or timezone.now()), closed_at=None
-    )
+    at = timezone.now() if now is None else now
+    return Charge.objects.filter(Q(expires_at=None) | Q(expires_at__gt=at), closed_at=None)
 
 
 @prepared

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from devices.inventory.demand import Demand
 from devices.models import Charge, ChargeState, Cluster, Denial, Mode, NamespaceOwner
+from devices.models.prepared import prepared
 from devices.teams.queries.effects import worded
 from devices.teams.queries.usage import Meter, charged_twice, counted, owner_of, told_apart
 from devices.teams.services import charges
@@ -20,7 +21,6 @@ from quotas import consumers
 from quotas.family import Amounts, Standing
 from quotas.limits import MAX_RESOURCES
 from quotas.models import Consumer
-from quotas.prepared import prepared
 
 Controller = tuple[str, str]  # kind and name
 
@@ -97,7 +97,7 @@ def _charged_to_its_pod(owner: NamespaceOwner, demand: Demand) -> list[tuple[str
 
 
 def _credit(owner: NamespaceOwner, demand: Demand, meter: Meter) -> Counter[str]:
-    """What the team is charged for it already: by an earlier review, or in its reservation."""
+    """What the team pays for it already: by an earlier AdmissionReview, or by a reservation."""
 
     def charged(key: str) -> Counter[str]:
         own = _charged(key, timezone.now())

@@ -20,10 +20,10 @@ from devices.models import (
     ResourceClaim,
     SyncSource,
 )
+from devices.models.prepared import prepared
 from devices.teams.queries.usage import Meter
 from devices.teams.queries.usage_history import CHARGED_AS
 from quotas import consumers
-from quotas.prepared import prepared
 
 TOPIC = "teams"
 SKEW = timedelta(minutes=10)  # between a node's clock and ours

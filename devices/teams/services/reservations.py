@@ -14,6 +14,7 @@ from devices.core import audit
 from devices.errors import Conflict, Forbidden, Invalid
 from devices.inventory.demand import Ending
 from devices.models import Charge, ChargeState, Reservation, Role, Team
+from devices.models.prepared import prepared
 from devices.teams.queries.effects import limit_effect, worded
 from devices.teams.queries.usage import Meter
 from devices.teams.services import charges
@@ -22,7 +23,6 @@ from devices.teams.services.names import NAME, check_amounts
 from quotas import consumers
 from quotas.family import Amounts
 from quotas.models import Consumer
-from quotas.prepared import insert, prepared
 
 DEFAULT_TTL = 3600
 MAX_TTL = 30 * 86400
@@ -132,7 +132,8 @@ def _store(viewer: Viewer, reservation: Reservation) -> None:
         )
         for resource, amount in reservation.resources.items()
     )
-    insert(reservation, *its_charges)
+    reservation.save(force_insert=True)
+    Charge.objects.bulk_create(its_charges)
     audit.record(viewer, "reservation.create", _subject(reservation), after=_audited(reservation))
 
 

@@ -20,7 +20,7 @@ from prometheus_client import Histogram
 
 from controlplane import webhook_secret
 from controlplane.hooks import extender, webhook
-from devices.errors import Forbidden, Invalid, NotFound, Refusal
+from devices.errors import Forbidden, Invalid, NotFound, Refusal, TooLarge
 from devices.models import Cluster
 from devices.models.prepared import prepared
 from devices.teams.services import probes
@@ -54,11 +54,6 @@ ROUTES = {
     "scheduler/prioritize": Route(extender.prioritize, extender.MAX_BYTES),
     "scheduler/bind": Route(extender.bind, extender.MAX_BIND_BYTES, extender.in_protocol),
 }
-
-
-class TooLarge(Refusal):
-    code = "too_large"
-    status = 413
 
 
 class WrongMethod(Refusal):

@@ -12,6 +12,7 @@ from devices.admissions import services as admission_failures
 from devices.core.batch import Batch
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
+from devices.inventory.rejections import was_rejected
 from devices.models import Explanation, Rejection
 from devices.models.observed import stable_id
 from devices.models.prepared import prepared
@@ -25,11 +26,7 @@ MAX_MESSAGE = 2000
 
 
 def follow(batch: Batch) -> None:
-    seen = {
-        p.metadata.uid: p
-        for p in (*batch.pods, *batch.removed_pods)
-        if past_refusals.was_rejected(p)
-    }
+    seen = {p.metadata.uid: p for p in (*batch.pods, *batch.removed_pods) if was_rejected(p)}
     rows = [_rejection(batch, pod) for pod in seen.values()]
     Rejection.objects.bulk_create(rows, ignore_conflicts=True)
     # In a first sync, a node is rebuilt, and its agent heard from, well after its pods have come.

@@ -14,11 +14,11 @@ from devices.inventory.demand import stopped_by_deletion
 from devices.inventory.events import Kind
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
+from devices.inventory.rejections import was_rejected
 from devices.inventory.report import Grant, Report
 from devices.models import Claim, ClaimState, Node, Termination
 from devices.models.prepared import prepared
 from devices.topology.demand import demand_of
-from devices.topology.past_refusals import was_rejected
 
 NODE_GONE = "Its node is not in the cluster."
 LONG_AGO = timedelta(minutes=1)

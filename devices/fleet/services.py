@@ -15,7 +15,7 @@ from devices.fleet.queries.aliases import stored_labels
 from devices.fleet.queries.devices import DEVICES
 from devices.models import Cluster, Device, DeviceLabel, Role
 from devices.models.observed import stable_id
-from devices.text.wording import listed
+from devices.text.wording import few
 from devices.text.writing import difference
 
 MAX_ALIAS = 100
@@ -87,7 +87,7 @@ def duplicates(cluster: Cluster, edits: Mapping[Key, Edit]) -> list[str]:
         holders[alias.casefold()].append(key)
     warnings = [
         f"{len(keys):,} devices of {cluster.name} have the alias “{alias}”: "
-        f"{listed(sorted(keys))}. People may take one for another."
+        f"{few(sorted(keys), 3)}. People may take one for another."
         for folded, alias in {each.casefold(): each for each in given.values() if each}.items()
         if len(keys := holders[folded]) > 1
     ]

@@ -28,7 +28,7 @@ from devices.models.dra import Allocation, DeviceClass, Pool, ResourceClaim, Res
 from devices.models.feed import Change, FeedHead
 from devices.models.history import Coverage, Gap, Holding
 from devices.models.hours import DailyHours, RetiredCharge
-from devices.models.ledger import AuditEntry, Finding, Job, JobState, Severity
+from devices.models.ledger import AuditEntry, Finding, Job, JobState
 from devices.models.observed import (
     AgentLease,
     DeviceConfiguration,
@@ -118,7 +118,6 @@ __all__ = [
     "Role",
     "RoleGrant",
     "ServerAddress",
-    "Severity",
     "Sighting",
     "SignInAttempt",
     "SignInLink",

@@ -18,7 +18,7 @@ from devices.bindings.rules.patch import compile_patch
 from devices.bindings.services.workloads import cluster_named, read_controller
 from devices.errors import Ambiguous, Conflict, Invalid
 from devices.models import Binding, Cluster, Role
-from devices.text.wording import listed
+from devices.text.wording import few
 
 FIXED = "This cannot change. Delete the binding, and make another."
 
@@ -83,7 +83,7 @@ def validate(
     container = draft.workload.container or (existing and existing.container)
     workload = replace(draft.workload, container=container or controller.default_container)
     if workload.container not in controller.containers:
-        has = listed(list(controller.containers), 10)
+        has = few(controller.containers, 10)
         why = f"{workload} has no container {workload.container}, only {has}."
         problems.append(("workload.container", why))
     faulty, chosen = {field for field, _ in problems}, []
@@ -165,7 +165,7 @@ def _exclusions(cluster: Cluster, intent: Intent) -> Iterator[Problem]:
         return  # A fleet's binding may come before its nodes.
     if not choices.eligible_nodes(cluster.pk, intent.node_selector, present, 1):
         nodes = set.intersection(*(set(each.nodes) for each in present))
-        yield "node_selector", f"It excludes {listed(sorted(nodes))}, where the devices are."
+        yield "node_selector", f"It excludes {few(sorted(nodes), 3)}, where the devices are."
 
 
 def _refuse(problems: Iterable[Problem]) -> None:

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from devices.inventory.demand import Demand
+from devices.inventory.demand import QuotaDemand
 from devices.models import Charge, ChargeState, Cluster, Denial, Mode, NamespaceOwner
 from devices.models.prepared import prepared
 from devices.teams.queries.effects import worded
@@ -32,7 +32,11 @@ class Decision:
 
 
 def decide(
-    cluster_id: int, demand: Demand, *, controller: Controller | None = None, dry_run: bool = False
+    cluster_id: int,
+    demand: QuotaDemand,
+    *,
+    controller: Controller | None = None,
+    dry_run: bool = False,
 ) -> Decision:
     """Check it against its team's limits and, unless this is a dry run, charge it if allowed."""
     owner = owner_of(cluster_id, demand.namespace) if demand.due else None
@@ -50,7 +54,7 @@ def decide(
     return decision
 
 
-def _decide(owner: NamespaceOwner, demand: Demand, dry_run: bool) -> Decision:
+def _decide(owner: NamespaceOwner, demand: QuotaDemand, dry_run: bool) -> Decision:
     exceeded = _check(owner, demand, dry_run, Meter())
     if not exceeded:
         return Decision()
@@ -65,7 +69,9 @@ def _decide(owner: NamespaceOwner, demand: Demand, dry_run: bool) -> Decision:
     return Decision(message=f"{why} As last seen, {worded(exceeded)}.")
 
 
-def _check(owner: NamespaceOwner, demand: Demand, dry_run: bool, meter: Meter) -> list[Standing]:
+def _check(
+    owner: NamespaceOwner, demand: QuotaDemand, dry_run: bool, meter: Meter
+) -> list[Standing]:
     """The limits that it would pass."""
     team, request, twice = owner.team, demand.due, _charged_to_its_pod(owner, demand)
     for overlap in twice:
@@ -86,7 +92,7 @@ def _check(owner: NamespaceOwner, demand: Demand, dry_run: bool, meter: Meter) -
     return within_limits(team, request, meter, charge, credit=credit, force=team.mode == Mode.WARN)
 
 
-def _charged_to_its_pod(owner: NamespaceOwner, demand: Demand) -> list[tuple[str, str, int]]:
+def _charged_to_its_pod(owner: NamespaceOwner, demand: QuotaDemand) -> list[tuple[str, str, int]]:
     """For the claim that the scheduler makes for a pod's extended resources."""
     if not demand.for_pod:
         return []
@@ -96,7 +102,7 @@ def _charged_to_its_pod(owner: NamespaceOwner, demand: Demand) -> list[tuple[str
     return [(each.resource, name, count) for each, name, count in twice if each.key == new[0].key]
 
 
-def _credit(owner: NamespaceOwner, demand: Demand, meter: Meter) -> Counter[str]:
+def _credit(owner: NamespaceOwner, demand: QuotaDemand, meter: Meter) -> Counter[str]:
     """What the team pays for it already: by an earlier AdmissionReview, or by a reservation."""
 
     def charged(key: str) -> Counter[str]:
@@ -116,7 +122,7 @@ def _charged(key: str, now: datetime) -> QuerySet[Charge, Any]:
     return counted(now).filter(key=key).values_list("team", "resource", "amount")
 
 
-def _charge(owner: NamespaceOwner, demand: Demand) -> None:
+def _charge(owner: NamespaceOwner, demand: QuotaDemand) -> None:
     now = timezone.now()
     new = [charges.opened(owner, demand, name, ChargeState.ADMITTED, now) for name in demand.due]
     Charge.objects.bulk_create(new, ignore_conflicts=True)

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from devices.chunks import chunks
 from devices.core.listing import grouped
-from devices.inventory.demand import Demand, Ending, claim_demand, pod_demand
+from devices.inventory.demand import Ending, QuotaDemand, claim_demand, pod_demand
 from devices.models import (
     Charge,
     ChargeState,
@@ -34,7 +34,7 @@ def key_of(cluster_id: int, uid: str) -> str:
 
 
 def opened(
-    owner: NamespaceOwner, demand: Demand, resource: str, state: ChargeState, now: datetime
+    owner: NamespaceOwner, demand: QuotaDemand, resource: str, state: ChargeState, now: datetime
 ) -> Charge:
     """A new charge, not yet saved."""
     return Charge(
@@ -64,7 +64,7 @@ def close(
     )
 
 
-def settle(cluster_id: int, demands: Iterable[Demand], now: datetime) -> set[str]:
+def settle(cluster_id: int, demands: Iterable[QuotaDemand], now: datetime) -> set[str]:
     """Charge these objects as they now are, even beyond a limit. Returns the topics to publish.
 
     Call it while holding the row of the cluster's sync lease, so that no namespace gains an owner.
@@ -95,7 +95,7 @@ def settle(cluster_id: int, demands: Iterable[Demand], now: datetime) -> set[str
     return changes.write()
 
 
-def _missed(uncharged: dict[str, Demand]) -> set[str]:
+def _missed(uncharged: dict[str, QuotaDemand]) -> set[str]:
     """The keys of the pods that ran from start to end during a break in sync."""
     starts = {
         key: each.held_since
@@ -179,7 +179,7 @@ class _Changes:
     moved: list[Charge] = field(default_factory=list)  # to another state
     ended: list[tuple[Charge, Ending, datetime, datetime | None]] = field(default_factory=list)
 
-    def compare(self, owner: NamespaceOwner, demand: Demand, charges: list[Charge]) -> None:
+    def compare(self, owner: NamespaceOwner, demand: QuotaDemand, charges: list[Charge]) -> None:
         if demand.gated and not demand.ending:
             return  # Sync can still show the gate after the webhook has charged for lifting it.
         state = ChargeState.HELD if demand.held else ChargeState.PENDING
@@ -203,7 +203,7 @@ class _Changes:
             self.new.append(opened(owner, demand, resource, state, self.now))
             self.new[-1].held_since = since
 
-    def add_ended(self, owner: NamespaceOwner, demand: Demand) -> None:
+    def add_ended(self, owner: NamespaceOwner, demand: QuotaDemand) -> None:
         since = self._between(owner.since, demand.held_since)
         for resource in demand.amounts:
             charge = opened(owner, demand, resource, ChargeState.HELD, since)
@@ -211,13 +211,13 @@ class _Changes:
             charge.closed_at, charge.unseen_since = self._end(since, demand)
             self.new.append(charge)
 
-    def _mend_start(self, charge: Charge, demand: Demand, since: datetime) -> None:
+    def _mend_start(self, charge: Charge, demand: QuotaDemand, since: datetime) -> None:
         """For a pod that was last seen waiting, and has run and ended since."""
         if demand.held_since:
             charge.held_since = since
             Charge.objects.filter(pk=charge.pk).update(held_since=since)
 
-    def _end(self, earliest: datetime, demand: Demand) -> tuple[datetime, datetime | None]:
+    def _end(self, earliest: datetime, demand: QuotaDemand) -> tuple[datetime, datetime | None]:
         """When a charge ended and, if that is only when we noticed, the earliest that it could."""
         stated, unseen = demand.ended_at, demand.unseen_since
         # A pod that we saw outlive its grace period may have gone on for any time.

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from controlplane.demo.cameras import Camera, book_for, configure
-from controlplane.demo.machine import Machine, hardware
+from controlplane.demo.machine import hardware
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
 from devices.access import SYSTEM
@@ -26,7 +26,7 @@ UNPLUGGED_AT = 2  # steps
 class Robot:
     def __init__(self, site: Site, number: int, found_by: Configuration) -> None:
         board = hardware(1, 2, 8, [], KubeletSettings())
-        self.machine = Machine(site, f"picker-{number}", board, {"robot-model": "picker"})
+        self.machine = site.add_machine(f"picker-{number}", board, {"robot-model": "picker"})
         self.workload, self._found_by, self._number = f"pick-{number}", found_by, number
         self.cameras = {place: self.plug_in(port, port) for port, place in enumerate(PLACES)}
 
@@ -46,7 +46,7 @@ class Robot:
         held = [self.cameras[role] for role in self.roles] if bound else []
         devices = book_for(held, self.machine)
         limits: dict[str, int | str] = dict.fromkeys(devices, 1)
-        pod = make_pod(self.machine.site, f"{NAMESPACE}/{self.workload}", "Deployment", limits)
+        pod = make_pod(self.machine.server, f"{NAMESPACE}/{self.workload}", "Deployment", limits)
         notes = {ROLES: ", ".join(self.roles)}
         if bound:
             notes[MARK] = Mark(self.workload, "main", self.roles, SELECTOR).encode()

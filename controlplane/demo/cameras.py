@@ -32,10 +32,10 @@ class Camera:
     def __init__(
         self, found_by: akri.Configuration, machines: Sequence[Machine], properties: dict[str, str]
     ) -> None:
-        self._site, configuration = machines[0].site, found_by.metadata.name
+        self._server, configuration = machines[0].server, found_by.metadata.name
         nodes = tuple(machine.name for machine in machines)
         suffix = hashlib.blake2b(repr((properties, nodes)).encode(), digest_size=3).hexdigest()
-        metadata = self._site.metadata(f"{configuration}-{suffix}", NAMESPACE)
+        metadata = self._server.metadata(f"{configuration}-{suffix}", NAMESPACE)
         # The same at every start of the demo, or the Instance would show as recreated.
         metadata = replace(metadata, uid=str(uuid.uuid5(uuid.NAMESPACE_DNS, metadata.name)))
         spec = akri.InstanceSpec(
@@ -47,7 +47,7 @@ class Camera:
             broker_properties=properties,
         )
         self.instance = akri.Instance(akri.InstanceMetadata(**asdict(metadata)), spec)
-        self._site.put(Kind.INSTANCES, self.instance)
+        self._server.put(Kind.INSTANCES, self.instance)
         for machine in machines:
             machine.offer([Device(self.instance.resource, s, ()) for s in self.instance.slot_names])
 
@@ -55,9 +55,9 @@ class Camera:
         """Set a key of `deviceUsage`, or with None remove it."""
         usage = {k: v for k, v in self.instance.spec.device_usage.items() if k != slot}
         usage |= {} if value is None else {slot: value}
-        metadata = replace(self.instance.metadata, resource_version=str(self._site.steps + 1))
+        metadata = replace(self.instance.metadata, resource_version=str(self._server.steps + 1))
         self.instance = akri.Instance(metadata, replace(self.instance.spec, device_usage=usage))
-        self._site.put(Kind.INSTANCES, self.instance)
+        self._server.put(Kind.INSTANCES, self.instance)
 
     @property
     def free_slots(self) -> list[str]:
@@ -77,5 +77,5 @@ def book_for(cameras: Sequence[Camera], machine: Machine) -> dict[str, tuple[str
 def run_with(cameras: Sequence[Camera], machine: Machine, workload: str) -> Pod:
     """Start a Deployment's pod that holds one slot of each camera."""
     devices = book_for(cameras, machine)
-    pod = make_pod(machine.site, workload, "Deployment", dict.fromkeys(devices, 1))
+    pod = make_pod(machine.server, workload, "Deployment", dict.fromkeys(devices, 1))
     return machine.start(pod, Grant(pod.spec.containers[0].name, devices=devices))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from controlplane.demo.gpu_fleet import ALIGNED, GPU
-from controlplane.demo.machine import Machine, hardware
+from controlplane.demo.machine import hardware
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
 from devices.claims.services import assume as promises
@@ -27,7 +27,7 @@ class Claims(Scene):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         gpus = [Device(GPU, f"GPU-{number}", (number // 4,)) for number in range(8)]
-        self._machine = Machine(site, "l40-1", hardware(2, 16, 256, gpus, ALIGNED), POOL)
+        self._machine = site.add_machine("l40-1", hardware(2, 16, 256, gpus, ALIGNED), POOL)
         # One on each NUMA node, so that four GPUs are free on neither.
         filler = self._machine.start(self._pod("vision/warm-up", 3))
         for _ in range(2):

@@ -5,7 +5,7 @@ import uuid
 from msgspec.structs import replace
 
 from controlplane.demo.gpu_fleet import LENIENT
-from controlplane.demo.machine import Machine, hardware
+from controlplane.demo.machine import hardware
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
 from devices.inventory import dra
@@ -25,7 +25,7 @@ class DraNodes(Scene):
             spec = dra.ClassSpec((dra.Selector(dra.Cel(f"device.driver == '{driver}'")),))
             site.put(Kind.CLASSES, dra.DeviceClass(site.metadata(driver), spec))
         for node in ("gb200-1", "gb200-2"):
-            Machine(site, node, hardware(2, 18, 480, [], LENIENT))
+            site.add_machine(node, hardware(2, 18, 480, [], LENIENT))
             self._offer(node, GPUS, [self._gpu(number) for number in range(4)])
             self._offer(node, NICS, [_nic(number) for number in range(2)])
         self._run("research/distil", "gb200-1", [0, 1], nic=0)
@@ -110,6 +110,6 @@ class MigNode(Scene):
             labels[f"{resource}.product"] = f"NVIDIA-A100-SXM4-40GB-MIG-{profile}"
             labels[f"{resource}.memory"] = str(mebibytes)
             devices += (Device(resource, f"MIG-{site.suffix(8)}", (0,)) for _ in range(count))
-        machine = Machine(site, "mig-1", hardware(1, 12, 85, devices, LENIENT), labels)
+        machine = site.add_machine("mig-1", hardware(1, 12, 85, devices, LENIENT), labels)
         for workload in ("serving/classify", "serving/moderate"):
             machine.start(make_pod(site, workload, "Deployment", {devices[0].resource: 1}))

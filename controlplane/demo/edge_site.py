@@ -1,7 +1,7 @@
 """A warehouse: a robot with three cameras, and gateways that share the cameras at the docks."""
 
 from controlplane.demo.cameras import Camera, configure, run_with
-from controlplane.demo.machine import Machine, hardware
+from controlplane.demo.machine import hardware
 from controlplane.demo.site import Scene, Site
 from devices.inventory.objects import Pod
 from devices.inventory.report import KubeletSettings
@@ -15,12 +15,14 @@ class EdgeSite(Scene):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         board = hardware(1, 2, 8, [], KubeletSettings())
-        rover = Machine(site, "rover-1", board, {"robot-model": "rover"})
+        rover = site.add_machine("rover-1", board, {"robot-model": "rover"})
         usb = configure(site, "rover-cam", "udev", UDEV_RULES, capacity=1)
         left, right, _ = (Camera(usb, [rover], _usb_properties(port)) for port in range(3))
         run_with([left, right], rover, "robots/drive")
 
-        self._gateways = [Machine(site, f"gateway-{n}", board, {"role": "gateway"}) for n in (1, 2)]
+        self._gateways = [
+            site.add_machine(f"gateway-{n}", board, {"role": "gateway"}) for n in (1, 2)
+        ]
         onvif = configure(site, "dock-cam", "onvif", ONVIF_FILTER, capacity=4)
         self._docks = [Camera(onvif, self._gateways, _onvif_properties(n)) for n in (11, 12, 13)]
         for number, camera in enumerate(self._docks):

@@ -6,7 +6,7 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from controlplane.demo.gpu_fleet import ALIGNED, GPU
-from controlplane.demo.machine import Machine, hardware
+from controlplane.demo.machine import hardware
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
 from devices.inventory.events import Kind
@@ -24,7 +24,7 @@ class CountedNode(Scene):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         gpus = [Device(GPU, f"gpu-{number}", (number // 2,)) for number in range(4)]
-        machine = Machine(site, "v100-1", hardware(2, 8, 96, gpus, ALIGNED), has_agent=False)
+        machine = site.add_machine("v100-1", hardware(2, 8, 96, gpus, ALIGNED), has_agent=False)
         machine.start(make_pod(site, "vision/baseline", "Job", {GPU: 1, "cpu": 4, "memory": "8Gi"}))
         zones = (
             Zone("node-0", "Node", (ZoneResource("cpu", 16, 14, 10), ZoneResource(GPU, 2, 2, 1))),
@@ -40,7 +40,7 @@ class IdleNotebooks(Scene):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         gpus = [Device(GPU, f"GPU-{site.suffix(8)}", (0,)) for _ in range(4)]
-        machine = Machine(site, "dev-1", hardware(1, 16, 128, gpus, KubeletSettings()))
+        machine = site.add_machine("dev-1", hardware(1, 16, 128, gpus, KubeletSettings()))
         self._idle_hours = {}
         for workload, hours in FORGOTTEN.items():
             pod = machine.start(make_pod(site, workload, "Pod", {GPU: 1}))

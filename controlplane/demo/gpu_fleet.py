@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from controlplane.demo.machine import Machine, hardware
+from controlplane.demo.machine import hardware
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
 from devices.inventory.objects import Pod
@@ -54,10 +54,12 @@ class GpuFleet(Scene):
             if number == 4:
                 devices[6] = replace(devices[6], healthy=False)
             labels = _labels("h100", "NVIDIA-H100-80GB-HBM3", 81559)
-            Machine(site, f"h100-{number}", hardware(2, 24, 512, devices, ALIGNED), labels)
+            site.add_machine(f"h100-{number}", hardware(2, 24, 512, devices, ALIGNED), labels)
         for number in range(1, 4):
             report = hardware(4, 12, 128, self._gpus(8, numa_nodes=4), LENIENT)
-            Machine(site, f"a100-{number}", report, _labels("a100", "NVIDIA-A100-SXM4-40GB", 40960))
+            site.add_machine(
+                f"a100-{number}", report, _labels("a100", "NVIDIA-A100-SXM4-40GB", 40960)
+            )
         for number in range(1, 3):
             replicas = [
                 replace(gpu, resource=SHARED_GPU, id=f"{gpu.id}::{replica}")
@@ -67,9 +69,9 @@ class GpuFleet(Scene):
             report = hardware(1, 8, 64, replicas, KubeletSettings())
             labels = _labels("l4", "NVIDIA-L4-SHARED", 23034)
             labels[f"{GPU}.sharing-strategy"] = "time-slicing"
-            Machine(site, f"l4-{number}", report, labels)
+            site.add_machine(f"l4-{number}", report, labels)
         report = hardware(1, 8, 64, self._gpus(4, numa_nodes=1), KubeletSettings())
-        Machine(site, "t4-1", report, _labels("t4", "Tesla-T4", 15360), has_agent=False)
+        site.add_machine("t4-1", report, _labels("t4", "Tesla-T4", 15360), has_agent=False)
 
         self._pods: dict[str, list[Pod]] = {workload.name: [] for workload in WORKLOADS}
         for workload in WORKLOADS:

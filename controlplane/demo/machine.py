@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from controlplane.demo.site import Site
+from controlplane.demo.api_server import ApiServer
 from devices import topology
 from devices.inventory import objects
 from devices.inventory.events import Kind
@@ -61,7 +61,7 @@ def hardware(
 
 @dataclass
 class Machine:
-    site: Site
+    server: ApiServer
     name: str
     report: Report
     labels: dict[str, str] = field(default_factory=dict)
@@ -70,9 +70,8 @@ class Machine:
     running: dict[str, tuple[Pod, Grant]] = field(default_factory=dict)  # by uid
 
     def __post_init__(self) -> None:
-        self.site.machines[self.name] = self
         labels = {"kubernetes.io/hostname": self.name} | self.labels
-        self._metadata = self.site.metadata(self.name, labels=labels)
+        self._metadata = self.server.metadata(self.name, labels=labels)
         self.offer([])
 
     def offer(self, devices: Sequence[Device]) -> None:
@@ -90,7 +89,7 @@ class Machine:
             KUBELET,
         )
         self.node = objects.Node(self._metadata, status=status)
-        self.site.put(Kind.NODES, self.node)
+        self.server.put(Kind.NODES, self.node)
         self._publish()
 
     def has_room(self, pod: Pod) -> bool:
@@ -115,21 +114,23 @@ class Machine:
             PodStatus("Running") if grant else PodStatus("Failed", "TopologyAffinityError", REFUSAL)
         )
         pod = Pod(pod.metadata, replace(pod.spec, node_name=self.name), status)
-        self.site.put(Kind.PODS, pod)
+        self.server.put(Kind.PODS, pod)
         if grant:
             self.running[pod.metadata.uid] = pod, grant
             self._publish()
         return pod
 
     def stop(self, pod: Pod) -> None:
-        self.site.delete(Kind.PODS, pod)
+        self.server.delete(Kind.PODS, pod)
         if self.running.pop(pod.metadata.uid, None):
             self._publish()
 
     def renew(self) -> None:
         if self.has_agent and not self.silent:
             metadata = Metadata(self.name, annotations={DIGEST_ANNOTATION: self._digest})
-            self.site.put(Kind.LEASES, Lease(metadata, LeaseSpec(renew_time=self.site.suffix(12))))
+            self.server.put(
+                Kind.LEASES, Lease(metadata, LeaseSpec(renew_time=self.server.suffix(12)))
+            )
 
     def _publish(self) -> None:
         held = {uid: (g,) for uid, (_, g) in self.running.items() if g.cpu_ids or g.devices}
@@ -137,12 +138,16 @@ class Machine:
             ListedPod(pod.metadata.namespace, pod.metadata.name, held.get(uid, ()))
             for uid, (pod, _) in self.running.items()
         )
-        self.report = replace(self.report, listed=listed, checkpointed=held, memory=self._books())
+        self.report = replace(
+            self.report, listed=listed, checkpointed=held, memory=self._memory_state()
+        )
         if self.has_agent and not self.silent:
             self._digest = self.report.digest()
-            self.site.put(Kind.REPORTS, NodeReport(Metadata(self.name), self._digest, self.report))
+            self.server.put(
+                Kind.REPORTS, NodeReport(Metadata(self.name), self._digest, self.report)
+            )
 
-    def _books(self) -> tuple[MemoryState, ...]:
+    def _memory_state(self) -> tuple[MemoryState, ...]:
         """The memory manager's checkpoint. Here no pod's memory spans NUMA nodes."""
         if not self.report.settings or self.report.settings.memory_manager_policy != "Static":
             return ()

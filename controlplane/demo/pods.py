@@ -1,13 +1,17 @@
 """The demo's pods."""
 
-from controlplane.demo.site import Site
+from controlplane.demo.api_server import ApiServer
 from devices.inventory.objects import Container, OwnerReference, Pod, PodSpec, Resources
 
 TEMPLATE_HASH = "7c9d6b5f48"
 
 
 def make_pod(
-    site: Site, workload: str, kind: str, limits: dict[str, int | str], container: str = "main"
+    server: ApiServer,
+    workload: str,
+    kind: str,
+    limits: dict[str, int | str],
+    container: str = "main",
 ) -> Pod:
     """A pod of the workload `namespace/name`, whose requests equal its limits."""
     namespace, _, name = workload.partition("/")
@@ -16,10 +20,10 @@ def make_pod(
         kind, name = "ReplicaSet", f"{name}-{TEMPLATE_HASH}"
         labels["pod-template-hash"] = TEMPLATE_HASH
     if kind == "Pod":
-        metadata = site.metadata(name, namespace, labels=labels)
+        metadata = server.metadata(name, namespace, labels=labels)
     else:
         owners = (OwnerReference(kind, name, controller=True),)
-        name = f"{name}-{site.suffix()}"
-        metadata = site.metadata(name, namespace, labels=labels, owner_references=owners)
+        name = f"{name}-{server.suffix()}"
+        metadata = server.metadata(name, namespace, labels=labels, owner_references=owners)
     quantities = {resource: str(quantity) for resource, quantity in limits.items()}
     return Pod(metadata, PodSpec((Container(container, Resources(quantities, quantities)),)))

@@ -1,7 +1,7 @@
 """A node whose free GPUs are stranded, and a Deployment that the scheduler keeps sending there."""
 
 from controlplane.demo.gpu_fleet import ALIGNED, GPU
-from controlplane.demo.machine import Machine, hardware
+from controlplane.demo.machine import hardware
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
 from devices.inventory.objects import Pod
@@ -16,7 +16,7 @@ class Refusals(Scene):
         super().__init__(site)
         gpus = [Device(GPU, f"GPU-{number}", (number // 4,)) for number in range(8)]
         report = hardware(2, 16, 256, gpus, ALIGNED)
-        self._machine = Machine(site, "l40s-1", report, {"pool": "l40s"})
+        self._machine = site.add_machine("l40s-1", report, {"pool": "l40s"})
         for name in ("distil", "evaluate"):
             limits: dict[str, int | str] = {GPU: 3, "cpu": 8, "memory": "64Gi"}
             self._machine.start(make_pod(site, f"research/{name}", "Job", limits))

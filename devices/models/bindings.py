@@ -1,6 +1,7 @@
 """What people say about devices. These rows go by names, and so outlive the devices."""
 
 from functools import cached_property
+from typing import Any
 
 import msgspec
 from django.db import models
@@ -59,6 +60,20 @@ class Binding(models.Model):
     def intent(self) -> Intent:
         choices = msgspec.convert(self.choices, tuple[Choice, ...])
         return Intent(self.name, self.workload, self.node_selector, choices)
+
+    @staticmethod
+    def columns_of(intent: Intent) -> dict[str, Any]:
+        """The columns that store an intent: the reverse of `intent`."""
+        subjects = [choice.device_id or choice.name for choice in intent.choices]
+        return {
+            "name": intent.name,
+            "workload_kind": intent.workload.kind,
+            "workload_name": intent.workload.name,
+            "container": intent.workload.container,
+            "node_selector": intent.node_selector,
+            "choices": msgspec.to_builtins(intent.choices),
+            "subjects": "\n".join(["", *subjects, ""]),
+        }
 
     @property
     def draft(self) -> Draft:

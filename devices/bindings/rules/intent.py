@@ -1,4 +1,11 @@
-"""What a binding asks for."""
+"""What a binding asks for.
+
+People state a `Draft`, by names. Validation resolves it to an `Intent`, which `models.Binding`
+stores. A workload shows which intent it has by its `Mark`.
+
+A new field goes into `Draft`, `Intent` and `Intent.stated` here, and into `validate`. If the API
+shows it, it goes into `queries/listings.py` too. Export, import and the audit log follow.
+"""
 
 import re
 from enum import StrEnum

@@ -9,10 +9,12 @@ from django.utils import timezone
 
 from devices.access import Viewer, require
 from devices.bindings.queries.listings import BINDINGS
+from devices.bindings.rules.controller import Controller
 from devices.bindings.rules.intent import Draft
+from devices.bindings.rules.status import BindingState
 from devices.bindings.services import status
 from devices.bindings.services.preview import why_not_apply
-from devices.bindings.services.validation import Accepted, Validated, validate
+from devices.bindings.services.validation import changes_nothing, validate
 from devices.bindings.services.workloads import read_controller
 from devices.core import audit, feed
 from devices.core.jobs import services as jobs
@@ -35,16 +37,17 @@ def editable(viewer: Viewer, binding_id: str) -> Binding:
 
 
 def create(viewer: Viewer, draft: Draft, *, reason: str = "") -> Binding:
-    return _save(viewer, validate(viewer, draft), reason)
+    proposed, controller = validate(viewer, draft)
+    return _save(viewer, proposed, None, controller, reason)
 
 
 def update(
     viewer: Viewer, binding: Binding, draft: Draft, *, version: str | None, reason: str = ""
 ) -> Binding:
     """`binding` is from `editable`. The workload does not change until this is applied."""
-    validated = validate(viewer, draft, binding)
-    expect(binding, version, validated.draft)
-    return _save(viewer, validated, reason)
+    proposed, controller = validate(viewer, draft, binding)
+    expect(binding, version, proposed.draft)
+    return _save(viewer, proposed, binding, controller, reason)
 
 
 def expect(binding: Binding, version: str | None, draft: Draft | None = None) -> None:
@@ -57,47 +60,59 @@ def expect(binding: Binding, version: str | None, draft: Draft | None = None) ->
         )
 
 
-def _save(viewer: Viewer, validated: Validated, reason: str) -> Binding:
+def _save(
+    viewer: Viewer, proposed: Binding, existing: Binding | None, workload: Controller, reason: str
+) -> Binding:
     with transaction.atomic():
-        binding, topics = store(viewer, validated, reason)
+        binding, topics = store(viewer, proposed, existing, reason)
         feed.publish(binding.cluster_id, topics)
-    status.check(binding, validated.controller)
+    status.check(binding, workload)
     return binding
 
 
-def store(viewer: Viewer, validated: Accepted, reason: str) -> tuple[Binding, set[str]]:
-    """Within a transaction. Returns the topics to publish too, none if nothing has changed."""
-    intent, existing = validated.intent, validated.existing
-    subjects = [choice.device_id or choice.name for choice in intent.choices]
-    binding = Binding(
-        cluster=validated.cluster,
-        namespace=validated.namespace,
-        name=intent.name,
-        workload_kind=intent.workload.kind,
-        workload_name=intent.workload.name,
-        container=intent.workload.container,
-        node_selector=intent.node_selector,
-        choices=msgspec.to_builtins(intent.choices),
-        subjects="\n".join(["", *subjects, ""]),
-        message="It has not been compared with the cluster yet.",
-        updated_by=viewer.name,
-        updated_at=timezone.now(),
-        check_at=timezone.now(),
-    )
+def store(
+    viewer: Viewer, proposed: Binding, existing: Binding | None, reason: str
+) -> tuple[Binding, set[str]]:
+    """Within a transaction. Returns the topics to publish too, none if nothing has changed.
+
+    An edit writes the intent and starts a new revision. Every other column keeps its value.
+    """
+    columns = Binding.columns_of(proposed.intent) | _new_revision(viewer)
     if existing:
-        current = _locked(existing, binding.draft)
-        if validated.changes_nothing_of(current):
+        current = _locked(existing, proposed.draft)
+        if changes_nothing(proposed, current):
             return current, set()
-        binding.pk, binding.version = current.pk, current.version + 1
-        binding.written = current.written
-    try:
-        binding.save(force_update=existing is not None)
-    except IntegrityError:
-        raise Conflict(f"Someone has just bound {intent.workload}, or taken that name.") from None
+        row = Binding.objects.filter(pk=current.pk)
+        row.update(version=current.version + 1, **columns)
+        binding = row.select_related("cluster").get()
+    else:
+        try:
+            binding = Binding.objects.create(
+                cluster=proposed.cluster, namespace=proposed.namespace, **columns
+            )
+        except IntegrityError:
+            why = f"Someone has just bound {proposed.workload}, or taken that name."
+            raise Conflict(why) from None
     before = existing and existing.draft
     action = "binding.update" if existing else "binding.create"
     record(viewer, action, binding, reason, before=before, after=binding.draft)
     return binding, status.topics_of(binding)
+
+
+def _new_revision(viewer: Viewer) -> dict[str, Any]:
+    """What was observed of the former revision, and why its write failed, no longer holds."""
+    now = timezone.now()
+    return {
+        "updated_by": viewer.name,
+        "updated_at": now,
+        "state": BindingState.PENDING.value,
+        "message": "It has not been compared with the cluster yet.",
+        "reached": False,
+        "observed": {},
+        "error": "",
+        "error_code": "",
+        "check_at": now,
+    }
 
 
 def _locked(binding: Binding, draft: Draft | None = None) -> Binding:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Literal
 
 from devices import topology
@@ -22,7 +21,6 @@ from devices.bindings.rules.patch import (
     worded,
 )
 from devices.bindings.services.validation import (
-    Validated,
     patch_for,
     validate,
     with_earlier_revision,
@@ -71,14 +69,13 @@ class BindingPreview(Row, frozen=True):
 
 def preview(viewer: Viewer, draft: Draft, existing: Binding | None = None) -> BindingPreview:
     """Raises what saving it would."""
-    validated = validate(viewer, draft, existing)
-    cluster, intent = validated.cluster, validated.intent
-    controller = with_earlier_revision(cluster.pk, intent, validated.controller)
-    validated = replace(validated, controller=controller)
+    proposed, live = validate(viewer, draft, existing)
+    cluster, intent = proposed.cluster, proposed.intent
+    controller = with_earlier_revision(cluster.pk, intent, live)
     fields = patch_for(cluster.pk, intent, controller)
     after = patched(controller, fields)
     nodes = choices.eligible_nodes(cluster.pk, intent.node_selector, intent.choices, MOST_NODES)
-    pods = choices.pods_of(cluster.pk, validated.namespace, intent.workload).filter(finished=False)
+    pods = choices.pods_of(cluster.pk, proposed.namespace, intent.workload).filter(finished=False)
     restarting = pods if _restarts(controller, fields) else pods.none()
     before, pod = _pod_of(controller), _pod_of(after)
     replicas = controller.replicas or pods.count() or 1
@@ -86,21 +83,24 @@ def preview(viewer: Viewer, draft: Draft, existing: Binding | None = None) -> Bi
     claimed.subtract(_claimed(existing.intent) if existing and existing.reached else {})
     return BindingPreview(
         patch=_exported(cluster, intent, controller, fields),
-        changes=difference(existing.draft, validated.draft) if existing else "",
+        changes=difference(existing.draft, proposed.draft) if existing else "",
         nodes=nodes,
-        admissions=list(_outlooks(viewer, validated, pod, nodes[:NODES_JUDGED])),
+        admissions=list(_outlooks(viewer, proposed, pod, nodes[:NODES_JUDGED])),
         restarts=list(restarting.values_list("name", flat=True)[:MOST_PODS]),
         restart_count=restarting.count(),
         quota=quota.effect(
             viewer,
             cluster.pk,
-            validated.namespace,
+            proposed.namespace,
             pod.spec,
             replicas,
             replacing=before.spec,
             claimed=claimed,
         ),
-        warnings=[*checks.cautions(intent, controller), *_warnings(validated, fields, nodes)],
+        warnings=[
+            *checks.cautions(intent, controller),
+            *_warnings(proposed, existing, controller, fields, nodes),
+        ],
         conflicts=[worded([each]) for each in plan(controller, fields).conflicts],
         suggested="export" if why_not_apply(cluster) or controller.managed_by else "apply",
     )
@@ -158,11 +158,11 @@ def _left_running(controller: Controller) -> str:
 
 
 def _outlooks(
-    viewer: Viewer, validated: Validated, pod: Pod, nodes: list[str]
+    viewer: Viewer, proposed: Binding, pod: Pod, nodes: list[str]
 ) -> Iterator[NodeOutlook]:
-    cluster_id = validated.cluster.pk
-    own = choices.pods_of(cluster_id, validated.namespace, validated.intent.workload)
-    replaced = {(validated.namespace, name) for name in own.values_list("name", flat=True)}
+    cluster_id = proposed.cluster.pk
+    own = choices.pods_of(cluster_id, proposed.namespace, proposed.intent.workload)
+    replaced = {(proposed.namespace, name) for name in own.values_list("name", flat=True)}
     for now in snapshots(Reading(viewer), cluster_id, nodes):
         leaving = [each for each in now.tenants if (each.namespace, each.name) in replaced]
         admission = topology.admit(topology.without(now, leaving), pod)
@@ -172,8 +172,14 @@ def _outlooks(
         yield NodeOutlook(now.node.metadata.name, admission.verdict, admission.reason, summary)
 
 
-def _warnings(validated: Validated, fields: Fields, nodes: list[str]) -> Iterator[str]:
-    cluster, intent, controller = validated.cluster, validated.intent, validated.controller
+def _warnings(
+    proposed: Binding,
+    existing: Binding | None,
+    controller: Controller,
+    fields: Fields,
+    nodes: list[str],
+) -> Iterator[str]:
+    cluster, intent = proposed.cluster, proposed.intent
     if not nodes:
         yield "At present no node matches the selector and reaches every device."
     if controller.exported and not controller.inferred:
@@ -194,11 +200,11 @@ def _warnings(validated: Validated, fields: Fields, nodes: list[str]) -> Iterato
                 f"The node affinity that {each.manager or 'its author'} set is narrowed, and "
                 "becomes Slotboard's until the binding is deleted."
             )
-    pods = choices.pods_of(cluster.pk, validated.namespace, intent.workload)
+    pods = choices.pods_of(cluster.pk, proposed.namespace, intent.workload)
     if controller.kind == "StatefulSet" and pods.filter(phase="Pending").exists():
         yield "A StatefulSet does not replace a pod that is pending. Delete that pod afterwards."
     others = Binding.objects.filter(cluster=cluster)
-    others = others.exclude(pk=validated.existing.pk) if validated.existing else others
+    others = others.exclude(pk=existing.pk) if existing else others
     for choice in intent.devices:
         if choices.held_by_others(choice, pods) >= choice.capacity:
             yield f"Others hold every slot of {choice.name}, so the pod will wait for one."

@@ -14,7 +14,7 @@ from devices.bindings.queries import choices
 from devices.bindings.queries.listings import BINDINGS
 from devices.bindings.rules.intent import Draft, Intent, Reference
 from devices.bindings.services import edits, restoring
-from devices.bindings.services.validation import Accepted, accept, validate
+from devices.bindings.services.validation import accept, changes_nothing, validate
 from devices.bindings.services.workloads import cluster_named
 from devices.core import feed
 from devices.core.filters import ClusterFilters
@@ -106,7 +106,8 @@ class _Plan:
         self._viewer = viewer
         self._clusters: dict[str, Cluster] = {}
         self._numbers: dict[str, int] = {}  # of the documents, by title
-        self._bindings: dict[str, Accepted] = {}  # those that change, by title
+        # Those that change, by title: each as proposed, and as it is stored if it is.
+        self._bindings: dict[str, tuple[Binding, Binding | None]] = {}
         self._aliases: defaultdict[Cluster, dict[labels.Key, labels.Edit]] = defaultdict(dict)
         self._workloads: set[tuple[str, str, str]] = set()
         self._validated = 0
@@ -122,8 +123,10 @@ class _Plan:
         else:
             title = f"binding {document.namespace}/{document.name} in {cluster.name}"
             self._name(number, title)
-            if accepted := self._accepted(cluster, document):
-                self._bindings[title] = accepted
+            its = {"cluster": cluster, "namespace": document.namespace, "name": document.name}
+            existing = Binding.objects.filter(self._viewer.in_namespaces(), **its).first()
+            if proposed := self._proposed(cluster, document, existing):
+                self._bindings[title] = proposed, existing
 
     def settle(self) -> Imported:
         """Drop the aliases that are as stated already. Raises Forbidden if the rest need a role."""
@@ -143,8 +146,8 @@ class _Plan:
     @transaction.atomic
     def write(self) -> None:
         topics: defaultdict[int, set[str]] = defaultdict(set)
-        for accepted in self._bindings.values():
-            topics[accepted.cluster.pk] |= edits.store(self._viewer, accepted, REASON)[1]
+        for proposed, existing in self._bindings.values():
+            topics[proposed.cluster_id] |= edits.store(self._viewer, proposed, existing, REASON)[1]
         for cluster, changes in self._aliases.items():
             if changes:
                 topics[cluster.pk] |= labels.store(self._viewer, cluster, changes)
@@ -155,11 +158,11 @@ class _Plan:
         if self._numbers.setdefault(title, number) != number:
             raise Invalid(f"The {title} is in document {self._numbers[title]} too.")
 
-    def _accepted(self, cluster: Cluster, document: DeviceBinding) -> Accepted | None:
+    def _proposed(
+        self, cluster: Cluster, document: DeviceBinding, existing: Binding | None
+    ) -> Binding | None:
         """None if the binding is as stated already."""
         draft = Draft(*(getattr(document, field) for field in Draft.__struct_fields__))
-        its = {"cluster": cluster, "namespace": draft.namespace, "name": draft.name}
-        existing = Binding.objects.filter(self._viewer.in_namespaces(), **its).first()
         if existing and existing.draft == draft:
             return None
         require(self._viewer, Role.OPERATOR, cluster.pk, draft.namespace)
@@ -173,8 +176,8 @@ class _Plan:
         self._validated += 1
         if self._validated > MAX_VALIDATED_BINDINGS:
             raise Invalid(f"An import takes at most {MAX_VALIDATED_BINDINGS} edited bindings.")
-        validated = validate(self._viewer, draft, existing, known)
-        return None if existing and validated.changes_nothing_of(existing) else validated
+        proposed, _ = validate(self._viewer, draft, existing, known)
+        return None if existing and changes_nothing(proposed, existing) else proposed
 
 
 def _alias_title(cluster: Cluster, key: labels.Key) -> str:

@@ -1,8 +1,7 @@
-"""From a draft to an intent that can be saved, or to all that is wrong with it."""
+"""From a draft to a binding that can be saved, or to all that is wrong with it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -23,29 +22,6 @@ from devices.text.wording import few
 FIXED = "This cannot change. Delete the binding, and make another."
 
 
-@dataclass(frozen=True)
-class Accepted:
-    """A binding that can be saved."""
-
-    cluster: Cluster
-    namespace: str
-    intent: Intent
-    existing: Binding | None
-
-    @property
-    def draft(self) -> Draft:
-        return self.intent.stated(self.cluster.name, self.namespace)
-
-    def changes_nothing_of(self, binding: Binding) -> bool:
-        pins = [{c.role: c.pin for c in each.choices} for each in (binding.intent, self.intent)]
-        return binding.draft == self.draft and pins[0] == pins[1]
-
-
-@dataclass(frozen=True)
-class Validated(Accepted):
-    controller: Controller
-
-
 def open_workload(viewer: Viewer, draft: Draft) -> tuple[Cluster, Controller]:
     """The draft's workload, if the viewer may bind it."""
     cluster = cluster_named(viewer, draft.cluster)
@@ -58,21 +34,22 @@ def open_workload(viewer: Viewer, draft: Draft) -> tuple[Cluster, Controller]:
     return cluster, controller
 
 
-def accept(viewer: Viewer, draft: Draft, intent: Intent, existing: Binding | None) -> Accepted:
-    """For an intent that was validated before it was exported. The cluster is not asked."""
+def accept(viewer: Viewer, draft: Draft, intent: Intent, existing: Binding | None) -> Binding:
+    """Like `validate`, for an intent that was validated before its export. No cluster is asked."""
     cluster = cluster_named(viewer, draft.cluster)
     _refuse(checks.spelling_problems(draft))
     require(viewer, Role.OPERATOR, cluster.pk, draft.namespace)
     _refuse(_changes_of_identity(draft, existing) if existing else _clashes(cluster, draft))
     _refuse(checks.content_problems(draft))
-    return Accepted(cluster, draft.namespace, intent, existing)
+    return Binding(cluster=cluster, namespace=draft.namespace, **Binding.columns_of(intent))
 
 
 def validate(
     viewer: Viewer, draft: Draft, existing: Binding | None = None, known: Sequence[Choice] = ()
-) -> Validated:
-    """Raises Invalid with every problem at once, or Ambiguous, Forbidden or Unavailable.
+) -> tuple[Binding, Controller]:
+    """The proposed binding, which is not saved yet, and its workload as just read.
 
+    Raises Invalid with every problem at once, or Ambiguous, Forbidden or Unavailable.
     Like the devices of `existing`, those that are `known` from an export may have vanished.
     """
     known = [*(existing.intent.choices if existing else ()), *known]
@@ -98,7 +75,13 @@ def validate(
     if not between_roles and "node_selector" not in faulty:
         problems += _exclusions(cluster, intent)
     _refuse(problems + between_roles)
-    return Validated(cluster, controller.namespace, intent, existing, controller)
+    columns = Binding.columns_of(intent)
+    return Binding(cluster=cluster, namespace=controller.namespace, **columns), controller
+
+
+def changes_nothing(proposed: Binding, existing: Binding) -> bool:
+    pins = [{c.role: c.pin for c in each.intent.choices} for each in (proposed, existing)]
+    return proposed.draft == existing.draft and pins[0] == pins[1]
 
 
 def with_earlier_revision(cluster_id: int, intent: Intent, controller: Controller) -> Controller:

@@ -8,7 +8,7 @@ from controlplane.demo.gpu_fleet import ALIGNED, GPU
 from controlplane.demo.machine import hardware
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
-from devices.claims.services import assume as promises
+from devices.claims.services import assume as assumptions
 from devices.claims.services import waits
 from devices.errors import Conflict
 from devices.inventory.events import Kind
@@ -41,15 +41,15 @@ class Claims(Scene):
         cluster, node = self.site.cluster, self._machine.name
         waits.note(cluster, self._waiting.metadata.uid, [node])
         with suppress(Conflict):
-            claim = promises.assume(cluster, self._pod("speech/label", 1), node)
-            promises.abandon(claim, Termination.FAILED_TO_BIND, f'pods "{claim.pod}" not found')
+            claim = assumptions.assume(cluster, self._pod("speech/label", 1), node)
+            assumptions.abandon(claim, Termination.FAILED_TO_BIND, f'pods "{claim.pod}" not found')
 
     def step(self) -> None:
         rounds, moment = divmod(self.site.steps - 1, ROUND)
         if moment == 0:
             self._passing = self._pod("speech/label", 2)
             with suppress(Conflict):
-                promises.assume(self.site.cluster, self._passing, self._machine.name)
+                assumptions.assume(self.site.cluster, self._passing, self._machine.name)
             bound = replace(self._passing.spec, node_name=self._machine.name)
             self.site.put(Kind.PODS, replace(self._passing, spec=bound))
         elif self._passing and moment == ROUND // 2:

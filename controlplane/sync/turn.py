@@ -128,7 +128,7 @@ class _Turn:
         due = time.monotonic() + _heartbeat()
         while not (self._observer.busy or self._stop.is_set() or time.monotonic() >= due):
             if self._inbox.wait(TICK):
-                gather = GIVE_WAY if self._observer.promises > 1 else GATHER
+                gather = GIVE_WAY if self._observer.extender_writes > 1 else GATHER
                 self._stop.wait(0 if self._inbox.full else gather)
                 return
 

@@ -8,7 +8,7 @@ from controlplane import kube
 from controlplane.celery import app, every
 from controlplane.connections import client_for
 from controlplane.writes import placements
-from devices.claims.services import assume as promises
+from devices.claims.services import assume as assumptions
 from devices.claims.services import findings as faults
 from devices.claims.services import waits
 from devices.errors import Conflict
@@ -28,7 +28,7 @@ def watch_waiting_pods() -> None:
 @every(seconds=5)
 def sweep_claims() -> None:
     # A task for each cluster, so that one which is out of reach delays no other.
-    for cluster_id in set(promises.overdue(timezone.now()).values_list("cluster", flat=True)):
+    for cluster_id in set(assumptions.overdue(timezone.now()).values_list("cluster", flat=True)):
         expire_claims.apply_async((cluster_id,), expires=5)
 
 
@@ -53,17 +53,17 @@ def retry_waiting_pods(cluster_id: int) -> None:
 @app.task
 def expire_claims(cluster_id: int) -> None:
     now = timezone.now()
-    promises.expire_unreported(cluster_id, now)
-    unsettled = list(promises.overdue(now).filter(cluster=cluster_id).exclude(promise=""))
+    assumptions.expire_unreported(cluster_id, now)
+    unsettled = list(assumptions.overdue(now).filter(cluster=cluster_id).exclude(assumed_pod=""))
     if not unsettled:
         return
     try:
         with client_for(unsettled[0].cluster) as client:
             while unsettled:
                 claim = unsettled[-1]
-                promises.settle(claim, placements.fetch(client, claim.namespace, claim.pod))
+                assumptions.settle(claim, placements.fetch(client, claim.namespace, claim.pod))
                 unsettled.pop()
     except kube.KubeError as error:
         # If one was bound after all, sync revives its claim as soon as the server is back.
         for claim in unsettled:
-            promises.abandon(claim, Termination.TIMED_OUT, f"No binding was seen. {error}")
+            assumptions.abandon(claim, Termination.TIMED_OUT, f"No binding was seen. {error}")

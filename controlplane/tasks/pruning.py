@@ -2,7 +2,7 @@
 
 from controlplane.celery import every
 from devices.admissions import services as admission_failures
-from devices.claims.services import assume as promises
+from devices.claims.services import assume as assumptions
 from devices.core import audit, feed
 from devices.core.jobs import services as jobs
 from devices.findings import services as findings
@@ -11,7 +11,7 @@ from devices.people.services import attempts, tokens
 from devices.teams.services import sweeps
 from frontend.accounts.sessions import SessionStore
 
-LEDGERS = (history, promises, sweeps, admission_failures, audit, findings)
+LEDGERS = (history, assumptions, sweeps, admission_failures, audit, findings)
 
 
 @every(seconds=120)

@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from controlplane import kube
 from controlplane.writes.guard import writing_to
-from devices.claims.queries import node_cache as node_views
-from devices.claims.services import assume as promises
+from devices.claims.queries import node_cache
+from devices.claims.services import assume as assumptions
 from devices.core.writes import require_writes
 from devices.errors import Conflict, NotFound
 from devices.inventory.objects import Pod
@@ -56,10 +56,10 @@ def bind(cluster: Cluster, namespace: str, name: str, uid: str, node: str) -> No
         return
     if pod.spec.node_name:
         raise Conflict(f"Pod {namespace}/{name} is bound to {pod.spec.node_name} already.")
-    if not node_views.is_known(cluster.pk, node):
+    if not node_cache.is_known(cluster.pk, node):
         # It may only be new to us. The API server would bind to any name at all.
         client.request("GET", f"/api/v1/nodes/{node}", timeout=TIMEOUT)
-    claim = promises.assume(cluster, pod, node)
+    claim = assumptions.assume(cluster, pod, node)
     try:
         _send(client, pod, node)
     except kube.KubeError as error:
@@ -116,10 +116,10 @@ def _recover(client: kube.Client, claim: Claim, error: kube.KubeError) -> bool:
         try:
             pod = touch(client, claim.namespace, claim.pod, claim.uid, timezone.now())
         except kube.KubeError:
-            return False  # There is no telling, so the claim stands until its deadline.
+            return False  # The outcome is unknown, so the claim stands until its deadline.
         if pod and pod.spec.node_name == claim.node:
             return True
-    promises.abandon(claim, Termination.FAILED_TO_BIND, str(error))
+    assumptions.abandon(claim, Termination.FAILED_TO_BIND, str(error))
     return False
 
 

@@ -24,8 +24,8 @@ NODE_GONE = "Its node is not in the cluster."
 LONG_AGO = timedelta(minutes=1)
 
 
-def promised_nodes(batch: Batch) -> list[str]:
-    """Take the names of the nodes on which the extender has made, or ended, a promise."""
+def flagged_nodes(batch: Batch) -> list[str]:
+    """Take the names of the nodes on which the extender has assumed or released a pod."""
     names = dict(_flagged(batch.cluster.pk))
     for ids in chunks(names):
         Node.objects.filter(pk__in=ids).update(needs_rebuild=False)
@@ -129,9 +129,7 @@ def _follow_nodes(batch: Batch, ledger: Ledger) -> None:
 def _unfinished(batch: Batch) -> Iterator[Pod]:
     """The pods that the cluster shows on the rebuilt nodes."""
     for facts in filter(None, batch.nodes.values()):
-        yield from (
-            p for p in facts.pods if not p.finished and p.metadata.uid not in facts.promised
-        )
+        yield from (p for p in facts.pods if not p.finished and p.metadata.uid not in facts.assumed)
     gone = {name for name, facts in batch.nodes.items() if facts is None}
     yield from (pod for pod in batch.pods if pod.spec.node_name in gone and not pod.finished)
 
@@ -164,7 +162,7 @@ class _Node:
         """The pod's open claim, if it should have one."""
         uid = pod.metadata.uid
         claim = self._ledger.claims.get(uid)
-        if not uid or uid in self._facts.promised or not (claim or uid in self._needy):
+        if not uid or uid in self._facts.assumed or not (claim or uid in self._needy):
             return None
         if (
             claim

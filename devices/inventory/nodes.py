@@ -21,7 +21,7 @@ class NodeFacts(Value, frozen=True):
     pods: tuple[Pod, ...]  # bound to it, finished ones too, oldest first
     occupancy: Occupancy  # without a report, every unfinished pod is unreported
     zones: NodeResourceTopology | None = None  # only where there is no report
-    promised: frozenset[str] = frozenset()  # uids among `pods` whose binding is not seen yet
+    assumed: frozenset[str] = frozenset()  # uids among `pods` whose binding is not seen yet
 
     @classmethod
     def join(cls, node: Node, report: Report | None, fresh: bool, pods: Iterable[Pod]) -> Self:

@@ -1,4 +1,4 @@
-"""What pods were promised on nodes, and the pods that wait for room."""
+"""Pods' claims on nodes, and the pods that wait for room."""
 
 from django.db import models
 
@@ -34,8 +34,10 @@ class Claim(models.Model):
     resources = models.JSONField(help_text="Devices and pinned CPUs, by resource.")
     numa_nodes = models.JSONField(help_text="Predicted while assumed, then as reported.")
     by_extender = models.BooleanField(default=False)
-    promise = models.TextField(
-        default="", help_text="The pod as it will be bound, until sync sees the binding."
+    assumed_pod = models.TextField(
+        db_column="promise",
+        default="",
+        help_text="The pod as it will be bound, until sync sees the binding.",
     )
 
     state = models.TextField(choices=ClaimState)

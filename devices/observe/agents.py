@@ -1,6 +1,6 @@
 """Which reports are fresh.
 
-A Lease vouches for the report whose digest it names, from the moment at which we see it change:
+A Lease is a heartbeat for the report whose digest it names. It counts from when we see it change:
 a node's clock may be wrong, and a Lease that we merely listed may be weeks old.
 """
 

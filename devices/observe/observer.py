@@ -35,7 +35,7 @@ class Observer:
         self._unannounced = {k for k, s in self._sources.items() if s.cursor and not s.listed_at}
         self._breaks: dict[Kind, tuple[datetime, datetime]] = {}  # each source's latest
         self.busy = False
-        self.promises = 0  # on how many nodes the extender wrote between the last two batches
+        self.extender_writes = 0  # on how many nodes, between the last two batches
 
     def cursors(self) -> dict[Kind, str]:
         """Where each watch can resume. Empty if the kind must be listed."""
@@ -58,9 +58,9 @@ class Observer:
         heard = (vars(self._sources[kind]) for kind in by_kind)
         upsert(SyncSource, [{column: source[column] for column in _COLUMNS} for source in heard])
 
-        promised = claims.promised_nodes(batch)
-        self.promises, stirred = len(promised), (*agents.refresh(batch), *promised)
-        outdated.mark(batch, [(Kind.NODES, name) for name in stirred])
+        flagged = claims.flagged_nodes(batch)
+        self.extender_writes = len(flagged)
+        outdated.mark(batch, [(Kind.NODES, name) for name in (*agents.refresh(batch), *flagged)])
         outdated.mark(batch, pools.affected(batch))
         for kind in by_kind:
             table, touched = TABLES[kind], batch.changed[kind] + batch.removed[kind]

@@ -9,7 +9,7 @@ from django.utils import timezone
 from controlplane.hooks import extender
 from devices.access import SYSTEM
 from devices.claims.queries.listings import CLAIMS
-from devices.claims.services import assume as promises
+from devices.claims.services import assume as assumptions
 from devices.inventory.objects import Pod
 from devices.models import Claim, NodeResource
 
@@ -35,8 +35,8 @@ def hold(fleet, node, *numbers, name=None, **options):
     return fleet.run(manifest, node, devices={GPU: [f"gpu-{n}" for n in numbers]})
 
 
-def promise(fleet, manifest, node):
-    claim = promises.assume(fleet.cluster, parsed(manifest), node)
+def assume(fleet, manifest, node):
+    claim = assumptions.assume(fleet.cluster, parsed(manifest), node)
     fleet.apply()
     return claim
 

@@ -123,7 +123,7 @@ def _describe(reading: Reading, claims: list[models.Claim]) -> list[Claim]:
 
 
 def _visible(reading: Reading) -> QuerySet[models.Claim]:
-    return models.Claim.objects.filter(reading.viewer.in_namespaces()).defer("promise")
+    return models.Claim.objects.filter(reading.viewer.in_namespaces()).defer("assumed_pod")
 
 
 CLAIMS = Listing(

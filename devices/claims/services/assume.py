@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from devices import topology
 from devices.access import SYSTEM
-from devices.claims.queries import node_cache as node_views
+from devices.claims.queries import node_cache
 from devices.claims.services.ledger import REPORT_DEADLINE, Ledger
 from devices.core import audit, feed
 from devices.errors import Conflict
@@ -44,7 +44,7 @@ def assume(cluster: Cluster, pod: Pod, node: str) -> Claim:
 
 def _try_to_assume(cluster: Cluster, pod: Pod) -> Claim | None:
     node, ledger = pod.spec.node_name, Ledger(cluster, timezone.now())
-    version, view = node_views.view_of(cluster.pk, node) or (None, None)
+    version, view = node_cache.view_of(cluster.pk, node) or (None, None)
     if view and (objection := view.judge(pod).objection):
         raise Conflict(objection, code="no_room")
     admission = view and topology.admit(view.snapshot, pod)
@@ -56,12 +56,12 @@ def _try_to_assume(cluster: Cluster, pod: Pod) -> Claim | None:
         ledger.load([pod.metadata.uid])
         if (standing := ledger.claims.get(pod.metadata.uid)) and standing.open:
             raise Conflict(f"The pod has a claim on {standing.node} already.", code="claimed")
-        claim = ledger.promise(pod, admission.numa_nodes if admission else ())
+        claim = ledger.assume(pod, admission.numa_nodes if admission else ())
         ledger.save()  # The Observer publishes it, so binds do not queue for the feed's head.
         _audit(cluster, claim, "pod.bind", "The scheduler chose this node.")
         if version and view and admission:
             after = (version[0] + 1, version[1]), view.taking(admission)
-            transaction.on_commit(lambda: node_views.remember(cluster.pk, node, *after))
+            transaction.on_commit(lambda: node_cache.remember(cluster.pk, node, *after))
     return claim
 
 
@@ -92,7 +92,7 @@ def overdue(now: datetime) -> QuerySet[Claim]:
 
 
 def settle(claim: Claim, pod: Pod | None) -> None:
-    """Judge an overdue promise by the API server's word: a timer alone would take lag for loss."""
+    """Judge an overdue claim by its pod in the API server: a timer would take lag for loss."""
     if pod and pod.metadata.uid == claim.uid and pod.spec.node_name == claim.node:
         with _unless_moved_on(claim) as ledger:
             if ledger:
@@ -103,10 +103,10 @@ def settle(claim: Claim, pod: Pod | None) -> None:
 
 def expire_unreported(cluster_id: int, now: datetime) -> None:
     """Time out the claims of bound pods that their nodes never took, if we would have heard."""
-    if node_views.in_reach(cluster_id):
+    if node_cache.in_reach(cluster_id):
         minutes = REPORT_DEADLINE // timedelta(minutes=1)
         why = f"The node had not taken the pod after {minutes} minutes."
-        for claim in overdue(now).filter(cluster=cluster_id, promise="")[:AT_ONCE]:
+        for claim in overdue(now).filter(cluster=cluster_id, assumed_pod="")[:AT_ONCE]:
             abandon(claim, Termination.TIMED_OUT, why)
 
 

@@ -36,7 +36,7 @@ class Ledger:
         self.cluster, self.now = cluster, now
         self.claims: dict[str, Claim] = {}
         self._changed: dict[str, Claim] = {}
-        self._promises_ended: set[str] = set()  # by node
+        self._nodes_freed: set[str] = set()  # those on which an assumed pod was released
 
     def lock(self, *nodes: str) -> None:
         """Also tells the extender's caches, and the Observer, that these nodes have changed."""
@@ -53,11 +53,11 @@ class Ledger:
         stored = Claim.objects.filter(cluster=self.cluster, node__in=nodes, state__in=OPEN)
         self.claims = {claim.uid: claim for claim in stored} | self.claims
 
-    def promise(self, pod: Pod, numa_nodes: Iterable[int]) -> Claim:
+    def assume(self, pod: Pod, numa_nodes: Iterable[int]) -> Claim:
         """Assume a pod that is about to be bound. Until sync sees that, the claim stands in."""
-        claim = self._assume(pod, self.now, "The extender is binding it.")
+        claim = self._open(pod, self.now, "The extender is binding it.")
         claim.by_extender, claim.bound_at, claim.numa_nodes = True, None, list(numa_nodes)
-        claim.promise = msgspec.json.encode(pod).decode()
+        claim.assumed_pod = msgspec.json.encode(pod).decode()
         claim.deadline = self.now + BINDING_DEADLINE
         return claim
 
@@ -70,13 +70,13 @@ class Ledger:
             self._step(claim, "bound", "The cluster shows the binding.")
         elif claim is None or claim.open or claim.node != node:
             self.release(pod.metadata.uid, Termination.FAILED_TO_BIND, f"It was bound to {node}.")
-            claim = self._assume(pod, at, "It was bound to the node.")
+            claim = self._open(pod, at, "It was bound to the node.")
             claim.by_extender, claim.numa_nodes = False, []
         else:
             ending = Termination(claim.termination_type).label
-            claim = self._assume(pod, at, f"It turned up after its claim had ended as {ending}.")
+            claim = self._open(pod, at, f"It turned up after its claim had ended as {ending}.")
             claim.revived_at = self.now
-        claim.promise, claim.bound_at, claim.deadline = "", at, self.now + REPORT_DEADLINE
+        claim.assumed_pod, claim.bound_at, claim.deadline = "", at, self.now + REPORT_DEADLINE
         return claim
 
     def locate(self, claim: Claim, numa_nodes: list[int]) -> None:
@@ -100,18 +100,18 @@ class Ledger:
         claim = self.claims.get(uid)
         if claim is None or not claim.open:
             return False
-        if claim.promise:
-            self._promises_ended.add(claim.node)
+        if claim.assumed_pod:
+            self._nodes_freed.add(claim.node)
         claim.state, claim.termination_type = ClaimState.RELEASED, termination
-        claim.promise, claim.deadline, claim.released_at = "", None, self.now
+        claim.assumed_pod, claim.deadline, claim.released_at = "", None, self.now
         self._step(claim, claim.state, detail)
         return True
 
     def save(self) -> set[str]:
         """Returns the topics to publish."""
-        if self._promises_ended:
-            self.lock(*self._promises_ended)
-        changed, self._changed, self._promises_ended = self._changed, {}, set()
+        if self._nodes_freed:
+            self.lock(*self._nodes_freed)
+        changed, self._changed, self._nodes_freed = self._changed, {}, set()
         upsert(
             Claim, [{name: vars(claim)[name] for name in _COLUMNS} for claim in changed.values()]
         )
@@ -120,7 +120,7 @@ class Ledger:
     def _key(self, uid: str) -> str:
         return stable_id(self.cluster.name, Kind.PODS, uid)
 
-    def _assume(self, pod: Pod, at: datetime, detail: str) -> Claim:
+    def _open(self, pod: Pod, at: datetime, detail: str) -> Claim:
         of = pod.metadata
         claim = self.claims[of.uid] = self.claims.get(of.uid) or Claim(
             id=self._key(of.uid),

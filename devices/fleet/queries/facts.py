@@ -32,25 +32,25 @@ def node_facts(cluster_id: int, names: Collection[str]) -> dict[str, NodeFacts]:
 
 
 def _load(cluster_id: int, names: list[str]) -> dict[str, NodeFacts]:
-    # Read before the pods: sync stores a binding and ends its promise in one transaction, so a pod
-    # may be found twice, which is mended below, but never not at all.
-    promises, rows = _promises(cluster_id, names), _reports(cluster_id, names)
+    # Read before the pods: sync stores a binding and clears its assumed pod in one transaction, so
+    # a pod is never missed. It may be found twice, which is mended below.
+    claims, rows = _assumed_pods(cluster_id, names), _reports(cluster_id, names)
     reports = {name: _report(body) for name, body, _ in rows}
     fresh = {name for name, _, is_fresh in rows if is_fresh}
     pods: defaultdict[str, list[objects.Pod]] = defaultdict(list)
     for node, body in _pods_oldest_first(cluster_id, names):
         pods[node].append(_pod(body))
-    promised: defaultdict[str, set[str]] = defaultdict(set)
-    for _, uid, node, body in sorted(promises):
+    assumed: defaultdict[str, set[str]] = defaultdict(set)
+    for _, uid, node, body in sorted(claims):
         if all(pod.metadata.uid != uid for pod in pods[node]):
             pods[node].append(_pod(body))
-            promised[node].add(uid)
+            assumed[node].add(uid)
     facts = {
         name: NodeFacts.join(_node(body), reports.get(name), name in fresh, pods[name])
         for name, body in _nodes(cluster_id, names)
     }
-    for name in promised.keys() & facts.keys():
-        facts[name] = msgspec.structs.replace(facts[name], promised=frozenset(promised[name]))
+    for name in assumed.keys() & facts.keys():
+        facts[name] = msgspec.structs.replace(facts[name], assumed=frozenset(assumed[name]))
     if agentless := facts.keys() - reports.keys():
         for row in NodeTopology.objects.filter(cluster=cluster_id, name__in=agentless):
             facts[row.name] = msgspec.structs.replace(facts[row.name], zones=row.parsed)
@@ -58,9 +58,9 @@ def _load(cluster_id: int, names: list[str]) -> dict[str, NodeFacts]:
 
 
 @prepared
-def _promises(cluster_id: int, nodes: list[str]) -> QuerySet[Claim, Any]:
+def _assumed_pods(cluster_id: int, nodes: list[str]) -> QuerySet[Claim, Any]:
     claims = Claim.objects.filter(cluster=cluster_id, node__in=nodes, state=ClaimState.ASSUMED)
-    return claims.exclude(promise="").values_list("assumed_at", "uid", "node", "promise")
+    return claims.exclude(assumed_pod="").values_list("assumed_at", "uid", "node", "assumed_pod")
 
 
 @prepared

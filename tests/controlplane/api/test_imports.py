@@ -80,7 +80,7 @@ def test_bindings_are_restored_without_their_workloads_however_many(robot, api, 
     api.post("bindings/", body({"rear": {"configuration": "cam"}}, workload="other"))
     robot.delete(robot.pod)
     robot.delete(other)
-    monkeypatch.setattr(transfer, "MAX_REVIEWED_BINDINGS", 1)
+    monkeypatch.setattr(transfer, "MAX_VALIDATED_BINDINGS", 1)
 
     assert len(load(api, exported_and_forgotten(api)).json()["changed"]) == 2
 

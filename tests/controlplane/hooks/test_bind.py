@@ -10,7 +10,7 @@ from controlplane import kube
 from controlplane.hooks import extender
 from controlplane.tasks import claims as tasks
 from controlplane.writes import placements
-from devices.claims.services import assume as promises
+from devices.claims.services import assume as assumptions
 from devices.errors import Refusal
 from devices.inventory.events import Kind
 from devices.models import AuditEntry, Claim
@@ -173,7 +173,7 @@ def test_when_the_server_falls_silent_the_deadline_ends_the_claim(stage, back):
 
 def test_a_crash_between_assume_and_bind_times_out(stage):
     pod = stage.create()
-    promises.assume(stage.fleet.cluster, parsed(pod), "a")
+    assumptions.assume(stage.fleet.cluster, parsed(pod), "a")
     pass_deadlines()
     tasks.expire_claims(stage.fleet.cluster.pk)
     assert claim_of(pod).termination_type == "timed_out"

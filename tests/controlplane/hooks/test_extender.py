@@ -15,7 +15,7 @@ from devices.claims.rules import UNCONFIRMED, NodeView
 from devices.claims.services import waits
 from devices.errors import Conflict
 from devices.models import Claim, Finding, Wait
-from tests.support.claims import EIGHT, bound, candidates, filtered, hold, parsed, promise
+from tests.support.claims import EIGHT, assume, bound, candidates, filtered, hold, parsed
 from tests.support.fleet import GPU, node, pod
 
 
@@ -57,20 +57,20 @@ def test_whole_nodes_come_back_whole(fleet, stranded):
     assert msgspec.json.decode(msgspec.json.encode(answer["Nodes"])) == {"items": nodes[1:]}
 
 
-def test_a_promise_counts_at_once_though_the_node_is_remembered(fleet):
+def test_an_assumed_pod_counts_at_once_though_the_node_is_remembered(fleet):
     fleet.add_node("a")
     hold(fleet, "a", 0)
     assert filtered(fleet, pod("second", gpus=2), "a")["NodeNames"] == ["a"]
 
-    promise(fleet, pod("first", gpus=2), "a")
+    assume(fleet, pod("first", gpus=2), "a")
 
     assert filtered(fleet, pod("second", gpus=2), "a")["NodeNames"] == []
     with pytest.raises(Conflict, match="one NUMA node"):
-        promise(fleet, pod("second", gpus=2), "a")
+        assume(fleet, pod("second", gpus=2), "a")
     assert Claim.objects.filter(state="assumed").count() == 1
 
 
-def test_a_view_that_may_be_old_shows_our_promises_and_bind_does_not_trust_it(
+def test_a_view_that_may_be_old_shows_our_assumed_pods_and_bind_does_not_trust_it(
     fleet, django_capture_on_commit_callbacks
 ):
     fleet.add_node("a")
@@ -84,12 +84,12 @@ def test_a_view_that_may_be_old_shows_our_promises_and_bind_does_not_trust_it(
     assert refusing(0) == []
     hold(fleet, "a", 0, 2)
     with django_capture_on_commit_callbacks(execute=True):
-        promise(fleet, pod("first", gpus=2), "b")
-        promise(fleet, pod("second", gpus=2), "b")
+        assume(fleet, pod("first", gpus=2), "b")
+        assume(fleet, pod("second", gpus=2), "b")
 
     assert refusing(600) == ["b"]
     with pytest.raises(Conflict, match="one NUMA node"):
-        promise(fleet, pair, "a")
+        assume(fleet, pair, "a")
     assert refusing(0) == ["a", "b"]
 
 
@@ -100,12 +100,12 @@ def test_a_node_that_changes_after_it_was_judged_is_judged_again(fleet, monkeypa
 
     def conflict(view, judged):
         monkeypatch.setattr(NodeView, "judge", judge)
-        promise(fleet, pod("rival", gpus=2), "a")
+        assume(fleet, pod("rival", gpus=2), "a")
         return judge(view, judged)
 
     monkeypatch.setattr(NodeView, "judge", conflict)
     with pytest.raises(Conflict, match="one NUMA node"):
-        promise(fleet, pod("pair", gpus=2), "a")
+        assume(fleet, pod("pair", gpus=2), "a")
 
 
 def test_a_pod_that_fits_in_only_one_order_waits_for_confirmation(fleet):
@@ -113,21 +113,21 @@ def test_a_pod_that_fits_in_only_one_order_waits_for_confirmation(fleet):
     hold(fleet, "a", 3)
     # Admitted first, the single would break up NUMA node 0, which alone can take the pair.
     pair, single = pod("pair", gpus=2), pod("single", gpus=1)
-    promise(fleet, pair, "a")
+    assume(fleet, pair, "a")
 
     assert filtered(fleet, single, "a")["FailedNodes"] == {"a": UNCONFIRMED}
     with pytest.raises(Conflict, match="confirm earlier pods"):
-        promise(fleet, single, "a")
+        assume(fleet, single, "a")
 
     fleet.run(pair, "a", devices={GPU: ["gpu-0", "gpu-1"]})
-    assert promise(fleet, single, "a").numa_nodes == [1]
+    assert assume(fleet, single, "a").numa_nodes == [1]
 
 
 @pytest.mark.parametrize("sizes", [[1] * 8, [2, 2, 4], [1, 1, 2, 4]])
 def test_pods_that_fit_in_any_order_do_not_wait(fleet, sizes):
     fleet.add_node("a", EIGHT)
     for number, gpus in enumerate(sizes):
-        promise(fleet, pod(f"pod-{number}", gpus=gpus), "a")
+        assume(fleet, pod(f"pod-{number}", gpus=gpus), "a")
     assert Claim.objects.count() == len(sizes)
 
 

@@ -5,14 +5,14 @@ from django.utils import timezone
 
 from devices.access import SYSTEM
 from devices.admissions.queries import verdict_on
-from devices.claims.services import assume as promises
+from devices.claims.services import assume as assumptions
 from devices.claims.services import findings as faults
 from devices.claims.services.ledger import Ledger
 from devices.errors import Conflict
 from devices.inventory.events import Kind
 from devices.inventory.slots import PINNED_CPUS
 from devices.models import Claim, Finding, Node, NumaNode, Pod, Role, Slot, Termination
-from tests.support.claims import bound, claim_of, free_on, parsed, pass_deadlines, promise
+from tests.support.claims import assume, bound, claim_of, free_on, parsed, pass_deadlines
 from tests.support.fleet import GPU, pod
 
 REFUSED = {"phase": "Failed", "reason": "OutOfcpu", "message": "Pod was rejected: no cpu"}
@@ -43,12 +43,12 @@ def open_findings():
     return [each.kind for each in Finding.objects.filter(origin=faults.ORIGIN, closed_at=None)]
 
 
-def test_a_pod_counts_once_at_every_step_from_promise_to_report(fleet, train):
+def test_a_pod_counts_once_at_every_step_from_bind_to_report(fleet, train):
     def counted():
         verdict = verdict_on(SYSTEM, "lab", "a", pod("next", gpus=2))
         return free_on("a"), verdict.containers[0].affinity, claim_of(train).state
 
-    promise(fleet, train, "a")
+    assume(fleet, train, "a")
     assert counted() == (2, (1,), "assumed")
     assert [slot.name for slot in Slot.objects.filter(state="reserved")] == ["gpu-0", "gpu-1"]
     assert [numa.resources[GPU]["free"] for numa in NumaNode.objects.all()] == [0, 2]
@@ -121,18 +121,18 @@ def test_a_namesake_found_by_a_relist_has_replaced_it(fleet, train):
 
 
 def test_claims_end_with_their_node_and_return_with_it(fleet, node, train):
-    running, promised = fleet.run(train, "a", devices={GPU: ["gpu-0", "gpu-1"]}), pod("p", gpus=1)
-    promise(fleet, promised, "a")
+    running, assumed = fleet.run(train, "a", devices={GPU: ["gpu-0", "gpu-1"]}), pod("p", gpus=1)
+    assume(fleet, assumed, "a")
     fleet.delete(node)
-    assert ending_of(running) == ending_of(promised) == "node_removed"
+    assert ending_of(running) == ending_of(assumed) == "node_removed"
 
     fleet.put(node)
     assert (claim_of(running).state, free_on("a")) == ("confirmed", 2)
 
 
-def test_a_pod_that_another_scheduler_binds_elsewhere_frees_its_promise(fleet, train):
+def test_a_pod_that_another_scheduler_binds_elsewhere_frees_the_assumed_node(fleet, train):
     fleet.add_node("b")
-    promise(fleet, train, "a")
+    assume(fleet, train, "a")
     fleet.put(bound(train, "b"))
     fleet.apply()
 
@@ -145,7 +145,7 @@ def test_a_pod_that_another_scheduler_binds_elsewhere_frees_its_promise(fleet, t
 
 
 def test_repeats_and_unknown_keys_are_harmless_and_an_empty_key_is_an_error(fleet, train):
-    promise(fleet, train, "a")
+    assume(fleet, train, "a")
     ledger, uid = Ledger(fleet.cluster, timezone.now()), train["metadata"]["uid"]
     ledger.load([uid, "unknown"])
 
@@ -159,13 +159,13 @@ def test_repeats_and_unknown_keys_are_harmless_and_an_empty_key_is_an_error(flee
 
 
 def test_a_pod_has_one_open_claim(fleet, train):
-    promise(fleet, train, "a")
+    assume(fleet, train, "a")
     with pytest.raises(Conflict, match="already"):
-        promise(fleet, train, "a")
+        assume(fleet, train, "a")
 
 
-def test_a_promise_times_out_and_its_late_pod_counts_again(fleet, train):
-    promises.settle(promise(fleet, train, "a"), parsed(train))
+def test_an_assumed_pod_times_out_and_counts_again_if_it_comes_late(fleet, train):
+    assumptions.settle(assume(fleet, train, "a"), parsed(train))
     fleet.apply()
     assert (ending_of(train), free_on("a"), open_findings()) == (
         "timed_out",
@@ -179,26 +179,26 @@ def test_a_promise_times_out_and_its_late_pod_counts_again(fleet, train):
     assert (free_on("a"), open_findings()) == (2, ["late_pod"])
 
 
-def test_a_promise_outlives_its_deadline_while_only_sync_lags(fleet, train):
-    claim = promise(fleet, train, "a")
+def test_an_assumed_pod_outlives_its_deadline_while_only_sync_lags(fleet, train):
+    claim = assume(fleet, train, "a")
     pass_deadlines()
-    promises.settle(claim, parsed(bound(train, "a")))
+    assumptions.settle(claim, parsed(bound(train, "a")))
 
     assert claim_of(train).state == "assumed"
-    assert not promises.overdue(timezone.now()).exists()
+    assert not assumptions.overdue(timezone.now()).exists()
 
 
 def test_a_failure_reported_after_the_binding_was_seen_releases_nothing(fleet, train):
-    claim = promise(fleet, train, "a")
+    claim = assume(fleet, train, "a")
     fleet.put(bound(train, "a"))
-    promises.abandon(claim, Termination.FAILED_TO_BIND, "too late")
+    assumptions.abandon(claim, Termination.FAILED_TO_BIND, "too late")
     assert claim_of(train).state == "assumed"
 
 
 def test_a_bound_pod_that_its_node_never_takes_times_out_but_still_counts(fleet, train):
     fleet.put(bound(train, "a"))
     pass_deadlines()
-    promises.expire_unreported(fleet.cluster.pk, timezone.now())
+    assumptions.expire_unreported(fleet.cluster.pk, timezone.now())
     fleet.publish("a")
     assert (ending_of(train), free_on("a"), open_findings()) == (
         "timed_out",
@@ -214,7 +214,7 @@ def test_no_deadline_passes_while_we_could_not_have_heard(fleet, train):
     fleet.put(bound(train, "a"))
     fleet.disconnect()
     pass_deadlines()
-    promises.expire_unreported(fleet.cluster.pk, timezone.now())
+    assumptions.expire_unreported(fleet.cluster.pk, timezone.now())
     assert claim_of(train).state == "assumed"
 
 
@@ -232,7 +232,7 @@ def test_only_long_released_claims_are_pruned(fleet, train):
     fleet.delete(bound(train, "a"), pod("recent", gpus=1, node="a"))
     fleet.put(pod("open", gpus=1, node="a"))
     Claim.objects.filter(pod="train").update(released_at=timezone.now() - timedelta(days=15))
-    promises.prune()
+    assumptions.prune()
     assert {claim.pod for claim in Claim.objects.all()} == {"recent", "open"}
 
 

@@ -6,7 +6,7 @@ import random
 import pytest
 from django.utils import timezone
 
-from devices.claims.services import assume as promises
+from devices.claims.services import assume as assumptions
 from devices.core import leases
 from devices.errors import Conflict
 from devices.fleet.queries.facts import node_facts
@@ -41,7 +41,7 @@ class World:
         if waiting := self._some(lambda p: not p["spec"]["nodeName"]):
             try:
                 node = self.random.choice(NODES)
-                self.in_flight.append(promises.assume(self.fleet.cluster, parsed(waiting), node))
+                self.in_flight.append(assumptions.assume(self.fleet.cluster, parsed(waiting), node))
             except Conflict:
                 pass
 
@@ -60,7 +60,7 @@ class World:
 
     def give_up(self):
         if self.in_flight:
-            promises.abandon(self.random.choice(self.in_flight), Termination.FAILED_TO_BIND, "")
+            assumptions.abandon(self.random.choice(self.in_flight), Termination.FAILED_TO_BIND, "")
 
     def admit(self):
         found = self._some(lambda p: p["spec"]["nodeName"] and name_of(p) not in self.held)
@@ -101,10 +101,10 @@ class World:
     def expire(self):
         pass_deadlines()
         now = timezone.now()
-        promises.expire_unreported(self.fleet.cluster.pk, now)
-        for claim in promises.overdue(now).exclude(promise=""):
+        assumptions.expire_unreported(self.fleet.cluster.pk, now)
+        for claim in assumptions.overdue(now).exclude(assumed_pod=""):
             current = self.pods.get(claim.pod)
-            promises.settle(claim, current and parsed(current))
+            assumptions.settle(claim, current and parsed(current))
 
     def restart(self):
         leases.revoke(self.fleet.cluster.pk)
@@ -116,11 +116,11 @@ class World:
         """Each pod counts once if any witness puts it on the node, and otherwise not at all."""
         self.fleet.apply()
         self.fleet.apply()
-        promised = Claim.objects.filter(state="assumed", bound_at=None)
+        assumed = Claim.objects.filter(state="assumed", bound_at=None)
         for node, facts in node_facts(self.fleet.cluster.pk, NODES).items():
             stored = filter(None, self.stored.values())
             expected = {name_of(p): size_of(p) for p in stored if p["spec"]["nodeName"] == node}
-            expected |= {claim.pod: claim.resources[GPU] for claim in promised.filter(node=node)}
+            expected |= {claim.pod: claim.resources[GPU] for claim in assumed.filter(node=node)}
             expected |= self.reported[node]
             assert free_on(node) == max(GPUS - sum(expected.values()), 0)
             counted = [each.name for each in facts.occupancy.admitted]

@@ -9,7 +9,7 @@ from devices.core import leases
 from devices.models import Claim, Finding, Job, Role
 from devices.observe import Observer
 from tests.support.browser import screenshot
-from tests.support.claims import filtered, hold, promise
+from tests.support.claims import assume, filtered, hold
 from tests.support.fleet import GPU, pod
 from tests.support.simulations import finish
 from tests.support.site import make_user
@@ -21,7 +21,7 @@ NODE = "/nodes/lab/gpu-a/"
 
 def test_an_assumed_pod_is_reserved_on_the_map_and_named_only_to_its_team(fleet, admin, client_as):
     fleet.add_node("gpu-a")
-    claim = promise(fleet, pod("train", gpus=1, limits={"cpu": 2, "memory": "1Gi"}), "gpu-a")
+    claim = assume(fleet, pod("train", gpus=1, limits={"cpu": 2, "memory": "1Gi"}), "gpu-a")
 
     page = read(admin, NODE)
     assert words(page.select_one("[data-slot=gpu-0][data-state=reserved]")) == "gpu-0 train"
@@ -40,7 +40,7 @@ def test_the_claims_page_follows_a_claims_life(site, fleet, page):
     page.goto(f"{site.url}/claims/")
     train, row = pod("train", gpus=2), page.get_by_role("row").filter(has_text="train")
 
-    promise(fleet, train, "gpu-a")
+    assume(fleet, train, "gpu-a")
     expect(row).to_contain_text("assumed")
     running = fleet.run(train, "gpu-a", devices={GPU: ["gpu-0", "gpu-1"]})
     expect(row).to_contain_text("confirmed")

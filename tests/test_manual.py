@@ -7,6 +7,7 @@ import pytest
 from controlplane.api.urls import ROUTES
 from controlplane.cli import COMMANDS
 from controlplane.commands.manifests import SETS
+from devices.findings.rules import FindingKind
 from tests.support import ROOT
 
 DOCS = sorted(ROOT.glob("docs/*.md"))
@@ -64,3 +65,25 @@ def test_every_command_flag_and_route_is_documented():
     assert not undocumented(found(r'"(--[a-z-]+)"', "controlplane/**/*.py"))
     assert not undocumented(f"make {name}" for name in found(r"^([a-z-]+):", "Makefile"))
     assert not {name for name in ROUTES if f"`{name}/" not in MANUAL}
+
+
+def test_every_kind_of_finding_is_explained():
+    page = (ROOT / "docs" / "findings.md").read_text()
+
+    assert not {kind for kind in FindingKind if f"`{kind}`" not in page}
+
+
+def test_the_pages_that_code_and_charts_name_exist():
+    globs = ("controlplane/**/*.py", "devices/**/*.py", "frontend/**/*.py", "deploy/**/*.yaml")
+    named = found(r"docs/[a-z-]+\.md", *globs, "frontend/**/*.html", "frontend/static/css/*.css")
+
+    assert not {page for page in named if not (ROOT / page).exists()}
+
+
+def test_the_architecture_shows_every_folder_of_devices_and_names_real_paths():
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    folders = {file.parent.name for file in ROOT.glob("devices/*/__init__.py")} - {"migrations"}
+    paths = found(r"`((?:controlplane|frontend|devices|quotas)/[a-z_/.]*)`", "docs/architecture.md")
+
+    assert not {folder for folder in folders if f" {folder}/" not in page}
+    assert not {path for path in paths if not (ROOT / path).exists()}

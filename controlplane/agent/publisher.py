@@ -1,4 +1,4 @@
-"""`run`: keeps the node's report current, and vouches for it with a Lease."""
+"""`run`: keeps the node's report current, and renews a Lease as its heartbeat."""
 
 import logging
 import math

@@ -51,7 +51,7 @@ def _sources(reading: Reading) -> list[GaugeMetricFamily]:
     )
     current = GaugeMetricFamily(
         "slotboard_cluster_current",
-        "1 while a cluster's nodes and pods are watched. Its findings stand still otherwise.",
+        "1 while a cluster's nodes and pods are watched. Otherwise its findings are frozen.",
         labels=["cluster"],
     )
     watched = SyncSource.objects.filter(cluster__paused=False, cluster__in=reading.cluster_names)

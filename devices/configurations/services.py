@@ -182,7 +182,7 @@ def _edit_warnings(before: Json, after: Json, impact: Impact, its: str) -> Itera
     if "discoveryHandler" in changed:
         yield (
             f"Akri 0.13 may keep the old discovery rule until its agents restart. Any of {its} "
-            "that the new one does not match then vanishes, also from under its holders."
+            "that the new one does not match is then removed, even if pods are using it."
         )
     if changed & {"capacity", "brokerProperties"}:
         yield f"Akri copies this into {its}, but running plugins and pods keep the old values."

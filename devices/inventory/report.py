@@ -16,7 +16,7 @@ from devices.inventory.quantity import MAX_CPU_ID
 GROUP = "slotboard.dev"
 VERSION = "v1"
 PLURAL = "nodereports"
-# Each agent's Lease is named after its node, and names the digest of the report it vouches for.
+# Each agent's Lease is named after its node, and names the digest of its latest report.
 LEASE_NAMESPACE = "slotboard"
 LEASE_LABEL = "slotboard.dev/agent"
 DIGEST_ANNOTATION = "slotboard.dev/report-digest"

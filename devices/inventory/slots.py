@@ -28,7 +28,7 @@ class SlotState(StrEnum):
 class AgentState(StrEnum):
     NONE = "none"  # the node has no report
     FRESH = "fresh"
-    SILENT = "silent"  # it has one, but no Lease vouches for it
+    SILENT = "silent"  # it has one, but no current Lease confirms it
 
 
 class Witness(StrEnum):

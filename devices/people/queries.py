@@ -114,12 +114,12 @@ def _describe_users(reading: Reading, users: list[Any]) -> list[User]:
     grants = grouped(_describe_grants(reading, list(own)), attrgetter("user"))
     memberships = models.Membership.objects.filter(user__in=users).order_by("group")
     groups = grouped(memberships, attrgetter("user_id"))
-    vouched = set(models.Identity.objects.filter(user__in=users).values_list("user", flat=True))
+    with_sso = set(models.Identity.objects.filter(user__in=users).values_list("user", flat=True))
     return [
         User(
             name=user.username,
             active=user.is_active,
-            sign_in="sso" if user.pk in vouched else _local_sign_in(user),
+            sign_in="sso" if user.pk in with_sso else _local_sign_in(user),
             groups=[membership.group for membership in groups.get(user.pk, [])],
             grants=grants.get(user.username, []),
             signed_in_at=user.last_login,

@@ -1,4 +1,4 @@
-"""Users whom an identity provider vouches for."""
+"""Users who sign in through an identity provider."""
 
 import hashlib
 import re

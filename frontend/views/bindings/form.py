@@ -85,7 +85,7 @@ class Picker:
         for device in DEVICES.among(self._viewer, [value]):
             return _device_option(device)
         name = next((each.name for each in self._bound if each.device_id == value), "A device")
-        return Option(value, name, "It has vanished")
+        return Option(value, name, "It no longer exists")
 
 
 class BindingForm(VersionedForm):

@@ -124,6 +124,3 @@ def amounts_of(spec: PodSpec) -> dict[str, int]:
 def _whole_cpus(container: Container) -> dict[str, int]:
     cpus, fraction = divmod(container.requests["cpu"], 1000)
     return {} if fraction else {PINNED_CPUS: cpus}
-
-
-Demand = QuotaDemand

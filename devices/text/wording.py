@@ -54,6 +54,3 @@ def few(items: Iterable[object], most: int = 5) -> str:
 
 def several(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-listed = few

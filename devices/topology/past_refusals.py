@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
 from devices.inventory.rejections import ALIGNMENT_ERRORS
-from devices.inventory.rejections import was_rejected as was_rejected
 from devices.topology.admission import ADMITTED, REFUSED, Admission, admit, observed, without
 
 _MODELLED = (*ALIGNMENT_ERRORS, "OutOf", "NodeAffinity", "NodePorts", "TaintToleration", "Evicted")

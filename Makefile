@@ -13,7 +13,7 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-hea
 # Tests start many processes, and each would compile the whole project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run run-scaled test test-postgres test-package lint test-upstream chaos bench tools chart lock
+.PHONY: run run-scaled check test test-postgres test-package lint test-upstream chaos bench tools chart lock
 .NOTPARALLEL:
 
 run: $(VENV)/.runtime
@@ -22,6 +22,10 @@ run: $(VENV)/.runtime
 # Two web processes, two workers, beat and the hooks, on a PostgreSQL and Redis of their own.
 run-scaled: tools
 	$(BIN)/python -m tests.support.stack $(ARGS)
+
+# Before each commit. It needs nothing from `make tools`.
+check: lint
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadgroup -m "not slow" $(ARGS)
 
 test: tools lint
 	$(SUITE) --durations 10 $(ARGS)

@@ -1,8 +1,10 @@
-import gc
 import os
 
 import pytest
 from django.db.models.signals import post_migrate
+
+from controlplane.runtime import startup
+from tests.support import ROOT, processes
 
 pytest_plugins = [
     "tests.support.api",
@@ -19,17 +21,15 @@ pytest_plugins = [
 # These run only when named on the command line: `make bench`, `make test-package` and so on.
 collect_ignore = ["benchmarks", "chaos", "packaging", "upstream"]
 
-# Tests that run many programs go in two lanes, ahead of all others. More of them at once
-# would starve each other on a small machine.
-LANES = {
-    "first": (
-        "e2e/test_admission e2e/test_bindings e2e/test_dra e2e/test_inventory e2e/test_quotas "
-        "e2e/test_repair controlplane/agent/test_lab"
-    ),
-    "second": (
-        "e2e/test_extender e2e/test_many_clusters e2e/test_scaled_out deploy/test_install "
-        "quotas/test_races controlplane/commands/test_backup support/test_clusters"
-    ),
+# A test that uses one of these is slow, and need not say so.
+SLOW_FIXTURES = {
+    "api_server",
+    "browser",
+    "control_plane",
+    "helm",
+    "postgres",
+    "real_prometheus",
+    "redis",
 }
 
 
@@ -45,21 +45,39 @@ def _uses_database(item):
     return item.get_closest_marker("django_db") or {"db", "transactional_db"} & {*item.fixturenames}
 
 
+def _runs_only_when_named(item):
+    return any(item.path.is_relative_to(ROOT / "tests" / folder) for folder in collect_ignore)
+
+
+def _lane(item):
+    """Tests that run many programs go in two lanes, ahead of all others.
+
+    More of them at once would starve each other on a small machine.
+    """
+    return next((mark.kwargs["lane"] for mark in item.iter_markers("slow") if mark.kwargs), None)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
     if config.getoption("only_database"):
         items[:] = filter(_uses_database, items)
-    lanes = {f"tests/{file}.py": lane for lane, files in LANES.items() for file in files.split()}
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(lanes.get(item.location[0], item.location[0])))
+        if SLOW_FIXTURES & {*item.fixturenames} or _runs_only_when_named(item):
+            item.add_marker(pytest.mark.slow)
+        item.add_marker(pytest.mark.xdist_group(_lane(item) or item.location[0]))
     yield
-    items.sort(key=lambda item: item.location[0] not in lanes)  # after pytest-django's own sort
+    items.sort(key=lambda item: not _lane(item))  # after pytest-django's own sort
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    processes.allowed = item.get_closest_marker("slow") is not None
 
 
 def pytest_collection_finish():
     # Django would write its permissions, which Slotboard does not use, after every flush.
     post_migrate.receivers.clear()
-    gc.freeze()
+    startup.collect_garbage_from_now()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,22 +1,54 @@
 """A first start makes its tables from the models, not by replaying migrations."""
 
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import tarfile
 
+import pytest
 from django.core.management import call_command
 from django.db import migrations
 from django.db.migrations.loader import MigrationLoader
 
+from controlplane import datadir
+from tests.releases import RELEASES
 from tests.support import ROOT
 from tests.support.slotboard import clean_environment
+from tests.support.snapshots import of_postgresql, of_sqlite
 
-COLUMNS_AND_INDEXES = """
-    SELECT t.name, c.name || ' ' || c.type || ' ' || c."notnull"
-    FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'
-    UNION SELECT tbl_name, name FROM sqlite_schema WHERE type = 'index' AND sql IS NOT NULL
-"""
+FIRST_START = "startup.migrate()"
+# Without the command's signal, after which Django adds permissions that Slotboard does not use.
+EVERY_MIGRATION = (
+    "executor = startup.MigrationExecutor(startup.connections['default']);"
+    "executor.migrate(executor.loader.graph.leaf_nodes())"
+)
+# Django's models give these ids 32 bits, and its migrations 64. Slotboard leaves the tables empty.
+DJANGOS_OWN_DIFFERENCE = {
+    (table, "column", "id")
+    for table in ("auth_group_permissions", "auth_user_groups", "auth_user_user_permissions")
+}
+
+
+def prepare(folder, step, url=""):
+    script = (
+        "import pathlib, sys; from controlplane.runtime import startup;"
+        f"startup.start_django(pathlib.Path(sys.argv[1])); {step};"
+        "sys.exit(startup.unapplied_migrations())"
+    )
+    environment = clean_environment(folder.parent, SLOTBOARD_DATABASE_URL=url)
+    subprocess.run([sys.executable, "-c", script, folder], cwd=ROOT, env=environment, check=True)
+    return of_postgresql(url) if url else of_sqlite(folder / datadir.DATABASE_FILE)
+
+
+@pytest.fixture(scope="module")
+def fresh_sqlite(tmp_path_factory):
+    return prepare(tmp_path_factory.mktemp("fresh") / "data", FIRST_START)
+
+
+def assert_same(fresh, upgraded):
+    assert ("devices_finding", "index", "one_open_finding") in {each[:3] for each in fresh.schema}
+    assert {each[:3] for each in fresh.schema ^ upgraded.schema} <= DJANGOS_OWN_DIFFERENCE
+    assert fresh.rows["django_migrations"]
+    assert fresh.rows == upgraded.rows, "a first start skips rows that a migration writes"
 
 
 def test_the_migrations_describe_the_models_and_do_nothing_else(db, settings):
@@ -28,19 +60,24 @@ def test_the_migrations_describe_the_models_and_do_nothing_else(db, settings):
     assert not [step for step in steps if isinstance(step, migrations.RunSQL)]
 
 
-def test_it_makes_what_the_migrations_would(tmp_path):
-    def shape(name, step):
-        script = (
-            "import pathlib, sys; from controlplane.runtime import startup;"
-            f"startup.start_django(pathlib.Path(sys.argv[1])); {step};"
-            "sys.exit(startup.unapplied_migrations())"
-        )
-        command = [sys.executable, "-c", script, tmp_path / name]
-        subprocess.run(command, cwd=ROOT, env=clean_environment(tmp_path), check=True)
-        with closing(sqlite3.connect(tmp_path / name / "slotboard.sqlite3")) as database:
-            return set(database.execute(COLUMNS_AND_INDEXES))
+@pytest.mark.slow
+def test_it_makes_the_schema_and_rows_that_the_migrations_would_on_sqlite(fresh_sqlite, tmp_path):
+    assert_same(fresh_sqlite, prepare(tmp_path / "upgraded", EVERY_MIGRATION))
 
-    made = shape("made", "startup.migrate()")
 
-    assert ("devices_finding", "one_open_finding") in made
-    assert made == shape("replayed", "startup.call_command('migrate', verbosity=0)")
+def test_it_makes_the_schema_and_rows_that_the_migrations_would_on_postgresql(postgres, tmp_path):
+    fresh = prepare(tmp_path / "fresh", FIRST_START, postgres.create_database())
+
+    assert_same(fresh, prepare(tmp_path / "upgraded", EVERY_MIGRATION, postgres.create_database()))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_a_released_data_folder_upgrades_to_the_same_schema(release, fresh_sqlite, tmp_path):
+    with tarfile.open(release / "backup.tar.gz") as archive:
+        archive.extractall(tmp_path / "old", filter="data")
+
+    upgraded = prepare(tmp_path / "old", "startup.migrate()")
+
+    assert upgraded.rows["devices_team"]
+    assert upgraded.schema == fresh_sqlite.schema

@@ -9,6 +9,8 @@ import pytest
 from devices.models import Role
 from tests.support.slotboard import Server, slotboard
 
+pytestmark = pytest.mark.slow
+
 FAR = {"REMOTE_ADDR": "192.0.2.1"}
 
 

@@ -41,7 +41,7 @@ VIDEO = [  # GPUs that compute nothing
 
 
 @pytest.fixture(scope="module")
-def real(tmp_path_factory):
+def real_prometheus(tmp_path_factory):
     def gpu(uuid, **more):
         return OURS | {"UUID": uuid, "Hostname": "gpu-a"} | more
 
@@ -90,9 +90,9 @@ def pods(fleet):
     return {name: hold(fleet, name[4:], name) for name in whole if name != "GPU-free"}
 
 
-def test_each_gpu_has_its_own_reading_and_what_is_missing_is_unknown(api, pods, real):
+def test_each_gpu_has_its_own_reading_and_what_is_missing_is_unknown(api, pods, real_prometheus):
     assert set(usage(api).values()) == {None}
-    assert read(api, real) == ""
+    assert read(api, real_prometheus) == ""
 
     percents = {name: each["percent"] for name, each in usage(api).items()}
     assert percents == {
@@ -103,9 +103,9 @@ def test_each_gpu_has_its_own_reading_and_what_is_missing_is_unknown(api, pods, 
     assert "no sample" in usage(api)["GPU-gone"]["reason"]
 
 
-def test_idle_needs_an_unbroken_hour_under_one_holder(api, api_as, fleet, pods, real):
+def test_idle_needs_an_unbroken_hour_under_one_holder(api, api_as, fleet, pods, real_prometheus):
     api.post("teams/", {"name": "ai", "namespaces": [{"cluster": "lab", "name": "research"}]})
-    read(api, real)
+    read(api, real_prometheus)
 
     assert idle(api) == pytest.approx({"mig": 6, "old": 6, "idle": 3.3, "new": 2}, abs=0.25)
     assert idle(api, hours=4, team="ai").keys() == {"mig"}
@@ -119,8 +119,10 @@ def test_idle_needs_an_unbroken_hour_under_one_holder(api, api_as, fleet, pods, 
     assert idle(api) == {}
 
 
-def test_a_later_reading_looks_back_only_to_the_last_and_continues_its_runs(api, pods, real):
-    read(api, real)
+def test_a_later_reading_looks_back_only_to_the_last_and_continues_its_runs(
+    api, pods, real_prometheus
+):
+    read(api, real_prometheus)
     last_week = timezone.now().replace(microsecond=0) - timedelta(days=7)
     GpuUsage.objects.exclude(idle_since=None).update(idle_since=last_week, digest="")
     Prometheus.objects.update(read_at=timezone.now() - timedelta(minutes=45))
@@ -130,8 +132,8 @@ def test_a_later_reading_looks_back_only_to_the_last_and_continues_its_runs(api,
     assert idle(api) == pytest.approx({"mig": 48, "old": 48, "idle": 48, "new": 2}, abs=0.25)
 
 
-def test_pages_show_use_beside_the_holder(api, client, pods, real):
-    read(api, real)
+def test_pages_show_use_beside_the_holder(api, client, pods, real_prometheus):
+    read(api, real_prometheus)
     client.force_login(make_user("ada", Role.VIEWER))
     (device,) = api.results("devices/", name="GPU-busy")
     paths = ["/nodes/lab/gpu-a/", "/devices/?view=table", f"/devices/{device['id']}/"]
@@ -149,8 +151,8 @@ def test_pages_show_use_beside_the_holder(api, client, pods, real):
         ({"labels": {"cluster": "none"}}, "no current metrics"),
     ],
 )
-def test_wrong_settings_are_named(api, fleet, real, change, problem):
-    assert problem in read(api, real | change)
+def test_wrong_settings_are_named(api, fleet, real_prometheus, change, problem):
+    assert problem in read(api, real_prometheus | change)
 
 
 @pytest.mark.parametrize(
@@ -164,8 +166,10 @@ def test_wrong_settings_are_named(api, fleet, real, change, problem):
         (None, "Connection refused"),
     ],
 )
-def test_a_failure_makes_only_utilisation_unknown(api, pods, real, remote, answer, problem):
-    read(api, real)
+def test_a_failure_makes_only_utilisation_unknown(
+    api, pods, real_prometheus, remote, answer, problem
+):
+    read(api, real_prometheus)
     remote.script("/api/v1/query", answer)
     Prometheus.objects.update(url=remote.url if answer else f"http://127.0.0.1:{free_port()}")
 
@@ -178,14 +182,14 @@ def test_a_failure_makes_only_utilisation_unknown(api, pods, real, remote, answe
     assert idle(api) == {}
 
 
-def test_an_old_reading_is_unknown(api, pods, real):
-    read(api, real)
+def test_an_old_reading_is_unknown(api, pods, real_prometheus):
+    read(api, real_prometheus)
     Prometheus.objects.update(read_at=timezone.now() - timedelta(minutes=6))
     assert (idle(api), usage(api)["GPU-busy"]["percent"]) == ({}, None)
 
 
-def test_a_reading_under_way_is_void_once_the_settings_change(api, pods, real):
-    api.put("prometheus/lab/", real)
+def test_a_reading_under_way_is_void_once_the_settings_change(api, pods, real_prometheus):
+    api.put("prometheus/lab/", real_prometheus)
     source, now = Prometheus.objects.get(), timezone.now().replace(microsecond=0)
     assert (utilisation.take_due(), utilisation.take_due()) == ([source.pk], [])
     measured = prometheus.measure(source, now)
@@ -244,13 +248,13 @@ def test_the_demo_has_idle_gpus_and_an_estimated_node(api):
     assert [node["name"] for node in api.results("nodes/") if node["estimated"]] == ["v100-1"]
 
 
-def test_a_gpu_that_works_on_video_is_not_idle(fleet, api, real):
+def test_a_gpu_that_works_on_video_is_not_idle(fleet, api, real_prometheus):
     names = [name for name, *_ in VIDEO]
     fleet.add_node("gpu-a", {GPU: dict.fromkeys(names, 0)})
     for name in names:
         hold(fleet, name, name)
 
-    assert not read(api, real)
+    assert not read(api, real_prometheus)
 
     assert set(idle(api)) == {"GPU-rests", "GPU-no-encoder"}
     assert [usage(api)[name]["percent"] for name in names] == [40, 2, 0, 0, 0]

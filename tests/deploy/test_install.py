@@ -19,6 +19,8 @@ from tests.support.stand_in import StandIn
 
 from .conftest import CHART, NAMESPACE
 
+pytestmark = pytest.mark.slow(lane="second")
+
 GPU = "example.com/gpu"
 DEPLOYMENTS = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments"
 WEBHOOK = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/slotboard-quota"

@@ -13,6 +13,8 @@ from tests.support.stand_in import StandIn, kubeconfig
 
 from .conftest import NAMESPACE
 
+pytestmark = pytest.mark.slow
+
 DEPLOYMENT = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments/slotboard"
 
 

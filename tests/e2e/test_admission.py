@@ -20,6 +20,8 @@ from tests.support.manifests import agent_kubeconfig
 from tests.support.polling import eventually
 from tests.support.slotboard import Agent, Server
 
+pytestmark = pytest.mark.slow(lane="first")
+
 RUNAWAY = Path(__file__).parents[1] / "data" / "scenarios" / "runaway"
 PODS = "/api/v1/namespaces/default/pods"
 PODS_EACH = 25

@@ -17,6 +17,8 @@ from tests.support.manifests import agent_kubeconfig, manifests
 from tests.support.polling import eventually
 from tests.support.slotboard import Agent, Server
 
+pytestmark = pytest.mark.slow(lane="first")
+
 NEW = "cam-def456"
 
 

@@ -14,6 +14,8 @@ from tests.support.polling import eventually
 from tests.support.processes import free_port
 from tests.support.slotboard import Server
 
+pytestmark = pytest.mark.slow(lane="first")
+
 TEMPLATES = "/apis/resource.k8s.io/v1/namespaces/lab/resourceclaimtemplates"
 
 

@@ -11,6 +11,8 @@ from tests.support.lab import Lab
 from tests.support.polling import eventually
 from tests.support.scheduling import Extended, gpu_pod
 
+pytestmark = pytest.mark.slow(lane="second")
+
 RUNAWAY = Path(__file__).parents[1] / "data/scenarios/runaway"
 PODS = "/api/v1/namespaces/default/pods"
 

@@ -10,6 +10,8 @@ from tests.support.slotboard import Agent, Server
 
 from .main_job import GPU, watch_a_pod_come_and_go
 
+pytestmark = pytest.mark.slow(lane="first")
+
 
 @pytest.fixture(scope="module")
 def lab():

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 from playwright.sync_api import expect
 
 from frontend.views.clusters.admin import RECIPE
@@ -10,6 +11,8 @@ from tests.support import ROOT, fleet
 from tests.support.browser import screenshot
 from tests.support.control_plane import ControlPlane
 from tests.support.slotboard import Server, clean_environment
+
+pytestmark = pytest.mark.slow(lane="second")
 
 
 def follow_recipe(cluster, folder):

@@ -22,6 +22,8 @@ from tests.support.processes import free_port, program
 from tests.support.slotboard import Server
 from tests.support.teams import review_of
 
+pytestmark = pytest.mark.slow(lane="first")
+
 
 class Stage:
     """Slotboard on its least-privileged account, with the webhook installed."""

@@ -10,6 +10,8 @@ from tests.support.manifests import agent_kubeconfig
 from tests.support.polling import eventually
 from tests.support.slotboard import Agent, Server
 
+pytestmark = pytest.mark.slow(lane="first")
+
 CAMERAS = {"cam-abc123": 2, "door-def456": 1}  # with their capacities
 DEVICES = {
     f"akri.sh/{name}": [{"id": f"{name}-{index}"} for index in range(capacity)]

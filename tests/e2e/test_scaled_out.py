@@ -14,6 +14,8 @@ from tests.support.stand_in import NODES, StandIn
 
 from .main_job import GPU, watch_a_pod_come_and_go
 
+pytestmark = pytest.mark.slow(lane="second")
+
 
 class AcrossWebs:
     """As behind a load balancer: the page comes from one process, the API from the other."""

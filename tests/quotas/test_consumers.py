@@ -9,7 +9,7 @@ from quotas import consumers, limits
 from quotas.family import Standing
 from quotas.models import Consumer
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.races]
 
 
 class Shelf:
@@ -130,7 +130,7 @@ def test_teams_contend_only_for_a_limit_that_they_could_exhaust(shelf, parent_li
     assert granted.retries == retries
 
 
-def test_an_overrun_or_the_parents_own_use_takes_a_siblings_room(shelf):
+def test_an_overrun_or_the_parents_own_use_takes_a_siblings_headroom(shelf):
     library = consumer("library", books=2)
     ada, bob = consumer("ada", library, books=1), consumer("bob", library, books=1)
 

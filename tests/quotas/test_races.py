@@ -9,6 +9,8 @@ import pytest
 from tests.support import ROOT
 from tests.support.slotboard import clean_environment
 
+pytestmark = pytest.mark.slow(lane="second")
+
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def races(request, tmp_path_factory):

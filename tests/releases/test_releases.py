@@ -63,6 +63,7 @@ def test_breaking_changes_are_noticed_and_additions_are_not():
 
 
 @each_release
+@pytest.mark.slow
 def test_database_opens_whole(release, tmp_path):
     with tarfile.open(release / "backup.tar.gz") as archive:
         archive.extractall(tmp_path / "old", filter="data")

@@ -18,6 +18,7 @@ from .polling import eventually
 # is still starting, or is stopped for a restart.
 PORTS = range(12000, 32000)
 _handed_out = set()
+allowed = True  # False during a test that is not marked slow
 
 
 def unavailable(reason):
@@ -27,7 +28,13 @@ def unavailable(reason):
     pytest.skip(reason)
 
 
+def _require_slow_mark(name):
+    if not allowed:
+        pytest.fail(f"This test runs {name}, so give it @pytest.mark.slow.", pytrace=False)
+
+
 def program(name):
+    _require_slow_mark(name)
     return shutil.which(name) or unavailable(f"{name} is not on PATH; run `make tools`")
 
 
@@ -53,6 +60,7 @@ class Process:
     """A running program, with both of its output streams appended to a file."""
 
     def __init__(self, name, command, log_file, **options):
+        _require_slow_mark(name)
         self.name, self.log_file = name, log_file
         with log_file.open("ab") as log:
             defaults = {"cwd": ROOT, "stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}

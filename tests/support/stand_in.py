@@ -64,7 +64,7 @@ class StandIn(ThreadingHTTPServer):
         self._closed = threading.Event()
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.2], daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
         return self
 
     def __exit__(self, *_):

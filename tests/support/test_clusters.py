@@ -8,6 +8,8 @@ from tests.support.kube import ApiError, KubeClient
 from tests.support.lab import Lab, machine
 from tests.support.polling import eventually
 
+pytestmark = pytest.mark.slow(lane="second")
+
 
 @pytest.fixture(scope="module")
 def lab():

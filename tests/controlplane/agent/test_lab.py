@@ -16,6 +16,8 @@ from tests.support.manifests import agent_kubeconfig
 from tests.support.polling import eventually
 from tests.support.slotboard import Agent, agent_flags
 
+pytestmark = pytest.mark.slow(lane="first")
+
 GPU, CAMERA = "example.com/gpu", "akri.sh/cam-1a2b3c"
 REPORT = "/apis/slotboard.dev/v1/nodereports/gpu-a"
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/slotboard/leases/gpu-a"

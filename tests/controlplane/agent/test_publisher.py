@@ -79,7 +79,7 @@ def test_idle_node_renews_its_lease_and_writes_no_report(site):
     assert site.read(2 * ROUND) == [site.lease_path] * 10
 
 
-def test_change_is_written_and_vouched_for_at_once(site, node):
+def test_change_is_written_and_its_heartbeat_sent_at_once(site, node):
     site.read()
     container = {"name": "app", "devices": [node.group("gpu-1")]}
     node.pods.append({"namespace": "ml", "name": "trainer", "containers": [container]})

@@ -170,7 +170,7 @@ def test_an_old_or_unmodelled_refusal_is_no_disagreement(api, fleet, holders, po
     assert "The kubelet said: Pod was rejected" in finding["message"]
 
 
-def test_a_refusal_is_explained_once_the_agent_is_heard(api, fleet, holders):
+def test_a_refusal_is_explained_once_the_agent_reports(api, fleet, holders):
     fleet.silence("gpu-a")
     fleet.put(refused("trainer-0"))
     assert "cannot be judged" in failures(api)[0]["message"]

@@ -75,6 +75,7 @@ def test_a_revoked_token_does_not_fall_back_on_the_session(api):
 
 
 @pytest.mark.parametrize("prefix", LISTS)
+@pytest.mark.slow
 def test_no_parameter_breaks_a_list(api, api_as, prefix):
     names = [*ROUTES[prefix].listing.filters.base_filters, "limit", "cursor"]
     for client in (api, api_as(Role.VIEWER)):

@@ -68,6 +68,7 @@ def shortened(answer, like, variables):
 
 
 @pytest.mark.parametrize("name", ["api.md", "jobs.md"])
+@pytest.mark.slow
 def test_the_examples_answer_as_printed(site, api, monkeypatch, name):
     fleet = Fleet()
     add_gpus(fleet)

@@ -66,7 +66,7 @@ def test_times_are_read_as_people_type_them(text, utc):
         ("01/07/2026", "such as"),
     ],
 )
-def test_a_doubtful_time_names_its_cause(text, cause):
+def test_an_ambiguous_time_names_its_cause(text, cause):
     with pytest.raises(ValueError, match=cause):
         read_time(text, BERLIN)
 

@@ -14,6 +14,8 @@ from tests.support.polling import eventually
 from tests.support.slotboard import Server, slotboard
 from tests.support.stand_in import NODES, StandIn, kubeconfig
 
+pytestmark = pytest.mark.slow(lane="second")
+
 
 def succeed(*arguments, **options):
     ended = slotboard(*arguments, **options)

@@ -6,6 +6,8 @@ from tests.support.polling import eventually
 from tests.support.processes import Process, free_port
 from tests.support.slotboard import SLOTBOARD, clean_environment, slotboard
 
+pytestmark = pytest.mark.slow
+
 SHARED = {
     "SLOTBOARD_DATABASE_URL": "postgresql:///unused",
     "SLOTBOARD_REDIS_URL": "unix:///unused",

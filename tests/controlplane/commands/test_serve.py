@@ -12,6 +12,8 @@ from tests.support import ROOT
 from tests.support.processes import free_port
 from tests.support.slotboard import Server, clean_environment
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def refusal(tmp_path):

@@ -89,6 +89,7 @@ def run(tmp_path):
     return lambda *arguments: slotboard(*arguments, home=tmp_path, check=True)
 
 
+@pytest.mark.slow
 def test_no_copy_of_a_data_folder_starts_with_writes_on(tmp_path, remote, run):
     (tmp_path / "config").write_text(yaml.safe_dump(kubeconfig(remote.url, {"token": "t"})))
     original, backup = tmp_path / "original", tmp_path / "backup.tar.gz"
@@ -111,6 +112,7 @@ def test_no_copy_of_a_data_folder_starts_with_writes_on(tmp_path, remote, run):
         assert "a copy" in sql(folder, "SELECT reason FROM devices_auditentry ORDER BY id")[-1][0]
 
 
+@pytest.mark.slow
 def test_writes_turned_off_in_the_first_release_stay_off(tmp_path, run):
     with tarfile.open(RELEASES[0] / "backup.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")

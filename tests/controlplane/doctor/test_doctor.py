@@ -32,6 +32,7 @@ def add_agent(cluster, name, renewed, problems=()):
     cluster.create(lease | {"metadata": metadata, "spec": spec})
 
 
+@pytest.mark.slow
 def test_it_leads_from_a_bare_cluster_to_one_that_works(doctor):
     with ControlPlane() as cluster:
         for name in ("fine", "silent", "bare"):

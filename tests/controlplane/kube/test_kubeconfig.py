@@ -20,6 +20,7 @@ def write(path, config):
     return path
 
 
+@pytest.mark.slow
 def test_merges_files_as_kubectl_does(tmp_path, monkeypatch):
     only_context = {"contexts": [{"name": "b", "context": {"cluster": "a", "user": "b"}}]}
     (tmp_path / "empty").touch()

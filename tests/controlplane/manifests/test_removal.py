@@ -2,12 +2,15 @@
 
 import subprocess
 
+import pytest
 import yaml
 
 from tests.support.control_plane import ControlPlane
 from tests.support.manifests import manifests
 from tests.support.polling import eventually
 from tests.support.processes import program
+
+pytestmark = pytest.mark.slow
 
 ACCOUNTS = "/api/v1/namespaces/slotboard/serviceaccounts"
 

@@ -105,7 +105,7 @@ def test_waits_for_the_writer_instead_of_piling_up_pages(remote, read):
     assert sum(len(m.items) for m in mirror.inbox.take() if isinstance(m, Listed)) == BATCH
 
 
-def test_resumes_from_a_cursor_and_vouches_only_once_caught_up(remote, read):
+def test_resumes_from_a_cursor_and_counts_as_in_sync_only_once_caught_up(remote, read):
     cursor = str(remote.version)
     remote.put(NODES, named("missed"))
     mirror = read(cursor=cursor)

@@ -12,6 +12,8 @@ from tests.support.control_plane import ControlPlane
 from tests.support.manifests import manifests
 from tests.support.polling import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server():

@@ -20,6 +20,8 @@ from tests.support.stand_in import LEASES, NODES, StandIn, kubeconfig, status
 
 from .conftest import QUICK
 
+pytestmark = pytest.mark.races
+
 
 @pytest.fixture
 def cluster(transactional_db, remote, tmp_path):
@@ -84,7 +86,7 @@ def test_nothing_is_stored_from_another_cluster_at_the_same_address(cluster, rem
     assert described(cluster).stale
 
 
-def test_a_broken_kubeconfig_is_shown_and_a_mended_one_picked_up(cluster, remote, sync, tmp_path):
+def test_a_broken_kubeconfig_is_shown_and_a_fixed_one_picked_up(cluster, remote, sync, tmp_path):
     remote.kubeconfig(tmp_path).write_text("kind: Pod")
     sync(cluster)
     eventually(lambda: "is not a kubeconfig" in described(cluster).sources[0].detail)
@@ -93,12 +95,13 @@ def test_a_broken_kubeconfig_is_shown_and_a_mended_one_picked_up(cluster, remote
 
 
 def test_pausing_stops_the_turn_and_resuming_catches_up(cluster, remote, sync):
+    earlier = set(threading.enumerate())  # Other tests' readers may take a while to time out.
     sync(cluster)
     eventually(lambda: described(cluster).synced)
 
     cluster_admin.update(SYSTEM, "site", paused=True)
     remote.put(NODES, node("meanwhile"))
-    eventually(lambda: not any(t.name.startswith("sync site ") for t in threading.enumerate()))
+    eventually(lambda: not any("sync site " in t.name for t in {*threading.enumerate()} - earlier))
     assert described(cluster).stale
     assert nodes(cluster) == set()
 

@@ -66,7 +66,7 @@ def test_a_replaced_gpu_breaks_the_binding_until_it_is_saved_again(offer, api):
     assert rechecked(api, binding)["state"] == "pending"
 
 
-def test_the_preview_counts_the_claim_against_quota(offer, api):
+def test_the_preview_counts_the_resource_claim_against_quota(offer, api):
     offer({"uuid": "x"}, {"uuid": "y"})
     add_team("default", {DRIVER: 0})
     assert not api.post("bindings/?dry_run=true", body(ROLE)).json()["quota"]["fits"]

@@ -91,7 +91,7 @@ def test_no_successor_is_guessed_between_equally_likely_ones(robot, api):
     assert checked(api, binding)["roles"]["left"]["successor"] is None
 
 
-def test_a_device_that_returns_mends_it(robot, api):
+def test_a_device_that_returns_fixes_it(robot, api):
     binding = bind(api)
     robot.relist(Kind.INSTANCES, [])
     assert checked(api, binding)["state"] == "broken"

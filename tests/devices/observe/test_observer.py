@@ -38,7 +38,7 @@ def test_forbidden_source_keeps_its_objects_and_an_absent_one_has_none(fleet):
     assert names(Slot) == []
 
 
-def test_malformed_object_is_a_problem_until_it_is_mended(fleet):
+def test_malformed_object_is_a_problem_until_it_is_fixed(fleet):
     good = fleet.put(pod("train", gpus=1))
     bad = good | {"spec": {"containers": [{"name": "app", "resources": {"limits": {GPU: "x"}}}]}}
 
@@ -154,7 +154,9 @@ def test_nothing_that_people_declared_or_that_happened_points_at_an_observed_row
     assert pointing == []
 
 
-def test_while_behind_events_are_stored_first_and_reviews_wait_a_while(fleet, monkeypatch):
+def test_while_behind_events_are_stored_first_and_reconcile_requests_wait_a_while(
+    fleet, monkeypatch
+):
     monkeypatch.setattr(outdated, "BRIEFLY", 2)
     nodes = [node(f"n{n}", resources={GPU: 1}) for n in range(5)]
 

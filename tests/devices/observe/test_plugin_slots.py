@@ -86,7 +86,7 @@ def test_silent_agent_keeps_holders_and_frees_nothing(fleet):
     assert (counts()[-1], Node.objects.get().agent) == (3, "fresh")
 
 
-def test_only_a_seen_renewal_for_this_very_report_vouches_for_it(fleet):
+def test_only_a_seen_renewal_for_this_very_report_is_its_heartbeat(fleet):
     fleet.add_node("a")
     fleet.silence("a")
     digest = "0" * 32

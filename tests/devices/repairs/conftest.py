@@ -1,6 +1,6 @@
 import pytest
 
-from tests.devices.repairs.rig import GRACE, Clock, Rig
+from tests.devices.repairs.rig import GRACE, Rig
 from tests.support import akri, fleet
 from tests.support.control_plane import ControlPlane
 from tests.support.kube import ApiError
@@ -10,11 +10,6 @@ from tests.support.polling import eventually
 @pytest.fixture(autouse=True)
 def grace(settings):
     settings.LEAK_GRACE = GRACE
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    return Clock(monkeypatch)
 
 
 @pytest.fixture(scope="package")

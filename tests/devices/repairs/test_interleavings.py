@@ -14,6 +14,7 @@ SEEDS, STEPS = range(40), 1200
 
 
 @pytest.mark.parametrize("old", [False, True], ids=["0.13", "0.12"])
+@pytest.mark.slow
 def test_no_repair_frees_a_slot_in_use(old):
     tally = Counter()
     for seed in SEEDS:

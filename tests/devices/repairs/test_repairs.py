@@ -13,6 +13,8 @@ from devices.repairs.services import requests as repairs
 from devices.repairs.services.turns import HOLD, TakenOver, Turn
 from tests.devices.repairs.rig import GRACE, PATH, SLOT_0, SLOT_1, Crash, open_findings
 
+pytestmark = pytest.mark.races
+
 
 def leak_in(rig):
     rig.a.claim(SLOT_0)

@@ -13,6 +13,8 @@ from tests.support.manifests import manifests
 from tests.support.polling import eventually
 from tests.support.teams import add_team, admit, usage_of
 
+pytestmark = pytest.mark.races
+
 
 def claim_for(owner, name):
     claim = dra.claim(name)

@@ -19,6 +19,8 @@ from tests.support.identity_provider import CLIENT_ID, CLIENT_SECRET, PASSWORD, 
 from tests.support.processes import free_port
 from tests.support.site import make_user
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def running_provider(tmp_path_factory):

@@ -113,7 +113,7 @@ def test_memory_bars_leave_out_pods_that_have_ended(fleet, admin):
     assert "hugepages-2Mi 1 GiB, not pinned" in words(second)
 
 
-def test_memory_is_unknown_if_the_kubelets_books_could_not_be_read(fleet, admin):
+def test_memory_is_unknown_if_the_kubelets_allocations_could_not_be_read(fleet, admin):
     fleet.add_node("gpu-a", memoryManagerPolicy="Static")
 
     assert "Memory 64 GiB, use unknown" in words(read(admin, NODE).select_one("[data-numa]"))

@@ -46,7 +46,7 @@ def test_who_held_a_slot_or_a_cpu_at_a_given_time(fleet, node, api, clock):
 
 
 @pytest.mark.parametrize(
-    "bad", [{"at": "yesterday"}, {"at": "0001-01-01T00:00+05:00"}, {"cpu": "1,2"}]
+    "bad", [{"at": "yesterday"}, {"at": "0001-01-01T00:00+05:00"}, {"cpu": "1,two"}]
 )
 def test_a_bad_filter_is_named(api, bad):
     response = api.get("holdings/", bad)

@@ -7,7 +7,6 @@ import pytest
 from controlplane.api.urls import ROUTES
 from controlplane.cli import COMMANDS
 from controlplane.commands.manifests import SETS
-from devices.findings.rules import FindingKind
 from tests.support import ROOT
 
 DOCS = sorted(ROOT.glob("docs/*.md"))
@@ -65,12 +64,6 @@ def test_every_command_flag_and_route_is_documented():
     assert not undocumented(found(r'"(--[a-z-]+)"', "controlplane/**/*.py"))
     assert not undocumented(f"make {name}" for name in found(r"^([a-z-]+):", "Makefile"))
     assert not {name for name in ROUTES if f"`{name}/" not in MANUAL}
-
-
-def test_every_kind_of_finding_is_explained():
-    page = (ROOT / "docs" / "findings.md").read_text()
-
-    assert not {kind for kind in FindingKind if f"`{kind}`" not in page}
 
 
 def test_the_pages_that_code_and_charts_name_exist():

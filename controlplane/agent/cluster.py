@@ -94,7 +94,7 @@ class NodeApi:
             )
         except NotFound:
             raise NotFound(
-                f"The cluster has no place for the {manifest['kind']}. "
+                f"The cluster lacks the CRD or namespace for the {manifest['kind']}. "
                 "Run: slotboard manifests agent --image IMAGE | kubectl apply -f -",
                 404,
             ) from None

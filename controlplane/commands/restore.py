@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> int:
         given = os.environ.get("SLOTBOARD_SECRET_KEY", "").strip()
         if given and given != key:
             raise CommandError(
-                "SLOTBOARD_SECRET_KEY is not the backup's key, which alone opens its credentials. "
+                "SLOTBOARD_SECRET_KEY is not the backup's key, which its credentials need. "
                 f"Set it to the output of: tar -xOf {options.file} {datadir.KEY_FILE}"
             )
         former = datadir.stored_key(options.data_dir)

@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fail-closed",
         action="store_true",
-        help="refuse all new pods while the webhook is out of reach, instead of admitting them",
+        help="refuse all new pods while the webhook is unreachable, instead of admitting them",
     )
     parser.add_argument(
         "--probe-as",

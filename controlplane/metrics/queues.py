@@ -13,7 +13,7 @@ from devices.models import Job
 def collect() -> Iterator[GaugeMetricFamily]:
     depth = GaugeMetricFamily(
         "slotboard_queue_depth",
-        "Tasks that no worker has taken. Missing while the broker is out of reach.",
+        "Tasks that no worker has taken. Missing while the broker is unreachable.",
         labels=["queue"],
     )
     for queue, count in (queue_depths() or {}).items():

@@ -42,7 +42,7 @@ def _identity(cluster: Cluster, client: kube.Client) -> Check:
         return Check("connection", "failed", f"{client.server} is now another cluster.")
     if Cluster.objects.filter(uid=uid).exclude(pk=cluster.pk).exists():
         return Check(
-            "connection", "warning", "It is also here under another name, so counts twice."
+            "connection", "warning", "It is also here under another name, so it counts twice."
         )
     return Check("connection", "passed", f"{client.server} accepts the credentials.")
 

@@ -119,7 +119,7 @@ def _decide(repair: Repair, client: kube.Client) -> Step:
         decide = next_step if writable.exists() else closing_step
         step = decide(plan, progress, case, timezone.now())
     if isinstance(step, Send) and repair.races >= MAX_RACES[step.progress.phase]:
-        return End(Outcome.FAILED, f"The API server turned a patch down {repair.races} times.")
+        return End(Outcome.FAILED, f"The API server refused a patch {repair.races} times.")
     return step
 
 

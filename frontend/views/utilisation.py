@@ -61,7 +61,7 @@ class IdleGpus(ListPage):
 
 class PrometheusForm(VersionedForm):
     url = forms.CharField(
-        label="URL", help_text="Of Prometheus, or of anything with its query API."
+        label="URL", help_text="The address of Prometheus, or of anything with its query API."
     )
     token = forms.CharField(label="Bearer token", required=False, widget=SECRET_INPUT)
     username = forms.CharField(label="Or a user name", required=False)

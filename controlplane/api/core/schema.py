@@ -28,7 +28,9 @@ PAGING = [
         {"type": "integer", "minimum": 1, "default": DEFAULT_LIMIT},
         description=f"The most results in a page, up to {MAX_LIMIT}.",
     ),
-    OpenApiParameter("cursor", str, description="Where to go on from. `next` has it filled in."),
+    OpenApiParameter(
+        "cursor", str, description="The position to continue from. `next` includes it."
+    ),
 ]
 
 

@@ -14,7 +14,7 @@ from devices.teams.services import reservations
 
 class ReservationBody(serializers.Serializer):
     team = serializers.CharField()
-    key = serializers.CharField(help_text="Repeating a request with its key holds nothing more.")
+    key = serializers.CharField(help_text="A repeat with the same key reserves nothing more.")
     resources = Amounts(help_text="A resource's name to a count.")
     ttl_seconds = serializers.IntegerField(default=reservations.DEFAULT_TTL)
 

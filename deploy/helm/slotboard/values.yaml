@@ -57,7 +57,7 @@ hooks:
     limits: {memory: 1Gi}
   webhook:
     enabled: true
-    # Refuse all new pods while the webhook is out of reach, instead of admitting them.
+    # Refuse all new pods while the webhook is unreachable, instead of admitting them.
     failClosed: false
     # Besides kube-system, kube-public, kube-node-lease, slotboard and the release's.
     exemptNamespaces: []

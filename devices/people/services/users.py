@@ -91,7 +91,7 @@ def delete(viewer: Viewer, name: str) -> None:
 def set_password(viewer: Viewer, user: User, password: str) -> None:
     """One's own. It ends every session signed with the old one."""
     if viewer.user_id != user.pk or viewer.by_token:
-        raise Forbidden("Only its user, signed in, can set a password.")
+        raise Forbidden("Only the signed-in user can set their password.")
     _require_local(user)
     try:
         validate_password(password, user)

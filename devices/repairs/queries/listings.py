@@ -48,7 +48,7 @@ class Repair(Row, frozen=True):
     finished_at: datetime | None
 
 
-CHANGED = "The cluster has changed since this was found. The finding will follow in a moment."
+CHANGED = "The cluster has changed since this was found. The finding will update in a moment."
 
 
 def plan_of(finding: models.Finding) -> tuple[models.Cluster, Plan]:

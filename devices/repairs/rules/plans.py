@@ -76,7 +76,7 @@ def set_values(instance: Instance, slots: tuple[str, ...], value: str | None) ->
     elif value:
         verb, purpose = "book", f"Book the slot as {value}."
     elif instance.sparse:
-        verb, purpose = "blank", "Blank the slot. Agents take note of that, but not of a removal."
+        verb, purpose = "blank", "Empty the slot first: Akri's agents do not notice a removal."
     else:
         verb, purpose = "blank", "Blank the slot, which frees it."
     before, after = {slot: usage.get(slot) for slot in slots}, dict.fromkeys(slots, value)

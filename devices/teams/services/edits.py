@@ -101,7 +101,7 @@ def give_back(cluster: Cluster, owners: Mapping[str, str]) -> None:
 
 def _validate(draft: Draft) -> set[Place]:
     if not NAME.fullmatch(draft.name):
-        advice = "Use up to 100 letters, digits, dots, hyphens and underscores, with no mark first."
+        advice = "Use up to 100 letters, digits and ._-, starting with a letter or digit."
         raise Invalid(fields={"name": advice})
     if draft.mode not in Mode.values:
         raise Invalid(fields={"mode": "Choose off, warn or enforce."})

@@ -24,7 +24,7 @@ from frontend.middleware import ViewerRequest
 
 LIMIT = re.compile(r"([^\s:=]+)[\s:=]+([0-9]{1,20})")
 MODES = [
-    (Mode.ENFORCE, "Enforce: refuse a pod that would pass a limit"),
+    (Mode.ENFORCE, "Enforce: refuse a pod that would exceed a limit"),
     (Mode.WARN, "Warn: admit it, and tell whoever created it"),
     (Mode.OFF, "Off: only count"),
 ]

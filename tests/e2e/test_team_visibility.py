@@ -25,6 +25,8 @@ from tests.support.fleet import GPU, Fleet, instance, pod
 from tests.support.site import make_token, make_user, session_of
 from tests.support.teams import add_team, admit
 
+pytestmark = pytest.mark.slow
+
 SECRET = "rival"  # in the other team's name, namespace, pods, owners and keys
 CAMERA = "akri.sh/cam-3fa2c1"
 

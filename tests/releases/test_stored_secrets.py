@@ -5,6 +5,8 @@ import sqlite3
 import tarfile
 from contextlib import closing
 
+import pytest
+
 from tests.support import ROOT
 from tests.support.slotboard import slotboard
 
@@ -21,6 +23,7 @@ PLANTED = [
 ]
 
 
+@pytest.mark.slow
 def test_no_trace_stays_in_the_data_folder(tmp_path):
     folder = tmp_path / "data"
     with tarfile.open(ROOT / "tests/releases/0.1.0/backup.tar.gz") as archive:

@@ -132,7 +132,7 @@ def test_polling_makes_up_for_a_lost_wake_up(read, board, ada, monkeypatch):
     reader.until("news")
 
 
-@pytest.mark.parametrize("layer", ["memory", "redis"])
+@pytest.mark.parametrize("layer", ["memory", pytest.param("redis", marks=pytest.mark.slow)])
 def test_the_layer_wakes_the_hub(read, board, ada, monkeypatch, settings, request, layer):
     if layer == "redis":
         hosts = [request.getfixturevalue("redis").url]

@@ -74,7 +74,7 @@ class Ledger:
             claim.by_extender, claim.numa_nodes = False, []
         else:
             ending = Termination(claim.termination_type).label
-            claim = self._open(pod, at, f"It turned up after its claim had ended as {ending}.")
+            claim = self._open(pod, at, f"The pod appeared after its claim had ended as {ending}.")
             claim.revived_at = self.now
         claim.assumed_pod, claim.bound_at, claim.deadline = "", at, self.now + REPORT_DEADLINE
         return claim

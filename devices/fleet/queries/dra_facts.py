@@ -40,7 +40,6 @@ def _slots(cluster_id: int, nodes: Collection[str]) -> QuerySet[Any, Any]:
     ).values_list("pk", "node", "slots__state", "resource", "name", "numa_nodes", "root", "held")
 
 
-@prepared
 def _holds(cluster_id: int, nodes: Collection[str]) -> QuerySet[Sighting, Any]:
     holder = "namespace", "pod", "pod_uid", "container"
     holds = _by_pods().filter(cluster=cluster_id, node__in=nodes)

@@ -13,6 +13,8 @@ from websockets.sync.client import connect
 from tests.support import ROOT
 from tests.support.slotboard import Server, clean_environment
 
+pytestmark = pytest.mark.slow
+
 PUBLIC = "https://slots.example.com"
 SETTINGS = {"SLOTBOARD_PUBLIC_URL": PUBLIC, "SLOTBOARD_TRUSTED_PROXIES": "10.1.0.0/16"}
 PROXIED = {"Host": "slots.example.com", "X-Forwarded-Proto": "https"}

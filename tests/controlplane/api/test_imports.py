@@ -126,6 +126,7 @@ alias: front left
     assert api.results("bindings/")[0]["roles"]["left"]["alias"] == "front left"
 
 
+@pytest.mark.slow
 def test_an_export_of_many_aliases_is_restored_in_bulk(robot, api):
     note = "n" * 400  # in all, more than any other request may have
     DeviceLabel.objects.bulk_create(

@@ -18,6 +18,8 @@ from tests.support.claims import claim_of, filtered, hold, parsed, pass_deadline
 from tests.support.fleet import Fleet
 from tests.support.scheduling import gpu_pod
 
+pytestmark = pytest.mark.races
+
 SILENCE = kube.Unreachable("It did not answer in time.")
 
 

@@ -15,6 +15,8 @@ from devices.models import Claim, Finding, Node, NumaNode, Pod, Role, Slot, Term
 from tests.support.claims import assume, bound, claim_of, free_on, parsed, pass_deadlines
 from tests.support.fleet import GPU, pod
 
+pytestmark = pytest.mark.races
+
 REFUSED = {"phase": "Failed", "reason": "OutOfcpu", "message": "Pod was rejected: no cpu"}
 
 

@@ -16,6 +16,8 @@ from devices.observe import Observer
 from tests.support.claims import bound, free_on, parsed, pass_deadlines
 from tests.support.fleet import GPU, pod
 
+pytestmark = pytest.mark.races
+
 GPUS = 4
 NODES = ("a", "b")
 

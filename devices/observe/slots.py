@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Collection
-from typing import Any
 
-from django.db.models import QuerySet
 from msgspec.structs import asdict, astuple
 
 from devices.chunks import chunks
@@ -15,7 +13,6 @@ from devices.inventory import slots as shapes
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.models import Attachment, Device, Sighting, Slot
 from devices.models.observed import stable_id
-from devices.models.prepared import prepared
 
 MAX_ORDER = 600  # characters; PostgreSQL limits the size of an index entry
 # PCI addresses and UUIDs are hexadecimal and of one width, so they sort as they are.
@@ -50,8 +47,8 @@ def _store(batch: Batch, scope: list[str], devices: dict[str, shapes.Device]) ->
             ]
 
     # A slot's digest covers its sightings and its device, so a changed slot stands for them too.
-    before = dict(_slots_of(scope))
-    left = set(_places_of(scope))
+    before = dict(Slot.objects.filter(device__in=scope).order_by().values_list("id", "device"))
+    left = set(Attachment.objects.filter(device__in=scope).order_by().values_list("device", "node"))
     written, gone = mirror(Device, {"pk__in": scope}, device_rows)
     changed_devices = gone | {row["id"] for row in written}
     mirror(Attachment, {"device__in": scope}, attachments)
@@ -112,13 +109,3 @@ def _slot_row(device: Row, slot: shapes.Slot) -> Row:
 def _sortable(text: str) -> str:
     """Text in which `gpu-2` comes before `gpu-10`: each number is led by its length."""
     return _NUMBER.sub(lambda n: f"{min(len(n[1]), 9)}{n[1]}" if n[1] else n[0], text)[:MAX_ORDER]
-
-
-@prepared  # A first sync passes hundreds of ids at a time, and the ORM would convert each.
-def _slots_of(device_ids: list[str]) -> QuerySet[Slot, Any]:
-    return Slot.objects.filter(device__in=device_ids).order_by().values_list("id", "device")
-
-
-@prepared
-def _places_of(device_ids: list[str]) -> QuerySet[Attachment, Any]:
-    return Attachment.objects.filter(device__in=device_ids).order_by().values_list("device", "node")

@@ -13,24 +13,18 @@ from django.db.models import F
 from controlplane.hooks import application, extender
 from devices.access import SYSTEM, tokens, viewer_for_token
 from devices.claims.services import assume
-from devices.clusters.services import registry
-from devices.core import leases
 from devices.inventory.demand import pod_demand
 from devices.models import Node, Role, RoleGrant, Token
 from devices.models.prepared import Prepared
-from devices.observe import Observer
 from devices.teams.services import admission, edits, reservations
 from tests.support.claims import EIGHT, candidates, parsed
 from tests.support.fleet import GPU, Fleet, lease, pod
 
 from .measure import cost
-from .test_dra import listing
 
 NODES = [f"n{number}" for number in range(10)]
 RUNS = 20
 WORTH_IT = 0.05  # of one path's CPU time
-FIRST_SYNC = "a first sync of 100 nodes"
-WORTH_IT_IN_A_FIRST_SYNC = 0.01  # It has no margin to its target.
 
 
 def paths():
@@ -64,22 +58,12 @@ def paths():
         # As when sync sees a binding, which makes the next filter read that node again.
         Node.objects.filter(name=NODES[0]).update(generation=F("generation") + 1)
 
-    pages = listing(100)
-
-    def first_sync():
-        observer = Observer(leases.take(registry.register(f"new-{next(numbers)}").pk))
-        for page in pages:
-            observer.apply([page])
-        while observer.busy:
-            observer.apply([])
-
     return {
         "a reservation": reserve,
         "a pod's admission": admit,
         "filter, prioritize and assume": schedule,
         "a batch of one pod": lambda: fleet.put(new_pod(node=next_node())),
         "a batch of one Lease": lambda: fleet.put(lease(NODES[0], f"digest-{next(numbers)}")),
-        FIRST_SYNC: first_sync,
     }
 
 
@@ -99,15 +83,14 @@ def test_each_prepared_query_saves_enough(transactional_db, figures, monkeypatch
     monkeypatch.setattr(Prepared, "__call__", noting)
     most = Counter({each.name: 0 for each in gc.get_objects() if type(each) is Prepared})
     for name, path in paths().items():
-        runs, bar = (3, WORTH_IT_IN_A_FIRST_SYNC) if name == FIRST_SYNC else (RUNS, WORTH_IT)
-        own, saved = cost(path, runs=runs), Counter()
+        own, saved = cost(path, runs=RUNS), Counter()
         calls.clear()
         path()
         for query, values, fixed in calls:
-            saved[query.name] += cost(partial(build, query, values, fixed), runs=3) / own
+            saved[query.name] += cost(partial(build, query, values, fixed)) / own
         figures.value(f"{name}, with plain querysets", 1 + saved.total(), f"times {own:.2g} s")
         for query_name, share in saved.items():
-            most[query_name] = max(most[query_name], share / bar)
-    for name, times in most.most_common():
+            most[query_name] = max(most[query_name], share)
+    for name, share in most.most_common():
         if not name.startswith("tests."):
-            figures.value(f"{name} saves", times, "times what it must", at_least=1)
+            figures.value(f"{name} saves", share, "of a path's time", at_least=WORTH_IT)

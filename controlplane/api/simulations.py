@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from controlplane.api.admissions import POD_HELP, WORKLOAD_HELP
 from controlplane.api.core.views import Routes
 from devices.simulations import services as simulations
-from devices.simulations.queries import Simulation, simulation
+from devices.simulations.queries.results import Simulation, simulation
 from devices.simulations.rules.results import KINDS
 from devices.topology.rules import POLICIES, SCOPES
 
@@ -24,8 +24,10 @@ class SimulationQuestion(serializers.Serializer):
     node = _text("The node to drain; for the other kinds, the only node to look at.")
     node_selector = _text("A label selector for the nodes to look at, or to drain to.")
     pod = serializers.JSONField(required=False, help_text=f"For fit and defragment. {POD_HELP}")
-    workload = _text(WORKLOAD_HELP)
-    waiting = _text("For defragment, in place of `pod`: an unscheduled pod's NAMESPACE/NAME.")
+    workload = _text(f"{WORKLOAD_HELP} Without `pod`, a running or waiting one's NAMESPACE/NAME.")
+    within = _text("For fit and defragment: a node label, in one of whose values all pods must be.")
+    from_selector = _text("For drain, in place of `node`: a label selector for the nodes to empty.")
+    waiting = _text("In place of `pod`: a waiting pod's or workload's NAMESPACE/NAME.")
     replicas = serializers.IntegerField(
         required=False,
         min_value=1,

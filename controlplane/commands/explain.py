@@ -1,19 +1,30 @@
-"""`slotboard explain`: an admission verdict from files alone."""
+"""`slotboard explain`: a kubelet's verdict, or a whole cluster's fit, from files alone."""
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from devices import topology
 from devices.admissions.rules import judge
 from devices.errors import Invalid, Refusal
 from devices.inventory.quantity import format_cpu_list
-from devices.manifests.workloads import Manifest, read_manifest
+from devices.manifests.workloads import (
+    Manifest,
+    flattened,
+    read_workload,
+)
+from devices.scheduler.cluster import Cluster
+from devices.scheduler.files import MAX_CLUSTER_BYTES, cluster_of, decode, read_cluster
+from devices.simulations.rules import fit
+from devices.simulations.rules.jobs import Job, job_in
+from devices.simulations.rules.results import Result, tally
 from devices.sources.dump import MAX_DUMP_BYTES, Dump, read_dump
 from devices.text import documents
 from devices.topology import Snapshot, Verdict
@@ -21,27 +32,38 @@ from devices.topology import Snapshot, Verdict
 T = TypeVar("T")
 
 BAD_INPUT = 2
+MAX_ROWS = 50
+NO_DESTINATIONS = "One node's dump does not show whether a moved pod has another node to go to."
 EXIT_CODES = {topology.ADMITTED: 0, topology.REFUSED: 1, topology.UNCERTAIN: 3, topology.UNKNOWN: 3}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exits 0 if admitted, 1 if refused, 2 on bad input, 3 if uncertain or unknown."
+    parser.epilog = (
+        "Exits 0 if it is admitted or fits, 1 if not, 2 on bad input, 3 if uncertain or unknown."
+    )
     add = parser.add_argument
     add("--node", metavar="DUMP", help="the output of `slotboard-agent dump`")
+    add("--cluster", metavar="FILE", help="a cluster's objects, from `kubectl get ... -A -o yaml`")
+    add("--within", default="", metavar="LABEL", help="keep all pods in one value of a node label")
     add("-f", "--filename", metavar="MANIFEST", help="a Pod, or anything with a pod template")
     add("--workload", default="", metavar="NAME", help="which one, if the manifest has several")
     add("-o", "--output", choices=("text", "json"), default="text")
-    add("--batch", metavar="FILE", help='JSON Lines of {"node", "pod"}; prints a verdict for each')
+    add("--batch", metavar="FILE", help='JSON Lines of {"node" or "cluster", "pod"}; answers each')
     add("--remedies", action="store_true", help="look for remedies in a batch too")
 
 
 def run(options: argparse.Namespace) -> int:
     try:
-        if options.batch and not (options.node or options.filename):
+        given = {
+            name for name in ("node", "cluster", "filename", "batch") if getattr(options, name)
+        }
+        if given == {"batch"}:
             return _batch(options.batch, options.remedies)
-        if options.node and options.filename and not options.batch:
+        if given == {"node", "filename"}:
             return _single(options)
-        raise Invalid("Give either --node DUMP and -f MANIFEST, or --batch FILE.")
+        if given == {"cluster", "filename"}:
+            return _whole_cluster(options)
+        raise Invalid("Give -f MANIFEST with --node DUMP or --cluster FILE; or --batch FILE alone.")
     except Refusal as error:
         hint = " Use --workload." if error.code == "ambiguous" else ""
         print(f"slotboard explain: {error.detail}{hint}", file=sys.stderr)
@@ -50,15 +72,46 @@ def run(options: argparse.Namespace) -> int:
 
 def _single(options: argparse.Namespace) -> int:
     snapshot = _snapshot(_read(options.node, lambda data: read_dump(_one_document(data))))
-    manifest = _read(options.filename, lambda data: read_manifest(data, options.workload))
+    manifest = _read(options.filename, lambda data: read_workload(data, options.workload))
     if snapshot.too_wide:
         raise Invalid(f"{options.node}: {snapshot.missing}.")
-    verdict = judge(snapshot, manifest)
+    verdict = _on_one_node(snapshot, manifest, remedies=True)
     if options.output == "json":
         _write(msgspec.json.format(msgspec.json.encode(verdict)))
     else:
-        _write("\n".join(_report(verdict, manifest, snapshot)).encode())
+        _write("\n".join(_report(verdict, manifest[0], snapshot)).encode())
     return EXIT_CODES[verdict.verdict]
+
+
+def _on_one_node(snapshot: Snapshot, roles: Sequence[Manifest], remedies: bool) -> Verdict:
+    verdict = judge(snapshot, roles, remedies=remedies)
+    if any(remedy.pods for remedy in verdict.remedies):
+        return replace(verdict, warnings=(*verdict.warnings, NO_DESTINATIONS))
+    return verdict
+
+
+def _whole_cluster(options: argparse.Namespace) -> int:
+    cluster = _read(options.cluster, read_cluster, MAX_CLUSTER_BYTES)
+    job = _read(options.filename, lambda data: job_in(data, options.workload, options.within))
+    result = _fit(job, cluster)
+    if options.output == "json":
+        _write(msgspec.json.format(msgspec.json.encode(result)))
+    else:
+        _write("\n".join(_table(result)).encode())
+    return {True: 0, False: 1, None: 3}[result.fits]
+
+
+def _fit(job: Job, cluster: Cluster) -> Result:
+    return fit.simulate(job, {"": (cluster, list(cluster.nodes))}).naming_holders()
+
+
+def _answer(case: Any, remedies: bool) -> Verdict | Result:
+    if not isinstance(case, dict) or "pod" not in case or ("node" in case) == ("cluster" in case):
+        raise Invalid('Expected an object with "pod", and "node" or "cluster".')
+    if "node" in case:
+        return _on_one_node(_snapshot(read_dump(case)), read_workload(case["pod"]), remedies)
+    cluster = cluster_of(decode(kind, raw) for kind, raw in flattened(case["cluster"]))
+    return _fit(job_in(case["pod"], within=str(case.get("within") or "")), cluster)
 
 
 def _batch(path: str, remedies: bool) -> int:
@@ -66,15 +119,19 @@ def _batch(path: str, remedies: bool) -> int:
         for number, line in enumerate(_lines(file), start=1):
             if not line.strip():
                 continue
+            case = None
             try:
                 case = _one_document(line)
-                if not isinstance(case, dict) or not case.keys() >= {"node", "pod"}:
-                    raise Invalid('Expected an object with "node" and "pod".')
-                snapshot, manifest = _snapshot(read_dump(case)), read_manifest(case["pod"])
-                verdict = judge(snapshot, manifest, remedies=remedies)
+                answer = _answer(case, remedies)
             except Refusal as error:
-                verdict = Verdict(topology.UNKNOWN, "", f"Bad input on line {number}: {error}")
-            _write(msgspec.json.encode(verdict))
+                problem = f"Bad input on line {number}: {error}"
+                of_cluster = isinstance(case, dict) and "cluster" in case
+                answer = (
+                    Result(problem, tally(()))
+                    if of_cluster
+                    else Verdict(topology.UNKNOWN, "", problem)
+                )
+            _write(msgspec.json.encode(answer))
     return 0
 
 
@@ -93,17 +150,17 @@ def _open(path: str) -> AbstractContextManager[IO[bytes]]:
         raise Invalid(f"{path}: {error.strerror}.") from None
 
 
-def _read(path: str, decode: Callable[[bytes], T]) -> T:
+def _read(path: str, parse: Callable[[bytes], T], limit: int = MAX_DUMP_BYTES) -> T:
     with _open(path) as file:
         try:
-            return decode(file.read(MAX_DUMP_BYTES + 1))
+            return parse(file.read(limit + 1))
         except Refusal as error:
             error.detail = f"{path}: {error.detail}"
             raise
 
 
 def _one_document(data: bytes) -> Any:
-    found = documents.load_documents(data, MAX_DUMP_BYTES)
+    found = documents.load_documents(data, MAX_DUMP_BYTES, MAX_DUMP_BYTES // 8)
     if len(found) != 1:
         raise Invalid(f"Expected one JSON document, and found {len(found)}.")
     return found[0]
@@ -133,3 +190,22 @@ def _report(verdict: Verdict, manifest: Manifest, snapshot: Snapshot) -> Iterato
         if lines:
             yield f"\n{title}:"
             yield from (f"  {line}" for line in lines)
+
+
+def _table(result: Result) -> Iterator[str]:
+    """Text from the files cannot move the cursor."""
+    lines = [result.summary, ""]
+    width = max((len(each.node) for each in result.nodes), default=0)
+    for each in result.nodes[:MAX_ROWS]:
+        verdict = f"{each.verdict} ({each.check})" if each.check else each.verdict
+        lines.append(f"{each.node:{width}}  {verdict:21}  {each.summary}")
+    if len(result.nodes) > MAX_ROWS:
+        lines.append(f"... and {len(result.nodes) - MAX_ROWS:,} more; `-o json` lists them all.")
+    if len(result.placements) > 1:
+        places = Counter((each.node, each.role) for each in result.placements)
+        lines += [
+            "",
+            "Placement:",
+            *(f"  {node}: {n} {role}" for (node, role), n in places.items()),
+        ]
+    return ("".join(filter(str.isprintable, line)) for line in lines)

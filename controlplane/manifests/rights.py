@@ -7,13 +7,16 @@ FOLLOW = "get list watch"
 WORKLOADS = {"apps": "deployments statefulsets daemonsets", "batch": "cronjobs"}
 
 READ = [
-    rule("", "namespaces", "get", "kube-system"),  # its UID identifies the cluster
+    rule("", "namespaces", FOLLOW),  # their labels; and kube-system's UID identifies the cluster
     rule("", "nodes pods", FOLLOW),
-    rule("", "limitranges resourcequotas", FOLLOW),
+    rule("", "limitranges persistentvolumeclaims persistentvolumes resourcequotas", FOLLOW),
+    rule("storage.k8s.io", "storageclasses", FOLLOW),
+    rule("node.k8s.io", "runtimeclasses", FOLLOW),
+    rule("scheduling.k8s.io", "priorityclasses", FOLLOW),
     rule(GROUP, PLURAL, FOLLOW),
     rule("akri.sh", "configurations instances", FOLLOW),
     rule("resource.k8s.io", "deviceclasses resourceclaims resourceslices", FOLLOW),
-    rule("resource.k8s.io", "resourceclaimtemplates", "get list"),
+    rule("resource.k8s.io", "devicetaintrules resourceclaimtemplates", FOLLOW),
     rule("topology.node.k8s.io", "noderesourcetopologies", FOLLOW),
     rule("policy", "poddisruptionbudgets", FOLLOW),
     *(rule(group, kinds, "get list") for group, kinds in WORKLOADS.items()),

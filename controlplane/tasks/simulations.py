@@ -1,7 +1,6 @@
 """Runs simulations, and keeps `admission_failures` findings current."""
 
 from functools import partial
-from urllib.parse import quote
 
 import msgspec
 
@@ -12,7 +11,7 @@ from devices.admissions import services as admission_failures
 from devices.errors import Unavailable
 from devices.models import Cluster
 from devices.simulations import services as simulations
-from devices.simulations.queries import JOB_KIND
+from devices.simulations.queries.results import JOB_KIND
 from devices.simulations.rules.budgets import Budget
 
 
@@ -20,45 +19,23 @@ class _Budgets(msgspec.Struct):
     items: list[Budget]
 
 
-class _Names(msgspec.Struct):
-    items: list[msgspec.Raw]
-
-
-class ClusterReader:
-    """Reads for each simulation: budgets change by the second, and nothing else needs these."""
-
-    def budgets(self, cluster: Cluster) -> list[Budget]:
-        try:
-            listed = _list(cluster, "/apis/policy/v1/poddisruptionbudgets")
-            return msgspec.json.decode(listed, type=_Budgets).items
-        except (kube.KubeError, ValueError) as error:
-            raise Unavailable(
-                f"A plan needs the disruption budgets, which cannot be read: {error}"
-            ) from None
-
-    def namespace_rules(self, cluster: Cluster, namespace: str) -> tuple[str, ...]:
-        found = []
-        for kind in ("ResourceQuota", "LimitRange"):
-            plural = f"{kind.lower()}s"
-            try:
-                listed = _list(cluster, f"/api/v1/namespaces/{quote(namespace, safe='')}/{plural}")
-                if msgspec.json.decode(listed, type=_Names).items:
-                    found.append(f"the namespace's {kind}")
-            except (kube.KubeError, ValueError):
-                return (f"the namespace's {kind}, if it has one (it could not list {plural})",)
-        return tuple(found)
-
-
-def _list(cluster: Cluster, path: str) -> bytes:
+def read_budgets(cluster: Cluster) -> list[Budget]:
+    """Read for each plan: what they allow changes by the second, and nothing else needs them."""
     if cluster.demo:
-        return b'{"items": []}'
-    if cluster.paused:
-        raise ValueError(f"{cluster.name} is paused.")
-    with client_for(cluster) as client:
-        return client.get(path)
+        return []
+    try:
+        if cluster.paused:
+            raise ValueError(f"{cluster.name} is paused.")
+        with client_for(cluster) as client:
+            listed = client.get("/apis/policy/v1/poddisruptionbudgets")
+        return msgspec.json.decode(listed, type=_Budgets).items
+    except (kube.KubeError, ValueError) as error:
+        raise Unavailable(
+            f"A plan needs the disruption budgets, which cannot be read: {error}"
+        ) from None
 
 
-runs(JOB_KIND)(partial(simulations.run, reader=ClusterReader()))
+runs(JOB_KIND)(partial(simulations.run, read_budgets=read_budgets))
 
 
 @every(seconds=15)

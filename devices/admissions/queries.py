@@ -14,9 +14,12 @@ from devices.core.filters import ClusterFilters, Flag, Text
 from devices.core.listing import Listing, Row
 from devices.core.reading import Reading
 from devices.errors import Invalid
+from devices.fleet.queries.scheduling import stored_cluster
 from devices.fleet.queries.snapshots import named_node, snapshots
-from devices.manifests.workloads import Manifest, read_manifest
+from devices.manifests.workloads import read_workload
+from devices.scheduler.evictions import destinations
 from devices.topology import Verdict
+from devices.topology.verdict import Remedy, move
 
 
 class Rejection(Row, frozen=True):
@@ -62,7 +65,7 @@ def _describe(reading: Reading, rows: list[models.Rejection]) -> list[Rejection]
         if row.explanation is None:
             return None
         verdict = msgspec.json.decode(row.explanation.body, type=Verdict)
-        return verdict.masked(partial(reading.viewer.sees, row.cluster_id))
+        return verdict.offered().masked(partial(reading.viewer.sees, row.cluster_id))
 
     stored = [
         name for name in Rejection.__struct_fields__ if name not in ("cluster", "explanation")
@@ -87,18 +90,27 @@ REJECTIONS = Listing(
 )
 
 
-def manifest_in(field: str, source: Any, workload: str = "") -> Manifest:
-    """Raises Invalid, blaming the field that held it, or Ambiguous."""
-    try:
-        return read_manifest(source, workload)
-    except Invalid as error:
-        raise Invalid(fields={field: error.detail}) from None
-
-
 def verdict_on(viewer: Viewer, cluster: str, node: str, pod: Any, workload: str = "") -> Verdict:
     """What a node's kubelet would do with a manifest now. Raises Invalid or Ambiguous."""
-    reading, manifest = Reading(viewer), manifest_in("pod", pod, workload)
+    try:
+        reading, manifest = Reading(viewer), read_workload(pod, workload)
+    except Invalid as error:
+        raise Invalid(fields={"pod": error.detail}) from None
     found = named_node(reading, cluster, node)
     for snapshot in snapshots(reading, found.cluster_id, [found.name]):
-        return judge(snapshot, manifest).masked(partial(viewer.sees, found.cluster_id))
+        verdict = with_destinations(
+            reading, found.cluster_id, found.name, judge(snapshot, manifest)
+        )
+        return verdict.offered().masked(partial(viewer.sees, found.cluster_id))
     raise Invalid(fields={"node": f"{found.name} has just left the cluster."})
+
+
+def with_destinations(reading: Reading, cluster_id: int, node: str, verdict: Verdict) -> Verdict:
+    """With where the pods of its move could go now. Only a move makes it read the cluster."""
+
+    def resolved(remedy: Remedy) -> Remedy:
+        names = [(pod.namespace, pod.name) for pod in remedy.pods]
+        found = destinations(stored_cluster(reading, cluster_id), node, names)
+        return move(remedy.pods, remedy.fewest, found)
+
+    return verdict.advising(tuple(resolved(r) if r.pods else r for r in verdict.remedies))

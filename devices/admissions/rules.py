@@ -1,14 +1,52 @@
-"""One manifest on one node: what its kubelet would do."""
+"""One workload on one node: what its kubelet would do."""
 
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from devices.inventory.objects import DEFAULT_SCHEDULER, PodSpec
 from devices.manifests.workloads import Manifest
-from devices.scheduler import unmodelled
-from devices.topology import Snapshot, Verdict, admit, explain
+from devices.scheduler.terms import required_terms
+from devices.topology import (
+    ADMITTED,
+    REFUSED,
+    UNCERTAIN,
+    UNKNOWN,
+    Snapshot,
+    Verdict,
+    admit,
+    explain,
+)
+
+_WORST_LAST = (ADMITTED, UNCERTAIN, UNKNOWN, REFUSED)
 
 
-def judge(snapshot: Snapshot, manifest: Manifest, *, remedies: bool = True) -> Verdict:
+def judge(snapshot: Snapshot, roles: Sequence[Manifest], *, remedies: bool = True) -> Verdict:
+    """The worst verdict on one pod of any of its roles."""
+    judged = [(role, _judge(snapshot, role, remedies)) for role in roles if role.replicas]
+    role, worst = max(judged, key=lambda pair: _WORST_LAST.index(pair[1].verdict))
+    return replace(worst, summary=f"{role.role}: {worst.summary}") if len(judged) > 1 else worst
+
+
+def _judge(snapshot: Snapshot, manifest: Manifest, remedies: bool) -> Verdict:
+    spec = manifest.pod.spec
+    beyond_the_node = {
+        "DRA resource claims": spec.resource_claims,
+        "the RuntimeClass's overhead and node selector": spec.runtime_class_name
+        and not (spec.overhead or manifest.created),
+    }
+    unmodelled = [name for name, found in beyond_the_node.items() if found]
     verdict = explain(admit(snapshot, manifest.pod), remedies=remedies)
-    # A kubelet starts no pod whose claims its node cannot serve. The other rules it never sees.
-    found = unmodelled.of_pod(manifest.pod.spec)
-    claims = [name for name in found if name == unmodelled.DRA_CLAIMS]
-    schedulers = [name for name in found if name != unmodelled.DRA_CLAIMS]
-    return verdict.doubting((*claims, *manifest.unmodelled)).noting(schedulers)
+    return verdict.doubting((*unmodelled, *manifest.unmodelled)).noting(_schedulers_rules(spec))
+
+
+def _schedulers_rules(spec: PodSpec) -> list[str]:
+    spread = (each.get("whenUnsatisfiable") for each in spec.topology_spread_constraints)
+    present = {
+        "pod affinity": required_terms(spec, "podAffinity"),
+        "pod anti-affinity": required_terms(spec, "podAntiAffinity"),
+        "topology spread constraints": any(when != "ScheduleAnyway" for when in spread),
+        "persistent volumes": any(volume.persistent for volume in spec.volumes),
+        "its own rules": spec.scheduler_name not in ("", DEFAULT_SCHEDULER),
+    }
+    return [name for name, found in present.items() if found]

@@ -6,10 +6,13 @@ from datetime import datetime, timedelta
 import msgspec
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Count, Min, Q
+from django.db.models import Count, Min, Q, QuerySet
 from django.utils import timezone
 
+from devices.access import SYSTEM
+from devices.admissions.queries import with_destinations
 from devices.core import feed
+from devices.core.reading import Reading
 from devices.findings.rules import USUAL, FindingKind, Found
 from devices.findings.services import settle
 from devices.models import Explanation, Finding, Pod, Rejection
@@ -36,8 +39,27 @@ def update_open_findings() -> None:
     """Rates fall, and findings close, without any event."""
     standing = Finding.objects.filter(origin=ORIGIN, closed_at=None)
     for cluster_id, group in list(standing.values_list("cluster_id", "scope")):
+        topics = _update_destinations(group)
         with transaction.atomic():
-            feed.publish(cluster_id, update_findings(cluster_id, [group]))
+            feed.publish(cluster_id, topics | update_findings(cluster_id, [group]))
+
+
+def _update_destinations(group: str) -> set[str]:
+    """This reads the whole cluster, which is too slow for the batch that records a refusal."""
+    last = _latest(Rejection.objects.filter(group=group))
+    if last is None or last.explanation is None:
+        return set()
+    stored = msgspec.json.decode(last.explanation.body, type=Verdict)
+    current = with_destinations(Reading(SYSTEM), last.cluster_id, last.node, stored)
+    if current.remedies == stored.remedies:
+        return set()
+    body = msgspec.json.encode(current).decode()
+    Explanation.objects.filter(pk=last.explanation.pk).update(body=body)
+    return {"rejections"}
+
+
+def _latest(rejections: QuerySet[Rejection]) -> Rejection | None:
+    return rejections.select_related("explanation").order_by("-at", "pending", "id").first()
 
 
 def prune() -> None:
@@ -52,7 +74,7 @@ def prune() -> None:
 
 def _found(group: str, now: datetime) -> Found | None:
     recent = Rejection.objects.filter(group=group, at__gt=now - WINDOW)
-    last = recent.select_related("explanation").order_by("-at", "pending", "id").first()
+    last = _latest(recent)
     if last is None or (now - last.at > QUIET_FOR and _resolved(last)):
         return None
     tally = recent.aggregate(
@@ -67,7 +89,7 @@ def _found(group: str, now: datetime) -> Found | None:
     if last.explanation:
         # Whoever sees the namespace sees the finding, so it names no pod outside it.
         verdict = msgspec.json.decode(last.explanation.body, type=Verdict)
-        verdict = verdict.masked(last.namespace.__eq__)
+        verdict = verdict.offered().masked(last.namespace.__eq__)
     pods = f"{tally['count']:,} pods of {last.owner_kind} {last.owner_name}"
     refused = f"{pods} ({per_minute:g} a minute)" if tally["count"] > 1 else f"pod {last.pod}"
     why, remedies = _diagnosis(last, verdict)

@@ -10,6 +10,7 @@ from devices.core.filters import ClusterFilters, Filters, OneOf, Text
 from devices.core.listing import Listing, Row, grouped
 from devices.core.reading import CORE, Reading, earliest
 from devices.inventory.events import Kind, SourceState
+from devices.inventory.scheduling import SCHEDULING_KINDS
 
 
 class Source(Row, frozen=True):
@@ -63,10 +64,11 @@ class ProblemFilters(ClusterFilters):
 
 
 def _visible_problems(reading: Reading) -> QuerySet[models.Problem]:
-    # A problem with a pod names it, so those need a role in the whole cluster.
+    # A problem with a namespace's object names it, so those need a role in the whole cluster.
     whole = [pk for pk in reading.cluster_names if reading.viewer.sees(pk, "")]
     return models.Problem.objects.filter(
-        reading.viewer.in_clusters(), ~Q(kind=Kind.PODS) | Q(cluster_id__in=whole)
+        reading.viewer.in_clusters(),
+        ~Q(kind__in=[Kind.PODS, *SCHEDULING_KINDS]) | Q(cluster_id__in=whole),
     )
 
 
@@ -96,11 +98,15 @@ def _describe(reading: Reading, clusters: list[models.Cluster]) -> list[Cluster]
     return [_cluster(reading, row, [source(s) for s in stored.get(row.pk, [])]) for row in clusters]
 
 
+def _can_go_without(source: Source) -> bool:
+    return source.kind in SCHEDULING_KINDS and source.state == SourceState.FORBIDDEN
+
+
 def _cluster(reading: Reading, row: models.Cluster, sources: list[Source]) -> Cluster:
     lapses = [source.heard_at for source in sources if source.kind in CORE and not source.current]
     return Cluster(
         name=row.name,
-        synced=all(source.listed_at for source in sources),
+        synced=all(source.listed_at or _can_go_without(source) for source in sources),
         stale=bool(lapses),
         last_seen=earliest(lapses),
         demo=row.demo,

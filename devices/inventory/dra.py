@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import field
 
 from devices.inventory.base import KubeValue
-from devices.inventory.objects import Metadata, Taint
+from devices.inventory.objects import Metadata, Taint, Toleration
 from devices.inventory.selectors import NodeSelector
 
 GROUP = "resource.k8s.io"
@@ -18,6 +18,7 @@ VERSIONS = ("v1", "v1beta2", "v1beta1")
 POD_CLAIM_NAME = "resource.kubernetes.io/pod-claim-name"
 PCIE_ROOT = "resource.kubernetes.io/pcieRoot"
 QUOTA_SUFFIX = ".deviceclass.resource.k8s.io/devices"  # after a class, in a ResourceQuota
+CLASS_PREFIX = "deviceclass.resource.kubernetes.io/"  # makes any class an extended resource
 MOST_ALLOCATED = 32  # what one claim can hold, and so what ResourceQuota charges for `All`
 
 
@@ -39,8 +40,21 @@ class Placed(KubeValue, frozen=True, kw_only=True):
         return self.all_nodes or self.node_selector is not None
 
 
+class ValidRange(KubeValue, frozen=True):
+    min: Any = None
+    max: Any = None
+    step: Any = None
+
+
+class RequestPolicy(KubeValue, frozen=True):
+    default: Any = None
+    valid_range: ValidRange | None = None
+    valid_values: tuple[Any, ...] = ()
+
+
 class Amount(KubeValue, frozen=True):
     value: Any = None  # a quantity; one that cannot be read spoils only itself
+    request_policy: RequestPolicy | None = None
 
 
 class CounterSet(KubeValue, frozen=True):
@@ -105,6 +119,10 @@ class DeviceClass(KubeValue, frozen=True):
     spec: ClassSpec = ClassSpec()
 
 
+class CapacityRequests(KubeValue, frozen=True):
+    requests: dict[str, Any] = {}
+
+
 class Request(KubeValue, frozen=True):
     """v1beta1 states in the request itself what later versions put under `exactly`."""
 
@@ -113,6 +131,9 @@ class Request(KubeValue, frozen=True):
     allocation_mode: str = "ExactCount"
     count: int = 1
     admin_access: bool = False
+    selectors: tuple[Selector, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    capacity: CapacityRequests = CapacityRequests()
     exactly: "Request | None" = None
     first_available: "tuple[Request, ...]" = ()
 
@@ -122,8 +143,15 @@ class Request(KubeValue, frozen=True):
         return listed or {self.name: self.exactly or self}
 
 
+class Constraint(KubeValue, frozen=True):
+    requests: tuple[str, ...] = ()  # empty for all
+    match_attribute: str = ""
+    distinct_attribute: str = ""
+
+
 class Requests(KubeValue, frozen=True):
     requests: tuple[Request, ...] | None = None
+    constraints: tuple[Constraint, ...] | None = None
 
 
 class ClaimSpec(KubeValue, frozen=True):
@@ -150,6 +178,7 @@ class Results(KubeValue, frozen=True):
 
 class Allocation(KubeValue, frozen=True):
     devices: Results = Results()
+    node_selector: NodeSelector | None = None
 
 
 class Consumer(KubeValue, frozen=True):
@@ -209,3 +238,30 @@ class ResourceClaim(KubeValue, frozen=True):
                     most |= Counter({option.device_class_name: count})
             total += most
         return total
+
+
+class TemplateSpec(KubeValue, frozen=True):
+    spec: ClaimSpec = ClaimSpec()
+
+
+class ResourceClaimTemplate(KubeValue, frozen=True):
+    metadata: Metadata
+    spec: TemplateSpec = TemplateSpec()
+
+
+class TaintSelector(KubeValue, frozen=True):
+    driver: str = ""
+    pool: str = ""
+    device: str = ""
+    device_class_name: str = ""  # this and `selectors` only up to Kubernetes 1.34
+    selectors: tuple[Selector, ...] = ()
+
+
+class TaintRuleSpec(KubeValue, frozen=True):
+    taint: Taint
+    device_selector: TaintSelector | None = None  # None selects no device
+
+
+class DeviceTaintRule(KubeValue, frozen=True):
+    metadata: Metadata
+    spec: TaintRuleSpec

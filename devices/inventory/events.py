@@ -20,6 +20,16 @@ class Kind(StrEnum):
     CLASSES = "deviceclasses"
     SLICES = "resourceslices"
     RESOURCE_CLAIMS = "resourceclaims"
+    TAINT_RULES = "devicetaintrules"
+    CLAIM_TEMPLATES = "resourceclaimtemplates"
+    NAMESPACES = "namespaces"
+    VOLUME_CLAIMS = "persistentvolumeclaims"
+    VOLUMES = "persistentvolumes"
+    STORAGE_CLASSES = "storageclasses"
+    LIMIT_RANGES = "limitranges"
+    QUOTAS = "resourcequotas"
+    RUNTIME_CLASSES = "runtimeclasses"
+    PRIORITY_CLASSES = "priorityclasses"
 
 
 class SourceState(StrEnum):

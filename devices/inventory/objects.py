@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
+from msgspec import field
+
 from devices.inventory.base import KubeValue
 from devices.inventory.quantity import amount, amounts
 
@@ -62,6 +64,7 @@ class Port(KubeValue, frozen=True):
     container_port: int = 0
     host_port: int = 0
     protocol: str = "TCP"
+    host_ip: str = field(default="", name="hostIP")
 
 
 class Container(KubeValue, frozen=True):
@@ -102,15 +105,20 @@ class Named(KubeValue, frozen=True):
 
 class PodClaim(KubeValue, frozen=True):
     name: str
-    resource_claim_name: str | None = None  # unless it is made from a template
+    resource_claim_name: str | None = None
+    resource_claim_template_name: str | None = None
 
 
 class Present(KubeValue, frozen=True):
     """A field of which only the presence matters."""
 
 
+class VolumeClaimSource(KubeValue, frozen=True):
+    claim_name: str = ""  # empty for one that a controller is yet to make
+
+
 class Volume(KubeValue, frozen=True):
-    persistent_volume_claim: Present | None = None
+    persistent_volume_claim: VolumeClaimSource | None = None
     ephemeral: Present | None = None
 
     @property
@@ -135,6 +143,9 @@ class PodSpec(KubeValue, frozen=True):
     os: Named | None = None
     volumes: tuple[Volume, ...] = ()
     scheduler_name: str = DEFAULT_SCHEDULER
+    runtime_class_name: str = ""
+    priority_class_name: str = ""
+    active_deadline_seconds: int | None = None
 
     def admission_order(self) -> Iterator[tuple[Container, bool]]:
         """Each container, and whether it is an init container that exits (not a sidecar)."""
@@ -207,6 +218,8 @@ class PodStatus(KubeValue, frozen=True):
     start_time: datetime | None = None
     conditions: tuple[Condition, ...] = ()
     extended_resource_claim_status: ExtendedResourceClaim | None = None
+    resource_claim_statuses: tuple[PodClaim, ...] = ()
+    nominated_node_name: str = ""
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
 

@@ -115,7 +115,7 @@ class MemoryTable(KubeValue, frozen=True):
 
 
 class MemoryState(KubeValue, frozen=True):
-    """The memory manager's books for one NUMA node, which still count pods that have ended."""
+    """The memory manager's state for one NUMA node, which still counts pods that have ended."""
 
     numa_node: NumaId
     tables: dict[str, MemoryTable] = {}  # by memory type

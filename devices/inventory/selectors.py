@@ -61,6 +61,10 @@ class LabelSelector(KubeValue, frozen=True):
     match_labels: dict[str, str] = {}
     match_expressions: tuple[Requirement, ...] = ()
 
+    def requirements(self) -> tuple[Requirement, ...]:
+        labels = (Requirement(key, "In", (value,)) for key, value in self.match_labels.items())
+        return *labels, *self.match_expressions
+
     def selects(self, labels: Mapping[str, str]) -> bool:
         return self.match_labels.items() <= labels.items() and matches(
             self.match_expressions, labels

@@ -23,14 +23,22 @@ _RESOURCE_NAME = re.compile(
     re.ASCII,
 )
 _PLACING = [field.encode_name for field in fields(PodSpec)]
-_TEXT_MAPS = {"labels", "nodeSelector", "limits", "requests", "overhead"}
+_TEXT_MAPS = {
+    "labels",
+    "nodeSelector",
+    "limits",
+    "requests",
+    "overhead",
+    "allocatable",
+    "matchLabels",
+}
 _TEXT_FIELDS = {"name", "namespace", "resourceVersion", "key", "value", "values", "nodeName"}
 
 
 def decode_pod(raw: Any, where: str) -> Pod:
     """A pod that an API server has accepted already. Raises Invalid, naming the field."""
     try:
-        pod = msgspec.convert(_tidy(raw), Pod, strict=False)
+        pod = msgspec.convert(tidy(raw), Pod, strict=False)
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$")
         raise Invalid(f"{where}{path.rstrip('`')}: {problem}.") from None
@@ -51,20 +59,20 @@ def new_pod(metadata: Any, spec: Any, where: str) -> Pod:
     pod = decode_pod({"metadata": metadata, "spec": spec}, where)
     for path, problem in (*_misspellings(spec), *_violations(pod.spec)):
         raise Invalid(f"{where}.spec.{path}: {problem}.")
-    priority = pod.spec.priority or _CRITICAL.get(str(spec.get("priorityClassName")), 0)
+    priority = pod.spec.priority or _CRITICAL.get(pod.spec.priority_class_name, 0)
     return replace(pod, spec=replace(_defaulted(pod.spec), priority=priority))
 
 
-def _tidy(value: Any, as_text: bool = False) -> Any:
+def tidy(value: Any, as_text: bool = False) -> Any:
     """Drop nulls, and read unquoted numbers and booleans as text where only text can stand."""
     if isinstance(value, dict):
         return {
-            key: _tidy(child, as_text or key in _TEXT_MAPS or key in _TEXT_FIELDS)
+            key: tidy(child, as_text or key in _TEXT_MAPS or key in _TEXT_FIELDS)
             for key, child in value.items()
             if (as_text or child is not None) and (key != "annotations" or _is_mirror(child))
         }
     if isinstance(value, list):
-        return [_tidy(child, as_text) for child in value]
+        return [tidy(child, as_text) for child in value]
     if as_text and isinstance(value, int | float | None):
         return "" if value is None else str(value).lower()
     if isinstance(value, str):

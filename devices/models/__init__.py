@@ -38,6 +38,7 @@ from devices.models.observed import (
     NodeTopology,
     Outdated,
     Pod,
+    SchedulingObject,
 )
 from devices.models.people import (
     Identity,
@@ -117,6 +118,7 @@ __all__ = [
     "RetiredCharge",
     "Role",
     "RoleGrant",
+    "SchedulingObject",
     "ServerAddress",
     "Sighting",
     "SignInAttempt",

@@ -10,6 +10,8 @@ from django.db.models.functions import Now
 
 from devices.inventory import akri, report, zones
 from devices.inventory import objects as kubernetes
+from devices.inventory.events import Kind
+from devices.inventory.scheduling import SCHEDULING_KINDS
 from devices.inventory.slots import AgentState
 from devices.models.clusters import Cluster
 from devices.models.indexes import SubstringIndex, WideIndex
@@ -204,6 +206,20 @@ class DeviceInstance(Observed):
     @cached_property
     def parsed(self) -> akri.Instance:
         return msgspec.json.decode(self.body, type=akri.Instance)
+
+
+class SchedulingObject(Observed):
+    """A Namespace, a ResourceQuota or the like. They are only ever read a whole kind at a time."""
+
+    cluster = unindexed_cluster()
+    kind = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["cluster", "kind", "id", "digest"])]
+
+    @cached_property
+    def parsed(self) -> Any:
+        return msgspec.json.decode(self.body, type=SCHEDULING_KINDS[Kind(self.kind)])
 
 
 class Outdated(models.Model):

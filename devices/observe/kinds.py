@@ -1,7 +1,7 @@
 """For each kind of object: what is kept of it, in which table, and what depends on it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from devices.inventory.demand import EXTENDED_CLAIM_ANNOTATION
 from devices.inventory.events import Kind
 from devices.inventory.objects import Metadata, namespaced_name
 from devices.inventory.quantity import amounts, is_extended
+from devices.inventory.scheduling import BIND_COMPLETED, SCHEDULING_KINDS
 from devices.models import (
     AgentLease,
     DeviceClass,
@@ -24,7 +25,7 @@ from devices.models import (
     ResourceClaim,
     ResourceSlice,
 )
-from devices.models.observed import Observed
+from devices.models.observed import Observed, SchedulingObject
 from devices.sources.akri import redact_configuration, redact_instance
 from devices.sources.dra import attributes
 
@@ -33,7 +34,12 @@ Dependent = tuple[Kind, str]  # a node by its name, or another projected object 
 
 MAX_STATUS = 200  # characters of a phase or reason; PostgreSQL limits the size of an index entry
 OUR_ANNOTATIONS = "slotboard.dev/"
-KEPT_ANNOTATIONS = (objects.MIRROR_OF, dra.POD_CLAIM_NAME, EXTENDED_CLAIM_ANNOTATION)
+KEPT_ANNOTATIONS = (
+    objects.MIRROR_OF,
+    dra.POD_CLAIM_NAME,
+    EXTENDED_CLAIM_ANNOTATION,
+    BIND_COMPLETED,
+)
 POD_CONDITIONS = ("PodScheduled", "DisruptionTarget", "Ready", "ContainersReady")
 
 
@@ -57,6 +63,7 @@ class Table(Generic[T]):
     key: Callable[[Metadata], str] = namespaced_name
     body: Callable[[T], Any] = lambda whole: whole
     topic: str = ""
+    scope: Row = field(default_factory=dict)  # its rows, in a table that holds several kinds
     stamp: str = ""  # a column for the time at which we saw this content
 
 
@@ -203,4 +210,8 @@ TABLES: dict[Kind, Table] = {
         key=by_uid,
         topic="resource-claims",
     ),
+}
+TABLES |= {
+    kind: Table(SchedulingObject, shape, _slim, lambda _: {}, scope={"kind": kind.value})
+    for kind, shape in SCHEDULING_KINDS.items()
 }

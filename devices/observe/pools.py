@@ -16,7 +16,7 @@ from devices.inventory import slots as shapes
 from devices.inventory.events import Kind
 from devices.inventory.objects import Pod
 from devices.inventory.slots import DeviceSource, Witness
-from devices.models.observed import stable_id
+from devices.models.observed import SchedulingObject, stable_id
 from devices.observe import pool_findings, slots
 from devices.observe.kinds import Dependent, by_uid
 from devices.sources.dra import local
@@ -28,7 +28,8 @@ def affected(batch: Batch) -> list[Dependent]:
     """The pools that this batch's claims, pods, nodes and classes bear on."""
     keys = _note_allocations(batch)
     here = {"cluster": batch.cluster}
-    if batch.changed[Kind.CLASSES] or batch.removed[Kind.CLASSES] or Kind.SLICES in batch.listed:
+    general = (batch.changed[k] or batch.removed[k] for k in (Kind.CLASSES, Kind.TAINT_RULES))
+    if any(general) or Kind.SLICES in batch.listed:
         keys.update(models.Pool.objects.filter(**here).values_list("key", flat=True))
     if batch.changed[Kind.NODES] or batch.removed[Kind.NODES]:
         shared = models.ResourceSlice.objects.filter(**here, shared__in=[True])
@@ -122,7 +123,8 @@ def _surroundings(batch: Batch, pools: list[Pool]) -> Surroundings:
         nodes = models.Node.objects.filter(cluster=cluster).only("name", "body")
         labels = {node.name: node.parsed.metadata.labels for node in nodes.iterator()}
     classes = [row.parsed for row in models.DeviceClass.objects.filter(cluster=cluster)]
-    return Surroundings(classes, pods, labels)
+    rules = SchedulingObject.objects.filter(cluster=cluster, kind=Kind.TAINT_RULES)
+    return Surroundings(classes, pods, labels, [row.parsed for row in rules])
 
 
 def _store_pools(

@@ -39,7 +39,7 @@ class _Envelope(Value, frozen=True):
 class Store:
     def __init__(self, cluster: Cluster, kind: Kind) -> None:
         self._cluster, self._kind, self._table = cluster, kind, TABLES[kind]
-        self._rows = self._table.model._default_manager
+        self._rows = self._table.model._default_manager.filter(**self._table.scope)
         self._decoder = msgspec.json.Decoder(self._table.shape)
         self._problems = Problem.objects.filter(cluster=cluster, kind=kind)
         self._seen: set[str] = set()
@@ -94,6 +94,7 @@ class Store:
             "cluster_id": self._cluster.pk,
             "name": whole.metadata.name,
             "body": msgspec.json.encode(self._table.body(whole)).decode(),
+            **self._table.scope,
             **self._table.columns(whole),
         }
 

@@ -1,32 +1,31 @@
 """Starting and running simulations. They read the stored inventory, and change nothing."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from devices import models
 from devices.access import Viewer
-from devices.admissions.queries import manifest_in
 from devices.core.jobs import services as jobs
 from devices.core.reading import Reading
-from devices.errors import Invalid
-from devices.fleet.queries.snapshots import named_node, snapshots, surroundings
-from devices.inventory.objects import Metadata, Pod
+from devices.errors import Invalid, Unavailable
+from devices.fleet.queries.scheduling import Progress, stored_cluster
+from devices.fleet.queries.snapshots import named_node, snapshots
 from devices.inventory.selectors import matches, parse_selector
-from devices.manifests.workloads import Manifest
-from devices.models import Cluster, Job, Node
-from devices.scheduler.unmodelled import Surroundings
-from devices.simulations.queries import JOB_KIND, Question, simulation
+from devices.models import Cluster, Job, NamespaceOwner, Node
+from devices.scheduler import cluster as scheduler
+from devices.simulations.queries.questions import Question, stored_workload
+from devices.simulations.queries.results import JOB_KIND, simulation
 from devices.simulations.rules import defragment, drain, fit, policy
 from devices.simulations.rules.budgets import Budget
+from devices.simulations.rules.jobs import job_in
 from devices.simulations.rules.policy import read_changes
 from devices.simulations.rules.results import DEFRAGMENT, DRAIN, FIT, POLICY, Result
 from devices.teams.queries import effects as quota
+from devices.text.writing import is_storable
 from devices.topology import Snapshot
 
 MAX_REPLICAS = 1_000_000
@@ -45,56 +44,86 @@ def start(
     replicas: int | None = None,
     policy: str = "",
     scope: str = "",
+    within: str = "",
+    from_selector: str = "",
     settings: Any = "",
 ) -> Job:
     """Any role may simulate on the clusters that it sees. Raises Invalid or Ambiguous."""
     reading = Reading(viewer)
-    if kind == DEFRAGMENT and bool(pod) == bool(waiting):
-        raise Invalid(fields={"pod": "Give either a manifest, or a waiting pod's name."})
-    if kind == DEFRAGMENT and not (cluster or node) and len(reading.cluster_names) != 1:
-        raise Invalid(fields={"cluster": "Name the cluster in which to make room."})
-    if kind == FIT and pod is None:
-        raise Invalid(fields={"pod": "Give the manifest to fit."})
-    if kind == DRAIN and not node:
-        raise Invalid(fields={"node": "Name the node to drain."})
+    if kind == DRAIN and bool(node) == bool(from_selector.strip()):
+        raise Invalid(fields={"node": "Name either the node to drain, or a selector for several."})
     if node:
         cluster = reading.cluster_names[named_node(reading, cluster, node).cluster_id]
     if cluster and cluster not in reading.cluster_names.values():
         raise Invalid(fields={"cluster": f"There is no cluster {cluster[:80]}."})
-    try:
-        parse_selector(node_selector)
-    except ValueError as error:
-        raise Invalid(fields={"node_selector": f"{error}."}) from None
-    manifest = None
-    if kind == DEFRAGMENT and waiting:
-        manifest = _waiting_pod(viewer, cluster, waiting)
-    elif kind in (FIT, DEFRAGMENT):
-        manifest = manifest_in("pod", pod, workload)
+    for field, text in (
+        ("node_selector", node_selector),
+        ("from_selector", from_selector),
+        ("within", within),
+    ):
+        try:
+            terms = parse_selector(text)
+        except ValueError as error:
+            raise Invalid(fields={field: f"{error}."}) from None
+    if [each.operator for each in terms] not in ([], ["Exists"]):
+        raise Invalid(
+            fields={"within": "Give a node label's key, such as topology.kubernetes.io/zone."}
+        )
+
+    question = Question(kind, (), node, node_selector.strip(), from_selector=from_selector.strip())
+    if kind in (FIT, DEFRAGMENT):
+        question, cluster = _with_pods(viewer, question, cluster, pod, workload, waiting)
+        question = replace(_scaled(question, replicas), within=within.strip())
+    elif kind == POLICY:
+        question = replace(question, settings=read_changes(settings, policy, scope))
     clusters = (cluster,) if cluster else tuple(sorted(reading.cluster_names.values()))
-    if manifest and replicas:
-        manifest = replace(manifest, replicas=replicas)
-    question = Question(
-        kind,
-        clusters,
-        node,
-        node_selector.strip(),
-        manifest,
-        read_changes(settings, policy, scope) if kind == POLICY else {},
-        waiting.strip(),
-    )
+    if kind in (DRAIN, DEFRAGMENT) and len(clusters) != 1:
+        raise Invalid(fields={"cluster": "Name the cluster."})
     only = Cluster.objects.filter(name=cluster).first()
-    return jobs.submit(viewer, JOB_KIND, msgspec.to_builtins(question), only)
+    return jobs.submit(
+        viewer, JOB_KIND, msgspec.to_builtins(replace(question, clusters=clusters)), only
+    )
 
 
-def _waiting_pod(viewer: Viewer, cluster: str, reference: str) -> Manifest:
-    namespace, _, name = reference.strip().rpartition("/")
-    pods = models.Pod.objects.filter(viewer.in_namespaces(), node="", finished=False)
-    within = {"cluster__name": cluster} if cluster else {}
-    row = pods.filter(namespace=namespace or "default", name=name, **within).first()
-    if row is None:
-        raise Invalid(fields={"waiting": f"No pod {reference[:320]} is waiting for a node."})
-    metadata = Metadata(row.name, row.namespace, labels=row.parsed.metadata.labels)
-    return Manifest("Pod", row.name, Pod(metadata, row.parsed.spec))
+def _with_pods(
+    viewer: Viewer, question: Question, cluster: str, pod: Any, workload: str, waiting: str
+) -> tuple[Question, str]:
+    """From a manifest, or else from the workload that is named, whose cluster it then returns."""
+    if bool(pod) == bool(waiting or (workload and not pod)):
+        raise Invalid(fields={"pod": "Give either a manifest, or a workload's NAMESPACE/NAME."})
+    if pod:
+        try:
+            job = job_in(pod, workload)
+            first, *others = job.manifests
+            kept = [{"kind": type(each).__name__} | _plain(each) for each in job.objects]
+        except Invalid as error:
+            raise Invalid(fields={"pod": error.detail}) from None
+        question = replace(question, objects=tuple(kept))
+    else:
+        field, name = ("waiting", waiting) if waiting else ("workload", workload)
+        cluster, (first, *others), waits = stored_workload(viewer, cluster, name, field)
+        question = replace(question, waiting=name.strip() if waits else "")
+    return replace(question, manifest=first, other_manifests=tuple(others)), cluster
+
+
+def _plain(whole: Any) -> dict[str, Any]:
+    plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(whole))
+    if not is_storable(plain):
+        raise Invalid("It contains a NUL, or is not valid Unicode.")
+    return plain
+
+
+def _scaled(question: Question, replicas: int | None) -> Question:
+    if not (replicas and question.manifest):
+        return question
+    if question.other_manifests:
+        raise Invalid(
+            fields={"replicas": "The manifest has several pod templates. Edit their counts in it."}
+        )
+    if question.waiting and replicas != question.manifest.replicas:
+        problem = "That counts the pods that wait. For another number, give a manifest."
+        raise Invalid(fields={"replicas": problem})
+    return replace(question, manifest=replace(question.manifest, replicas=replicas))
 
 
 def cancel(viewer: Viewer, job_id: str) -> None:
@@ -103,87 +132,98 @@ def cancel(viewer: Viewer, job_id: str) -> None:
     jobs.cancel(viewer, Job.objects.get(pk=job_id))
 
 
-class Reader(Protocol):
-    """Reads from a cluster what sync does not keep."""
-
-    def budgets(self, cluster: Cluster) -> list[Budget]:
-        """Raises Unavailable."""
-
-    def namespace_rules(self, cluster: Cluster, namespace: str) -> tuple[str, ...]:
-        """The ResourceQuotas and LimitRanges that it has, or may have, as phrases."""
-
-
-def run(attempt: jobs.Run, reader: Reader) -> Any:
-    question = msgspec.convert(attempt.job.parameters, Question)
-    nodes, manifest = _Nodes(attempt, question), question.manifest
-    clusters = {row.name: row for row in Cluster.objects.filter(pk__in=nodes.cluster_ids.values())}
-    if gone := set(question.clusters) - clusters.keys():
+def run(attempt: jobs.Run, read_budgets: Callable[[Cluster], list[Budget]]) -> Any:
+    """`read_budgets` raises Unavailable."""
+    question, viewer = msgspec.convert(attempt.job.parameters, Question), attempt.viewer
+    reading = Reading(viewer)
+    ids = {name: pk for pk, name in reading.cluster_names.items() if name in question.clusters}
+    if gone := set(question.clusters) - ids.keys():
         raise Invalid(f"The cluster {min(gone)} has been removed, or you no longer see it.")
-
-    def around(name: str) -> Surroundings:
-        general = manifest.unmodelled if manifest else ()
-        if manifest and not question.waiting:  # A pod that exists has passed these rules.
-            general += reader.namespace_rules(clusters[name], manifest.pod.metadata.namespace)
-        return replace(surroundings(clusters[name].pk), general=general)
-
-    if question.kind == DEFRAGMENT and manifest:
-        (name,) = question.clusters
-        names, load = [node for _, node in nodes.places], partial(nodes.load, name)
-        budgets = reader.budgets(clusters[name])
-        result = defragment.simulate(name, manifest, names, load, budgets, around(name))
-    elif manifest:
-        result = fit.simulate(manifest, nodes.chosen(), {name: around(name) for name in clusters})
-        result = replace(result, quota=_quota(nodes, manifest))
-    elif question.kind == DRAIN:
-        result = _drain(nodes, question, around(question.clusters[0]))
+    if question.kind == POLICY:
+        result = policy.simulate(
+            question.settings, _snapshots(reading, question, ids, attempt.progress)
+        )
+    elif question.kind == FIT:
+        clusters = {
+            name: stored_cluster(reading, pk, attempt.progress) for name, pk in sorted(ids.items())
+        }
+        chosen = {name: (each, _chosen(question, each)) for name, each in clusters.items()}
+        result = replace(fit.simulate(question.job, chosen), quota=_quota(viewer, question, ids))
     else:
-        result = policy.simulate(question.settings, nodes.chosen())
-    ids, viewer = nodes.cluster_ids, attempt.viewer
+        row = Cluster.objects.get(pk=ids[question.clusters[0]])
+        cluster = stored_cluster(reading, row.pk, attempt.progress)
+        if question.kind == DEFRAGMENT:
+            nodes = _chosen(question, cluster)
+            result = defragment.simulate(row.name, question.job, cluster, nodes, read_budgets(row))
+        else:
+            result = _drain(question, row, cluster, read_budgets)
     return msgspec.to_builtins(result.masked(lambda name, space: viewer.sees(ids[name], space)))
 
 
-class _Nodes:
-    """Loads snapshots, and reports each as progress."""
-
-    def __init__(self, attempt: jobs.Run, question: Question) -> None:
-        self.viewer, self._attempt, self._question = attempt.viewer, attempt, question
-        self._reading = Reading(attempt.viewer)
-        known = self._reading.cluster_names.items()
-        self.cluster_ids = {name: pk for pk, name in known if name in question.clusters}
-        rows = Node.objects.filter(cluster__in=self.cluster_ids.values())
-        if question.node and question.kind != DRAIN:
-            rows = rows.filter(name=question.node)
-        self.places = sorted(rows.values_list("cluster__name", "name"))
-        self._done = 0
-
-    def load(self, cluster: str, names: Sequence[str]) -> Iterator[Snapshot]:
-        selector = parse_selector(self._question.node_selector)
-        for snapshot in snapshots(self._reading, self.cluster_ids[cluster], names):
-            self._done = min(self._done + 1, len(self.places))
-            self._attempt.progress(self._done, len(self.places))
-            metadata = snapshot.node.metadata
-            if metadata.name == self._question.node or matches(selector, metadata.labels):
-                yield snapshot
-
-    def chosen(self) -> Iterator[tuple[str, Snapshot]]:
-        for cluster, places in groupby(self.places, itemgetter(0)):
-            for snapshot in self.load(cluster, [name for _, name in places]):
-                yield cluster, snapshot
+def _matching(cluster: scheduler.Cluster, selector: str) -> list[str]:
+    terms = parse_selector(selector)
+    return [
+        name for name, info in cluster.nodes.items() if matches(terms, info.node.metadata.labels)
+    ]
 
 
-def _drain(nodes: _Nodes, question: Question, around: Surroundings) -> Result:
-    (cluster,), name = question.clusters, question.node
-    drained = next(nodes.load(cluster, [name]), None) if nodes.places else None
-    if drained is None:
-        raise Invalid(f"{name} has left the cluster.")
-    others = [other for _, other in nodes.places if other != name]
-    return drain.simulate(cluster, drained, others, partial(nodes.load, cluster), around)
+def _chosen(question: Question, cluster: scheduler.Cluster) -> list[str]:
+    if question.node:
+        return [question.node] if question.node in cluster.nodes else []
+    return _matching(cluster, question.node_selector)
 
 
-def _quota(nodes: _Nodes, manifest: Manifest) -> dict[str, Any]:
-    namespace, spec = manifest.pod.metadata.namespace, manifest.pod.spec
+def _snapshots(
+    reading: Reading, question: Question, ids: dict[str, int], progress: Progress
+) -> Iterator[tuple[str, Snapshot]]:
+    rows = Node.objects.filter(
+        cluster__in=ids.values(), **{"name": question.node} if question.node else {}
+    )
+    places, selector = (
+        sorted(rows.values_list("cluster__name", "name")),
+        parse_selector(question.node_selector),
+    )
+    loaded = (
+        (cluster, snapshot)
+        for cluster, own in groupby(places, itemgetter(0))
+        for snapshot in snapshots(reading, ids[cluster], [name for _, name in own])
+    )
+    for done, (cluster, snapshot) in enumerate(loaded, start=1):
+        progress(done, len(places))
+        if question.node or matches(selector, snapshot.node.metadata.labels):
+            yield cluster, snapshot
+
+
+def _drain(
+    question: Question,
+    row: Cluster,
+    cluster: scheduler.Cluster,
+    read_budgets: Callable[[Cluster], list[Budget]],
+) -> Result:
+    if question.node and question.node not in cluster.nodes:
+        raise Invalid(f"{question.node} has left the cluster.")
+    emptied = [question.node] if question.node else _matching(cluster, question.from_selector)
+    try:
+        budgets = read_budgets(row)
+    except Unavailable:
+        budgets = None
+    teams = dict(NamespaceOwner.objects.filter(cluster=row).values_list("name", "team__name"))
+    others = _matching(cluster, question.node_selector)
+    return drain.simulate(row.name, cluster, emptied, others, budgets, teams)
+
+
+def _quota(viewer: Viewer, question: Question, ids: dict[str, int]) -> dict[str, Any]:
+    """The effect on the team that owns the first pod's namespace. Waiting pods count already."""
+    first, *others = question.manifests
+    namespace = first.pod.metadata.namespace
+    beside = [(m.pod.spec, m.replicas) for m in others if m.pod.metadata.namespace == namespace]
+    count = 0 if question.waiting else first.replicas
     return {
         name: effect
-        for name, cluster_id in nodes.cluster_ids.items()
-        if (effect := quota.effect(nodes.viewer, cluster_id, namespace, spec, manifest.replicas))
+        for name, cluster_id in ids.items()
+        if (
+            effect := quota.effect(
+                viewer, cluster_id, namespace, first.pod.spec, count, beside=beside
+            )
+        )
     }

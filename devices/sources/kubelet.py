@@ -254,11 +254,11 @@ def _memory_states(memory: formats.MemoryCheckpoint | None) -> tuple[MemoryState
     return tuple(
         MemoryState(
             numa_node,
-            _by_key(books.memory_map),
-            tuple(sorted(books.cells or ())),
-            books.number_of_assignments,
+            _by_key(state.memory_map),
+            tuple(sorted(state.cells or ())),
+            state.number_of_assignments,
         )
-        for numa_node, books in sorted(machine.items())
+        for numa_node, state in sorted(machine.items())
     )
 
 

@@ -55,7 +55,11 @@ for _name, _construct in _PLAIN.items():
 
 
 def load_documents(
-    source: str | bytes, max_bytes: int = MAX_BYTES, *, repeated_keys: bool = False
+    source: str | bytes,
+    max_bytes: int = MAX_BYTES,
+    max_values: int = MAX_VALUES,
+    *,
+    repeated_keys: bool = False,
 ) -> list[Any]:
     """Every document that is not empty, as JSON values. Raises Invalid, naming the line.
 
@@ -64,8 +68,10 @@ def load_documents(
     if len(source) > max_bytes:
         raise PastLimit(f"The document is larger than the limit of {max_bytes >> 20} MiB.")
     text = decoded(source)
-    documents = _json_stream(text) or _yaml_stream(text, max_bytes, repeated_keys)
-    check_extent(documents)
+    documents = _json_stream(text, max_values) or _yaml_stream(
+        text, max_bytes, max_values, repeated_keys
+    )
+    check_extent(documents, max_values)
     return [document for document in documents if document is not None]
 
 
@@ -78,7 +84,7 @@ def decoded(source: str | bytes) -> str:
     return text.removeprefix("\ufeff")
 
 
-def check_extent(value: Any) -> None:
+def check_extent(value: Any, max_values: int = MAX_VALUES) -> None:
     """Hold already decoded JSON to the same limits. Raises Invalid."""
     level, count = [value], 0
     for _ in range(MAX_DEPTH + 2):
@@ -87,14 +93,14 @@ def check_extent(value: Any) -> None:
         )
         level = [child for children in nested for child in children]
         count += len(level)
-        if count > MAX_VALUES:
-            raise PastLimit(f"The document has more than the limit of {MAX_VALUES:,} values.")
+        if count > max_values:
+            raise PastLimit(f"The document has more than the limit of {max_values:,} values.")
         if not level:
             return
     raise PastLimit(f"The document is {_TOO_DEEP}.")
 
 
-def _json_stream(text: str) -> list[Any]:
+def _json_stream(text: str, max_values: int) -> list[Any]:
     """JSON values one after another, as jq prints them; nothing if the text is not that."""
     decoder, documents = json.JSONDecoder(parse_constant=str), []
     position = 0
@@ -102,7 +108,7 @@ def _json_stream(text: str) -> list[Any]:
         while (position := _skip_space(text, position)) < len(text):
             document, position = decoder.raw_decode(text, position)
             documents.append(document)
-            if len(documents) > MAX_VALUES:
+            if len(documents) > max_values:
                 break
     except (ValueError, RecursionError):
         return []
@@ -114,9 +120,9 @@ def _skip_space(text: str, position: int) -> int:
     return match.end() if match else position
 
 
-def _yaml_stream(text: str, max_bytes: int, repeated_keys: bool) -> list[Any]:
+def _yaml_stream(text: str, max_bytes: int, max_values: int, repeated_keys: bool) -> list[Any]:
     try:
-        _inspect(text, max_bytes, repeated_keys)
+        _inspect(text, max_bytes, max_values, repeated_keys)
         return list(yaml.load_all(text, _Loader))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
@@ -160,7 +166,7 @@ class _Collection:
         return None
 
 
-def _inspect(text: str, max_bytes: int, repeated_keys: bool) -> None:
+def _inspect(text: str, max_bytes: int, max_values: int, repeated_keys: bool) -> None:
     """Refuse bombs, deep nesting and repeated keys from the events alone, before any is built."""
     values = size = 0
     anchors: dict[str | None, tuple[int, int]] = {}  # the values and bytes that an alias repeats
@@ -176,14 +182,14 @@ def _inspect(text: str, max_bytes: int, repeated_keys: bool) -> None:
         added = 1, 0
         if isinstance(event, yaml.CollectionStartEvent):
             stack.append(_Collection(event, (values, size)))
-            anchors[event.anchor] = MAX_VALUES, 0  # Until it closes, an alias of it is endless.
+            anchors[event.anchor] = max_values, 0  # Until it closes, an alias of it is endless.
         elif isinstance(event, yaml.ScalarEvent):
             added = anchors[event.anchor] = 1, len(event.value.encode())
         else:
             added = anchors.get(event.anchor, added)
         values, size = values + added[0], size + added[1]
-        if values > MAX_VALUES:
-            excess = f"more than the limit of {MAX_VALUES:,} values, with aliases written out"
+        if values > max_values:
+            excess = f"more than the limit of {max_values:,} values, with aliases written out"
         elif size > max_bytes:
             excess = f"larger than the limit of {max_bytes >> 20} MiB, with aliases written out"
         elif len(stack) > MAX_DEPTH:

@@ -10,7 +10,7 @@ from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Node, Pod
 from devices.inventory.report import Grant, KubeletSettings, Report
 from devices.topology import constraints
-from devices.topology.demand import Demand, demand_of
+from devices.topology.demand import Demand, demand_of, ports_clash
 from devices.topology.manager import MAX_BRANCHES, Course, Failure, Kubelet, courses
 from devices.topology.predictions import predicted_grants
 from devices.topology.snapshot import Snapshot, Tenant, World, reported
@@ -105,7 +105,7 @@ class Admission:
             for stock in allocated.stocks:
                 allocatable[stock.resource] = max(allocatable.get(stock.resource, 0), stock.held)
         requests = constraints.advertised(demand.requests, allocatable)
-        clash = not demand.host_ports.isdisjoint(snapshot.host_ports)
+        clash = ports_clash(demand.host_ports, snapshot.host_ports)
         return (
             constraints.wrong_system(self.pod.spec, snapshot.node)
             or constraints.overdrawn(requests, dict(world.used), allocatable)
@@ -176,7 +176,7 @@ def observed(facts: NodeFacts, missing: str = "") -> Snapshot:
     """As `snapshot_of`, for a node of a live cluster."""
     node, report, held = facts.node, facts.report, facts.occupancy
     if report and not facts.fresh:
-        missing = missing or "the node's agent has not been heard from lately"
+        missing = missing or "the node's agent has not reported recently"
     if report is None or missing:
         active = (pod for pod in facts.pods if not pod.finished)
         tenants = [Tenant(pod.metadata.namespace, pod.metadata.name, pod) for pod in active]

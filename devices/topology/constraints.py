@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from devices.inventory.objects import MIRROR_OF, Node, Pod, PodSpec, Taint
+from devices.inventory.dra import CLASS_PREFIX
+from devices.inventory.objects import MIRROR_OF, Node, Pod, PodSpec, Taint, Toleration
 from devices.inventory.quantity import is_extended
 from devices.inventory.selectors import required_nodes
 from devices.topology.demand import Amounts, Demand
@@ -12,7 +13,7 @@ _CRITICAL_PRIORITY = 2_000_000_000
 _FIT_ORDER = {"pods": 0, "cpu": 1, "memory": 2, "ephemeral-storage": 3}
 _PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
 _MEMORY_PRESSURE = Taint("node.kubernetes.io/memory-pressure", "NoSchedule")
-_CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
 def is_static(pod: Pod) -> bool:
@@ -37,12 +38,12 @@ def selects(spec: PodSpec, node: Node) -> bool:
     return required is None or required.selects(name, labels)
 
 
-def tolerates(spec: PodSpec, taint: Taint) -> bool:
+def tolerates(tolerations: Iterable[Toleration], taint: Taint) -> bool:
     return any(
         each.effect in ("", taint.effect)
         and each.key in ("", taint.key)
         and (each.operator == "Exists" or each.value == taint.value)
-        for each in spec.tolerations
+        for each in tolerations
     )
 
 
@@ -52,9 +53,9 @@ def scheduler_objection(spec: PodSpec, node: Node) -> str:
         return "the pod names another node"
     if not selects(spec, node):
         return "its labels do not match the pod's node selector or affinity"
-    if node.spec.unschedulable and not tolerates(spec, _CORDON):
+    if node.spec.unschedulable and not tolerates(spec.tolerations, CORDON):
         return "it is cordoned"
-    if taint := _untolerated(spec, node.spec.taints, "NoSchedule", "NoExecute"):
+    if taint := untolerated(spec, node.spec.taints, "NoSchedule", "NoExecute"):
         return f"the pod does not tolerate its taint {taint.key}:{taint.effect}"
     return ""
 
@@ -76,7 +77,11 @@ def overdrawn(
 
 def advertised(requests: Amounts, allocatable: Mapping[str, int]) -> Amounts:
     """The kubelet, unlike the scheduler, overlooks an extended resource that the node lacks."""
-    return tuple(e for e in requests if e[0] in allocatable or not is_extended(e[0]))
+    return tuple(
+        (name, count)
+        for name, count in requests
+        if name in allocatable or not (is_extended(name) or name.startswith(CLASS_PREFIX))
+    )
 
 
 def under_pressure(pod: Pod, demand: Demand, node: Node) -> Failure | None:
@@ -85,7 +90,9 @@ def under_pressure(pod: Pod, demand: Demand, node: Node) -> Failure | None:
     if not active or is_critical(pod):
         return None
     best_effort = not {"cpu", "memory"} & dict(demand.requests).keys()
-    if active == ["MemoryPressure"] and (not best_effort or tolerates(pod.spec, _MEMORY_PRESSURE)):
+    if active == ["MemoryPressure"] and (
+        not best_effort or tolerates(pod.spec.tolerations, _MEMORY_PRESSURE)
+    ):
         return None
     return Failure("Evicted", f"The node had condition: [{' '.join(active)}]. ")
 
@@ -105,12 +112,14 @@ def misplaced(pod: Pod, node: Node, port_clash: bool) -> Failure | None:
         reason, problem = "NodeAffinity", "didn't match Pod's node affinity/selector"
     elif port_clash:
         reason, problem = "NodePorts", "didn't have free ports for the requested pod ports"
-    elif not is_static(pod) and _untolerated(pod.spec, node.spec.taints, "NoExecute"):
+    elif not is_static(pod) and untolerated(pod.spec, node.spec.taints, "NoExecute"):
         reason, problem = "TaintToleration", "had taints that the pod didn't tolerate"
     else:
         return None
     return Failure(reason, f"Predicate {reason} failed: node(s) {problem}")
 
 
-def _untolerated(spec: PodSpec, taints: Iterable[Taint], *effects: str) -> Taint | None:
-    return next((t for t in taints if t.effect in effects and not tolerates(spec, t)), None)
+def untolerated(spec: PodSpec, taints: Iterable[Taint], *effects: str) -> Taint | None:
+    return next(
+        (t for t in taints if t.effect in effects and not tolerates(spec.tolerations, t)), None
+    )

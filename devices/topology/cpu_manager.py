@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from devices.inventory.base import Value
 from devices.inventory.quantity import amount, parse_cpu_list
+from devices.inventory.rejections import SMT_ERROR
 from devices.inventory.report import KubeletSettings
 from devices.topology.cpu_picking import pick
-from devices.topology.demand import SMT_ERROR, Ask, Shortage
+from devices.topology.demand import Ask, Shortage
 from devices.topology.hints import Hints
 from devices.topology.layout import Layout
 from devices.topology.masks import from_bits, per_node

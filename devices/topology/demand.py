@@ -8,12 +8,11 @@ import msgspec
 from devices.inventory.base import Value
 from devices.inventory.objects import Container, PodSpec
 from devices.inventory.quantity import amount, is_extended, is_memory
+from devices.inventory.rejections import UNEXPECTED_ERROR
 
 Amounts = tuple[tuple[str, int], ...]  # sorted by resource
 
-TOPOLOGY_ERROR = "TopologyAffinityError"
-SMT_ERROR = "SMTAlignmentError"
-UNEXPECTED_ERROR = "UnexpectedAdmissionError"
+HostPorts = frozenset[tuple[int, str, str]]  # port, protocol, and address or nothing for all
 
 
 class Shortage(Exception):
@@ -45,7 +44,15 @@ class Demand(Value, frozen=True):
     whole: Ask
     requests: Amounts  # as node fit counts them, with the pod itself as one of `pods`
     pod_level: bool  # it has `spec.resources`
-    host_ports: frozenset[tuple[int, str]]
+    host_ports: HostPorts
+
+
+def ports_clash(wanted: HostPorts, taken: HostPorts) -> bool:
+    return any(
+        ours[:2] == theirs[:2] and (ours[2] == theirs[2] or "" in (ours[2], theirs[2]))
+        for ours in wanted
+        for theirs in taken
+    )
 
 
 def frozen(amounts: Mapping[str, int]) -> Amounts:
@@ -88,5 +95,9 @@ def _demand(encoded: bytes) -> Demand:
         Ask("", False, peak.get("cpu", 0), memory, devices),
         frozen(spec.requests() | {"pods": 1}),
         spec.pod_level,
-        frozenset((port.host_port, port.protocol) for port in ports if port.host_port),
+        frozenset(
+            (p.host_port, p.protocol, "" if p.host_ip == "0.0.0.0" else p.host_ip)
+            for p in ports
+            if p.host_port
+        ),
     )

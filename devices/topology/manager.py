@@ -8,8 +8,9 @@ from itertools import islice, product
 from msgspec.structs import replace
 
 from devices.inventory.base import Value
+from devices.inventory.rejections import TOPOLOGY_ERROR
 from devices.topology.cpu_manager import CpuManager
-from devices.topology.demand import TOPOLOGY_ERROR, Ask, Demand, Shortage
+from devices.topology.demand import Ask, Demand, Shortage
 from devices.topology.device_manager import Stock
 from devices.topology.hints import Distances, Hint, Hints, fallback_hint, preferred_hint
 from devices.topology.layout import Layout

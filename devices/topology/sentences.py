@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from devices.inventory.quantity import is_memory
+from devices.inventory.rejections import SMT_ERROR
 from devices.text.wording import listing, numa_count, numa_names, portion, size
-from devices.topology.demand import SMT_ERROR, Ask
+from devices.topology.demand import Ask
 from devices.topology.manager import Failure, Kubelet
 from devices.topology.verdict import Need
 

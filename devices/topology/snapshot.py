@@ -11,7 +11,7 @@ from devices.inventory.quantity import amounts, is_extended
 from devices.inventory.report import Grant, Report
 from devices.inventory.slots import PINNED_CPUS
 from devices.topology.allocations import TooWide, restore_kubelet
-from devices.topology.demand import Amounts, Demand, demand_of, frozen
+from devices.topology.demand import Amounts, Demand, HostPorts, demand_of, frozen
 from devices.topology.manager import Kubelet
 from devices.topology.rules import Undecidable
 
@@ -56,7 +56,7 @@ class Snapshot(Value, frozen=True):
     tenants: tuple[Tenant, ...]
     # More than one only while the fate of an assumed pod hangs on the kubelet's random draws.
     worlds: tuple[World, ...]
-    host_ports: frozenset[tuple[int, str]] = frozenset()
+    host_ports: HostPorts = frozenset()
     complete: bool = True  # False if there were too many worlds to keep
     missing: str = ""  # why no verdict can be given, as part of a sentence
     too_wide: bool = False

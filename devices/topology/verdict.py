@@ -73,6 +73,7 @@ class Remedy(_Shown, frozen=True):
     container: str = ""
     resource: str = ""
     value: str = ""  # the new quantity, scope or policy
+    destinations: tuple[str, ...] = ()  # for each of `pods`, a node that would admit it
 
 
 class Verdict(_Shown, frozen=True):
@@ -96,11 +97,15 @@ class Verdict(_Shown, frozen=True):
             return pod if sees(pod.namespace) else PodName("", "")
 
         remedies = tuple(
-            move(tuple(map(mask, each.pods)), each.fewest) if each.pods else each
+            move(tuple(map(mask, each.pods)), each.fewest, each.destinations) if each.pods else each
             for each in self.remedies
         )
         obstacles = tuple(replace(each, pod=mask(each.pod)) for each in self.in_the_way)
         return replace(self, in_the_way=obstacles).advising(remedies)
+
+    def offered(self) -> "Verdict":
+        """Without a move whose pods have nowhere to go."""
+        return self.advising(tuple(r for r in self.remedies if r.destinations or not r.pods))
 
     def doubting(self, unmodelled: Sequence[str]) -> "Verdict":
         """Unknown if any of these could still refuse the pod. A refusal stays one."""
@@ -138,5 +143,7 @@ def not_modelled(unmodelled: Sequence[str]) -> str:
     return f"Slotboard does not model {listing(unmodelled, 'or')}, which could rule this node out."
 
 
-def move(pods: tuple[PodName, ...], fewest: bool) -> Remedy:
-    return Remedy("move", f"move {listing(pods, most=5)}", pods, fewest)
+def move(pods: tuple[PodName, ...], fewest: bool, destinations: tuple[str, ...] = ()) -> Remedy:
+    routes = [f"{pod} to {node}" for pod, node in zip(pods, destinations, strict=False)]
+    summary = f"move {listing(routes or pods, most=5)}"
+    return Remedy("move", summary, pods, fewest, destinations=destinations)

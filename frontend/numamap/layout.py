@@ -34,7 +34,7 @@ def draw(
     homes = {(numa.id,) for numa in numa_nodes}
     cpus = grouped(hardware.cpus, attrgetter("numa_node"))
     local = grouped(devices, lambda d: d.numa_nodes[0] if tuple(d.numa_nodes) in homes else None)
-    books = {state.numa_node: state for state in hardware.memory}
+    states = {state.numa_node: state for state in hardware.memory}
     counts = {numa.number: numa.resources for numa in node.numa_nodes}
     zones = [
         Zone(
@@ -42,7 +42,7 @@ def draw(
             sockets=sorted({cpu.socket for cpu in cpus.get(numa.id, [])}),
             counts=counts.get(numa.id, {}),
             cores=_cores(cpus.get(numa.id, []), thread),
-            memory=memory_bars(numa, books.get(numa.id), holders) if hardware.numa_nodes else [],
+            memory=memory_bars(numa, states.get(numa.id), holders) if hardware.numa_nodes else [],
             groups=_groups(local.get(numa.id, []), cell),
             note=(notes or {}).get(numa.id, ""),
         )

@@ -14,9 +14,9 @@ Share = tuple[int, str, str, str]  # size, holder's name, key and tint
 
 
 def memory_bars(
-    numa: NumaNode, books: MemoryState | None, holders: Sequence[tuple[Tenant, Occupant]]
+    numa: NumaNode, state: MemoryState | None, holders: Sequence[tuple[Tenant, Occupant]]
 ) -> list[MemoryBar]:
-    if books is None:
+    if state is None:
         return [MemoryBar(kind, size, None, []) for kind, size in _installed(numa).items()]
     pinned = [(pinned_memory(tenant, numa.id), occupant) for tenant, occupant in holders]
     return [
@@ -24,9 +24,9 @@ def memory_bars(
             kind,
             table,
             [(sizes[kind], o.name, o.key, o.tint) for sizes, o in pinned if sizes[kind]],
-            grouped=len(books.cells) > 1,
+            grouped=len(state.cells) > 1,
         )
-        for kind, table in sorted(books.tables.items(), key=lambda pair: pair[0] != "memory")
+        for kind, table in sorted(state.tables.items(), key=lambda pair: pair[0] != "memory")
         if table.allocatable > 0
     ]
 
@@ -41,7 +41,7 @@ def _installed(numa: NumaNode) -> dict[str, int | None]:
 
 
 def _bar(kind: str, table: MemoryTable, shares: list[Share], *, grouped: bool) -> MemoryBar:
-    """Pods' own blocks are preferred to the books, which still count pods that have ended."""
+    """Pods' own blocks are preferred to that state, which still counts pods that have ended."""
     if grouped and shares:
         # A block that spans NUMA nodes does not say how much of it lies in each.
         _, names, keys, tints = zip(*shares, strict=True)

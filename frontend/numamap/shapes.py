@@ -59,7 +59,7 @@ class Segment:
 class MemoryBar:
     type: str
     size: int | None
-    pinned: int | None  # None where the memory manager keeps no books
+    pinned: int | None  # None where the memory manager keeps no state
     segments: list[Segment]
 
 

@@ -15,9 +15,9 @@ from devices.fleet.queries.node_detail import node_with_hardware
 from devices.fleet.queries.nodes import NODES
 from devices.inventory.slots import SlotState
 from devices.simulations import services as simulations
-from devices.simulations.queries import (
+from devices.simulations.queries.questions import Question
+from devices.simulations.queries.results import (
     Drawing,
-    Question,
     asked,
     drawing,
     recent_simulations,

@@ -158,7 +158,7 @@ def test_a_runaway_deployment_is_one_finding_and_its_remedy_works(page):
         expect(shown).to_have_count(1)
         expect(shown).to_contain_text(
             "The pod needs 2 example.com/gpu on one NUMA node; node 0 has 1 free, node 1 has 1. "
-            "Not now. To have it admitted, move default/holder-1."
+            "Not now. To have it admitted, ask for 1 example.com/gpu in "
         )
         (finding,) = server.results("findings/", kind="admission_failures")
         assert (finding["node"], finding["evidence"]["disagreements"]) == ("gpu-a", 0)

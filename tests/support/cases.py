@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from devices import topology
-from devices.manifests.workloads import read_manifest
+from devices.manifests.workloads import read_workload
 from devices.sources.dump import read_dump
 from tests.lab.machine import Shape
 
@@ -70,3 +70,8 @@ def pod(*containers, name="new", namespace="default", **spec):
     ]
     metadata = {"name": name, "namespace": namespace, "uid": name}
     return {"kind": "Pod", "metadata": metadata, "spec": {"containers": listed, **spec}}
+
+
+def read_manifest(source, workload=""):
+    (only,) = read_workload(source, workload)
+    return only

@@ -33,3 +33,20 @@ def test_each_has_workloads_that_get_a_verdict_or_is_said_to_have_none():
     assert topology.UNKNOWN not in {each.verdict for own in verdicts.values() for each in own}
     (vllm,) = verdicts["vllm-deployment.yaml"]
     assert vllm.reason == "OutOfephemeral-storage"
+
+
+def test_kueues_job_samples_have_their_counts():
+    samples = (file for file in FILES if file.parent.name == "kueue" and "sample" in file.name)
+
+    counts = {f.name: [each.replicas for each in read_manifests(f.read_bytes())] for f in samples}
+
+    assert (
+        counts.items()
+        >= {
+            "ray-cluster-sample.yaml": [1, 1],
+            "sample-job.yaml": [3],
+            "sample-jobset-tas-required.yaml": [4],
+            "sample-leaderworkerset.yaml": [2, 4],
+            "sample-pytorchjob.yaml": [1, 1],
+        }.items()
+    )

@@ -9,7 +9,7 @@ from devices.bindings.rules.fields import Json
 from devices.bindings.rules.intent import MARK, Choice, Intent, Pin
 from devices.inventory.dra import GROUP, DeviceClass, Offer
 from devices.sources.dra.attributes import scalar_of
-from devices.sources.dra.classes import selects
+from devices.sources.dra.selectors import is_of_class
 from devices.text.redaction import REDACTED
 
 # Parts of attributes' names, the most lasting first. A NIC's driver reads its MAC address from the
@@ -26,7 +26,7 @@ def pin_for(
     found = next(_unique(offer, driver, rivals), None)
     if found is None:
         raise ValueError(f"no attribute tells it from the other {driver} devices beside it")
-    verdicts = {each.metadata.name: selects(each, driver, offer) for each in classes}
+    verdicts = {each.metadata.name: is_of_class(each, driver, offer) for each in classes}
     usable = [name for name, verdict in verdicts.items() if verdict is not False]
     if not usable:
         raise ValueError("no DeviceClass selects it")

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 from django.db.models import QuerySet
 from django.utils import timezone
+from msgspec.structs import replace
 
 from devices.chunks import chunks
 from devices.claims.rules import Judgement, NodeView
@@ -156,7 +157,8 @@ def in_reach(cluster_id: int) -> bool:
 
 def kind_of(pod: Pod) -> int:
     """Equal for pods that every node treats alike."""
-    return hash((msgspec.json.encode(pod.spec), MIRROR_OF in pod.metadata.annotations))
+    spec = replace(pod.spec, volumes=())  # A StatefulSet's pods differ in their claims' names.
+    return hash((msgspec.json.encode(spec), MIRROR_OF in pod.metadata.annotations))
 
 
 def _keep(known: dict[int, T], kind: int, work: Callable[[Pod], T], pod: Pod) -> T:

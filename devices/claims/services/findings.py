@@ -19,7 +19,7 @@ MAX_FINDINGS = 500  # of each kind
 def update_findings(now: datetime) -> None:
     claims = Claim.objects.order_by("-assumed_at")
     still_bound = Pod.objects.filter(pk=OuterRef("pk"), finished=False).exclude(node="")
-    # An expired promise is news for a while. A pod that its node never took is, while it stays.
+    # An expired assumption is news for a while. A pod that its node never took is, while it stays.
     expired = claims.filter(
         Q(bound_at=None, released_at__gt=now - SHOWN_FOR) | Q(Exists(still_bound)),
         state=ClaimState.RELEASED,

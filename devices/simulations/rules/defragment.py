@@ -1,131 +1,211 @@
-"""The fewest moves that make room for a workload, as advice."""
+"""The fewest moves that make room for a job, with the commands that carry them out."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from devices.manifests.workloads import Manifest
-from devices.scheduler import filters as scheduling
-from devices.scheduler import unmodelled
-from devices.scheduler.unmodelled import Surroundings
+from devices.inventory.objects import Pod
+from devices.scheduler.candidate import Candidate, Judgement
+from devices.scheduler.cluster import Cluster, NodeInfo
+from devices.scheduler.evictions import Replacements
+from devices.scheduler.packing import are_independent, fill, hardest_first, pack
+from devices.simulations.rules import commands, results
 from devices.simulations.rules.budgets import Budget, Budgets
-from devices.simulations.rules.drain import Load
-from devices.simulations.rules.fit import replicas_on
-from devices.simulations.rules.moves import MAX_MOVES, Search, Step
-from devices.simulations.rules.results import NodeOutcome, Result, outcome_for, placed, tally
-from devices.text.wording import listing, several
-from devices.topology import ADMITTED, Admission, Snapshot, admit, summarise, without
-from devices.topology.demand import demand_of
+from devices.simulations.rules.jobs import Job, Trial
+from devices.simulations.rules.moves import MAX_MOVES, Search, Seeker, Step, can_be_steered
+from devices.simulations.rules.results import NodeOutcome, Result, outcome_for, tally
+from devices.text.wording import listing, sentence, several
+from devices.topology import ADMITTED, REFUSED
+
+MAX_PODS = 256  # of the job
+MAX_UNSEATED = 8  # of a job whose pods are all searched for together
+MAX_CORDONS = 50  # past that, nodes that would admit a moved pod stay open to it
+
+
+class _Checked(NamedTuple):
+    judgements: list[Judgement]
+    cordoned: list[str]
+    roaming: bool  # a moved pod may go to another node than the plan's
 
 
 def simulate(
-    cluster: str,
-    manifest: Manifest,
-    names: Sequence[str],
-    load: Load,
-    budgets: Sequence[Budget],
-    around: Surroundings,
+    name: str, job: Job, cluster: Cluster, nodes: Sequence[str], budgets: Sequence[Budget]
 ) -> Result:
-    """`nodes` has the replicas' places, and `pods` the moves, in the order to start them."""
-    if doubts := (*around.general, *unmodelled.of_pod(manifest.pod.spec)):
-        summary = (
-            f"No plan can be checked, because Slotboard does not model {listing(doubts, 'or')}."
+    """`nodes` has the job's places, and `pods` the moves, in the order to start them."""
+    trial, title = Trial(job, cluster), job.title
+    if job.pods > 1:
+        title = f"all {job.pods:,} {'replicas' if len(job.manifests) == 1 else 'pods'} of {title}"
+    if trial.over_quota and trial.over_quota.sure:
+        return _no_plan(
+            job, f"No moves can make room for {title}. {sentence(trial.over_quota.text)}"
         )
-        return Result(summary, tally(()), unmodelled=doubts)
-    seated = _Seated(manifest, load, around)
-    search = Search(manifest.pod, seated.load(names), Budgets(budgets), around)
-    steps = search.fewest(seated.left) if seated.left else []
-    result = Result(
-        _summary(manifest, seated, steps, search), tally(()), unmodelled=tuple(search.unmodelled)
-    )
-    if seated.left and not steps:
-        return result
-    return _replayed(result, cluster, [*seated.steps, *steps], manifest, load)
+    if job.pods > MAX_PODS:
+        return _no_plan(
+            job, f"Plans are made for up to {MAX_PODS} pods. Use Fit to see how many have room."
+        )
+    domains = list(trial.domains(nodes).values())
+    packing = pack(trial.roles, domains)
+    if packing.fits:
+        steps = [Step(Seeker(role.candidate), judgement) for role, judgement in packing.placements]
+        return _plan(name, job, title, trial, steps, exhaustive=True)
+    if reason := _lost_cause(trial, title, nodes):
+        return _no_plan(job, reason)
+
+    roles = sorted(trial.roles, key=hardest_first)
+    search = Search(trial.fleet, roles[0].candidate, nodes, Budgets(budgets))
+    pods = [role.candidate for role in roles for _ in range(role.count)]
+    # Pods leave only the node that takes one, and none that has taken another.
+    search.exhaustive &= len(pods) == 1 and not (pods[0].affinity.has_terms or pods[0].spreads)
+
+    def holds(steps: list[Step]) -> bool:
+        return _check(job, trial, steps) is not None
+
+    plans = []
+    for places in domains:
+        with trial.fleet.trial():
+            seated = [
+                Step(Seeker(role.candidate), judgement)
+                for role in roles
+                for judgement in fill(role.candidate, places, role.count)
+            ]
+            rest = Counter(pods) - Counter(step.seeker.candidate for step in seated)
+            steps = search.fewest(seated, list(rest.elements()), places, holds)
+        if seated and not steps and len(pods) <= MAX_UNSEATED:
+            steps = search.fewest([], pods, places, holds)
+        plans += [steps] if steps else []
+        if any(len(plan) <= len(pods) + 1 for plan in plans):
+            break
+    if plans:
+        return _plan(name, job, title, trial, min(plans, key=len), exhaustive=search.exhaustive)
+    return _no_plan(job, _not_found(trial, title, nodes, search))
 
 
-class _Seated:
-    """The replicas that fit as things are. The search sees the nodes with these on them."""
+def _check(job: Job, asked: Trial, steps: Sequence[Step]) -> _Checked | None:
+    """Follow a plan from the start, as its commands do: evict all, then start each in turn."""
+    trial, evicted = Trial(job, asked.cluster), _evicted(steps)
+    fleet, replacements = trial.fleet, Replacements(trial.fleet)
+    for whole in trial.cluster.read_nodes(sorted({pod.spec.node_name for pod in evicted})):
+        leaving = [pod for pod in evicted if pod.spec.node_name == whole.name]
+        fleet.evict(NodeInfo.of(whole.without(leaving), fleet.nodes[whole.name].idle), leaving)
+    own = {old.candidate: new.candidate for old, new in zip(asked.roles, trial.roles, strict=True)}
+    seekers = [step.seeker for step in steps]
+    candidates = [replacements.of(s.replaces) if s.replaces else own[s.candidate] for s in seekers]
+    planned = {step.judgement.node for step in steps}
+    others = [node for node in fleet.nodes if node not in planned]
+    open_to: dict[str, bool] = {}  # the other nodes that one could go to, and whether it may
 
-    def __init__(self, manifest: Manifest, load: Load, around: Surroundings) -> None:
-        self._pod, self._load, self._around = manifest.pod, load, around
-        self.left = manifest.replicas
-        self.steps: list[Step] = []
+    def note(candidate: Candidate, moved: bool) -> None:
+        for each in map(candidate.judge, others):
+            if each.schedulable is not False:
+                open_to[each.node] = (
+                    open_to.get(each.node, True) and moved and each.verdict == ADMITTED
+                )
 
-    def load(self, names: Sequence[str]) -> Iterator[Snapshot]:
-        for snapshot in self._load(names):
-            for admission in islice(self._admissions(snapshot), self.left):
-                self.steps.append(Step(self._pod, snapshot.node.metadata.name))
-                self.left, snapshot = self.left - 1, admission.after
-            yield snapshot
+    distinct = {each: bool(s.replaces) for each, s in zip(candidates, seekers, strict=True)}
+    independent, judgements = are_independent(list(distinct)), list[Judgement]()
+    for step, candidate in zip(steps, candidates, strict=True):
+        # All wait from the start, and any may be scheduled as soon as a rule lets it.
+        for each in distinct if not (independent and judgements) else ():
+            note(each, distinct[each])
+        judgements.append(candidate.judge(step.judgement.node))
+        if judgements[-1].verdict != ADMITTED:
+            return None
+        candidate.place(judgements[-1])
+    roaming = independent and len(open_to) > MAX_CORDONS
+    return _Checked(judgements, [n for n, may in open_to.items() if not (may and roaming)], roaming)
 
-    def _admissions(self, snapshot: Snapshot) -> Iterator[Admission]:
-        pod = self._pod
-        ruled_out = snapshot.estimate or scheduling.objection(snapshot, pod, demand_of(pod.spec))
-        if not (ruled_out or self._around.unmodelled(pod, snapshot.node)):
-            yield from replicas_on(snapshot, pod)
 
-
-def _replayed(
-    result: Result, cluster: str, steps: list[Step], manifest: Manifest, load: Load
+def _plan(
+    name: str, job: Job, title: str, trial: Trial, steps: list[Step], *, exhaustive: bool
 ) -> Result:
-    """Check the plan from start to end, on whole snapshots, which can name CPUs and devices."""
-    nodes = {each.node.metadata.name: each for each in load(sorted({s.node for s in steps}))}
-    sources = {t.pod.metadata.uid: step.node for step in steps for t in step.evicted if t.pod}
-    for name, node in nodes.items():
-        if leaving := [t for t in node.tenants if t.pod and t.pod.metadata.uid in sources]:
-            nodes[name] = without(node, leaving)
-    outcomes = []
-    for step in steps:
-        if step.node not in nodes:
-            return Result(f"{step.node} has just left the cluster. Run this again.", tally(()))
-        admission = admit(nodes[step.node], step.pod)
-        nodes[step.node] = admission.after
-        outcome = outcome_for(cluster, step.pod, step.node, admission.verdict, summarise(admission))
-        source = sources.get(step.pod.metadata.uid, "")
-        outcomes.append(replace(outcome, source=source, placed=placed(admission)))
-    if any(each.verdict != ADMITTED for each in outcomes):
-        return Result("The plan did not hold when it was checked. Run this again.", tally(()))
-    own, moves = outcomes[: manifest.replicas], outcomes[manifest.replicas :]
-    places = (NodeOutcome(cluster, o.node, o.verdict, o.summary, placed=o.placed) for o in own)
+    checked, evicted = _check(job, trial, steps), _evicted(steps)
+    if checked is None:
+        return _no_plan(job, "The cluster changed while the plan was made. Run this again.")
+    places, moves = [], []
+    given = results.replayed(trial.cluster, checked.judgements, evicted)
+    for step, judgement, placed in zip(steps, checked.judgements, given, strict=True):
+        node, summary = judgement.node, results.summary_of(judgement)
+        if old := step.seeker.replaces:
+            outcome = outcome_for(name, old, node, ADMITTED, summary)
+            moves.append(replace(outcome, source=old.spec.node_name, placed=placed))
+        else:
+            places.append(
+                NodeOutcome(name, node, ADMITTED, summary, placed=placed, schedulable=True)
+            )
+    where = listing(list(dict.fromkeys(each.node for each in places)), most=5)
+    summary = f"Nothing needs to move: {title} {'fits' if job.pods == 1 else 'fit'} on {where}."
+    if moves:
+        summary = f"Moving {several(len(moves), 'pod')} makes room for {title} on {where}."
+        summary += "" if exhaustive else " The search was cut short, so fewer may do."
+    script: tuple[str, ...] = ()
+    if not all(can_be_steered(role.candidate.pod) for role in trial.roles):
+        summary += (
+            " There are no commands, since a pod that tolerates every taint cannot be steered."
+        )
+    elif moves:
+        script = _script(job, trial, steps, checked)
     counts = tally(each.verdict for each in moves)
-    return replace(result, counts=counts, nodes=tuple(places), pods=tuple(moves))
+    return Result(
+        summary, counts, tuple(places), tuple(moves), roles=job.role_counts(), commands=script
+    )
 
 
-def _summary(manifest: Manifest, seated: _Seated, steps: list[Step], search: Search) -> str:
-    title, one = manifest.title, manifest.replicas == 1
-    if not one:
-        title = f"all {manifest.replicas:,} replicas of {title}"
-    places = dict.fromkeys(step.node for step in (*seated.steps, *steps[: seated.left]))
-    where = listing(list(places), most=5)
-    if not seated.left:
-        return f"Nothing needs to move: {title} {'fits' if one else 'fit'} on {where}."
-    if steps:
-        doubt = "" if search.exhaustive else " The search was cut short, so fewer may do."
-        moved = several(len(steps) - seated.left, "pod")
-        return f"Moving {moved} makes room for {title} on {where}.{doubt}"
-    lacking = search.lacking(seated.left)
-    sentences = [_no_plan(title, search, lacking)]
-    if seated.steps:
-        sentences.append(f"There is room for {len(seated.steps):,} as things are.")
-    if search.protected and not lacking:
+def _script(job: Job, trial: Trial, steps: Sequence[Step], checked: _Checked) -> tuple[str, ...]:
+    bare = {r.candidate for r, m in zip(trial.roles, job.manifests, strict=True) if m.kind == "Pod"}
+    starts = [
+        commands.Start(
+            step.seeker.replaces or step.seeker.candidate.pod,
+            step.judgement.node,
+            by_name=step.seeker.candidate in bare,
+            roaming=checked.roaming and step.seeker.replaces is not None,
+        )
+        for step in steps
+    ]
+    namespaces = [] if job.waiting else sorted({m.pod.metadata.namespace for m in job.manifests})
+    return commands.for_moves(_evicted(steps), starts, checked.cordoned, namespaces)
+
+
+def _evicted(steps: Sequence[Step]) -> list[Pod]:
+    return [pod for step in steps for pod in step.evicted]
+
+
+def _no_plan(job: Job, summary: str) -> Result:
+    return Result(summary, tally(()), roles=job.role_counts())
+
+
+def _lost_cause(trial: Trial, title: str, nodes: Sequence[str]) -> str:
+    """Why no search could help; or nothing. Moves free nothing in all."""
+    wanted: Counter[str] = Counter()
+    for candidate, count in trial.roles:
+        requests = candidate.pod.spec.requests().items()
+        wanted.update({name: n * count for name, n in requests if name not in candidate.by_dra})
+    for name, amount in wanted.items():
+        if amount > trial.fleet.free(name, nodes):
+            return f"No moves can make room for {title}: too little {name} is free in all."
+    for candidate in (role.candidate for role in trial.roles if role.count):
+        if all(
+            j.verdict == REFUSED and candidate.is_hopeless(j) for j in map(candidate.judge, nodes)
+        ):
+            return f"No moves can make room for {title}: not even an idle node would take it."
+    return ""
+
+
+def _not_found(trial: Trial, title: str, nodes: Sequence[str], search: Search) -> str:
+    judgements = [trial.roles[0].candidate.judge(node) for node in nodes]
+    unknown = sum(each.verdict not in (ADMITTED, REFUSED) for each in judgements)
+    outcome = "exists" if search.exhaustive else "was found before the search was cut short"
+    sentences = [f"No plan of up to {MAX_MOVES} moves for {title} {outcome}."]
+    if unknown == len(nodes):
+        sentences = [f"It is not known whether moves could make room for {title}."]
+    if search.protected:
         sentences.append(
             f"{several(search.protected, 'pod')} with devices or pinned CPUs may not move: bare, "
-            "tied to a node, held by a disruption budget, or with rules that are not modelled."
+            "tied to a node, held by a disruption budget, or tolerating every taint."
         )
-    if search.unknown:
+    if unknown:
         sentences.append(
-            f"That leaves out {several(search.unknown, 'node')} of which too little is known."
+            f"That leaves out {several(unknown, 'node')} of which too little is known."
         )
     return " ".join(sentences)
-
-
-def _no_plan(title: str, search: Search, lacking: str) -> str:
-    if not search.fleet:
-        return f"It is not known whether moves could make room for {title}."
-    if lacking:
-        return f"No moves can make room for {title}: too little {lacking} is free in all."
-    if search.unmodelled:
-        return f"No plan for {title} could be checked."
-    outcome = "exists" if search.exhaustive else "was found before the search was cut short"
-    return f"No plan of up to {MAX_MOVES} moves for {title} {outcome}."

@@ -1,134 +1,151 @@
-"""Where the pods of a node could go if it were drained."""
+"""Where the pods of some nodes could go if those were drained."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from devices.inventory.objects import Pod
-from devices.scheduler import filters as scheduling
-from devices.scheduler.unmodelled import Surroundings
-from devices.simulations.rules.results import (
-    VERDICTS,
-    PodOutcome,
-    Result,
-    outcome_for,
-    placed,
-    tally,
-)
+from devices.scheduler import reasons
+from devices.scheduler.candidate import Candidate, Judgement
+from devices.scheduler.cluster import Cluster, NodeInfo, WholeNode
+from devices.scheduler.evictions import Replacements
+from devices.scheduler.fleet import Fleet
+from devices.scheduler.packing import Role, fill, hardest_first, pack
+from devices.simulations.rules import commands, results, waves
+from devices.simulations.rules.budgets import Budget, Budgets
+from devices.simulations.rules.results import VERDICTS, PodOutcome, Result, outcome_for, tally
 from devices.text.wording import listing, several
-from devices.topology import ADMITTED, REFUSED, UNKNOWN, Snapshot, admit, summarise
-from devices.topology.constraints import is_movable
-from devices.topology.demand import demand_of
+from devices.topology import ADMITTED, REFUSED, UNKNOWN
+from devices.topology.constraints import CORDON, is_movable
 
-ALWAYS_UNMODELLED = ("disruption budgets", "preemption", "scoring")
+UNMODELLED = ("preemption", "scoring")
+
 _OBSTACLES = {
-    scheduling.CONSTRAINTS: "ruled out by selectors, affinity or taints",
-    scheduling.TOTALS: "without enough free",
-    scheduling.KUBELET: "whose kubelet would refuse it",
+    reasons.CONSTRAINTS: "ruled out by selectors, affinity or taints",
+    reasons.TOTALS: "without enough free",
+    reasons.VOLUMES: "on which it cannot have its volumes",
+    reasons.SPREAD: "ruled out by topology spread",
+    reasons.AFFINITY: "ruled out by pod affinity or anti-affinity",
+    reasons.DRA: "without the devices for its claims",
+    reasons.SLOTS: "whose shared device has no free slot",
+    reasons.KUBELET: "whose kubelet would refuse it",
 }
-
-Load = Callable[[Sequence[str]], Iterable[Snapshot]]
 
 
 def simulate(
-    cluster: str, drained: Snapshot, others: Sequence[str], load: Load, around: Surroundings
+    name: str,
+    cluster: Cluster,
+    emptied: Sequence[str],
+    others: Sequence[str],
+    budgets: Sequence[Budget] | None,
+    teams: Mapping[str, str],
 ) -> Result:
-    """Each pod goes to the first node that surely takes it, and the hardest to place go first."""
-    pods = [tenant.pod for tenant in drained.tenants if tenant.pod]
-    pods = [pod for pod in pods if not pod.metadata.deletion_timestamp]
-    moving = [scheduling.unbound(pod) for pod in pods if is_movable(pod)]
-    search = _Search(cluster, sorted(moving, key=_hardest_first), around)
-    search.visit(load(others), settle=False)
-    search.visit(load(list(search.doubtful)), settle=True)
-
-    outcomes = [*search.outcomes, *map(search.homeless, search.waiting)]
+    """`budgets` is None if they cannot be read. `teams` are by namespace."""
+    fleet, nodes = Fleet(cluster), list(cluster.read_nodes(emptied))
+    leaving = {node.name: [pod for pod in _running(node) if is_movable(pod)] for node in nodes}
+    for node in nodes:
+        emptier = _cordoned(node.without(leaving[node.name]))
+        fleet.evict(NodeInfo.of(emptier, fleet.nodes[node.name].idle), leaving[node.name])
+    moving = [pod for pods in leaving.values() for pod in pods]
+    outcomes = _rehouse(name, fleet, moving, [other for other in others if other not in leaving])
     outcomes.sort(key=lambda each: (-VERDICTS.index(each.verdict), str(each.pod)))
+
     counts = tally(each.verdict for each in outcomes)
-    parts = [f"{counts[ADMITTED]:,} would find another node", f"{counts[REFUSED]:,} would not"]
-    if doubtful := len(outcomes) - counts[ADMITTED] - counts[REFUSED]:
-        parts.append(f"{doubtful:,} cannot be judged")
-    summary = f"Of {several(len(moving), 'pod')} on {drained.node.metadata.name}, {listing(parts)}."
-    if not moving:
-        summary = f"No pod would have to leave {drained.node.metadata.name}."
-    if staying := len(pods) - len(moving):
-        summary += f" A drain leaves {several(staying, 'DaemonSet or static pod')} in place."
+    staying = sum(len(_running(node)) for node in nodes) - len(moving)
+    planned = [] if budgets is None else waves.plan(name, leaving, Budgets(budgets), teams)
+    unread = ("disruption budgets, which cannot be read",) if budgets is None else ()
     return Result(
-        summary, counts, pods=tuple(outcomes), unmodelled=(*search.unmodelled, *ALWAYS_UNMODELLED)
+        _summary(list(leaving), counts, staying, len(planned)),
+        counts,
+        pods=tuple(outcomes),
+        unmodelled=(*unread, *UNMODELLED),
+        waves=tuple(planned),
+        commands=commands.for_drain([wave.nodes for wave in planned]),
     )
 
 
-class _Search:
-    """Goes node by node, not pod by pod, so that only one node need be in memory."""
+def _running(node: WholeNode) -> list[Pod]:
+    return [pod for pod in node.pods if not (pod.finished or pod.metadata.deletion_timestamp)]
 
-    def __init__(self, cluster: str, pods: list[Pod], around: Surroundings) -> None:
-        self.cluster, self.waiting, self._around = cluster, pods, around
-        self.unmodelled: dict[str, None] = {}  # in the order met
-        self.outcomes: list[PodOutcome] = []
-        # Nodes to visit again, as they may take a pod; each with the pods that it surely took.
-        self.doubtful: dict[str, list[Pod]] = {}
-        self._obstacles: dict[int, Counter[str]] = {id(pod): Counter() for pod in pods}
 
-    def visit(self, snapshots: Iterable[Snapshot], *, settle: bool) -> None:
-        """With `settle`, a pod makes do with a node whose verdict is uncertain or unknown."""
-        for snapshot in snapshots if self.waiting else ():
-            name, taken, left = snapshot.node.metadata.name, list[Pod](), list[Pod]()
-            for pod in self.doubtful.get(name, ()):
-                snapshot = admit(snapshot, pod).after
-            for pod in self.waiting:
-                after = self._offer(snapshot, pod, settle)
-                (taken if after else left).append(pod)
-                snapshot = after or snapshot
-            if name in self.doubtful:
-                self.doubtful[name] = taken
-            self.waiting = left
-            if not left:
-                return
+def _cordoned(whole: WholeNode) -> WholeNode:
+    node = whole.snapshot.node
+    spec = replace(node.spec, unschedulable=True, taints=(*node.spec.taints, CORDON))
+    return whole._replace(snapshot=replace(whole.snapshot, node=replace(node, spec=spec)))
 
-    def homeless(self, pod: Pod) -> PodOutcome:
-        met = self._obstacles[id(pod)]
-        why = [
-            f"{several(met[check], 'node')} {text}"
-            for check, text in _OBSTACLES.items()
-            if met[check]
+
+def _rehouse(
+    name: str, fleet: Fleet, pods: Sequence[Pod], nodes: Sequence[str]
+) -> list[PodOutcome]:
+    replacements, waiting = Replacements(fleet), dict[Candidate, list[Pod]]()
+    for pod in reversed(pods):  # They are taken from the end.
+        waiting.setdefault(replacements.of(pod), []).append(pod)
+    roles = sorted((Role(each, len(own)) for each, own in waiting.items()), key=hardest_first)
+    roles.sort(key=lambda role: -role.candidate.pod.spec.priority)
+    packing = pack(roles, [nodes])
+    housed = [(waiting[role.candidate].pop(), judgement) for role, judgement in packing.placements]
+    homeless = []
+    if not packing.fits:
+        alone = {each: _checks(each, nodes) for each in waiting}
+        # Twice with sure verdicts, as a pod may need another beside it; then with any.
+        for surely in (True, True, False):
+            for candidate, own in ((role.candidate, waiting[role.candidate]) for role in roles):
+                housed += [
+                    (own.pop(), each) for each in fill(candidate, nodes, len(own), surely=surely)
+                ]
+        proven = packing.fits is False or packing.doubtful
+        for candidate, own in waiting.items():
+            # A pod that would have a place by itself has lost it to the others.
+            crowded = bool(own) and alone[candidate].total() < len(nodes)
+            met = _checks(candidate, nodes) if crowded else alone[candidate]
+            verdict, why = _nowhere(met, proven or not crowded)
+            homeless += [_outcome(name, pod, "", verdict, why) for pod in own]
+    given = results.replayed(fleet.cluster, [judgement for _, judgement in housed])
+    return homeless + [
+        replace(_housed(name, pod, judgement), placed=None if judgement.reason else placed)
+        for (pod, judgement), placed in zip(housed, given, strict=True)
+    ]
+
+
+def _housed(name: str, pod: Pod, judgement: Judgement) -> PodOutcome:
+    node = "" if judgement.reason else judgement.node  # With a rule in doubt, it would be a guess.
+    return _outcome(name, pod, node, judgement.verdict, results.summary_of(judgement))
+
+
+def _checks(candidate: Candidate, nodes: Sequence[str]) -> Counter[str]:
+    """By check, the nodes that it rules out."""
+    refusals = (each for each in map(candidate.judge, nodes) if each.verdict == REFUSED)
+    return Counter(map(results.check_of, refusals))
+
+
+def _nowhere(met: Counter[str], proven: bool) -> tuple[str, str]:
+    why = listing([f"{several(met[c], 'node')} {text}" for c, text in _OBSTACLES.items() if met[c]])
+    if proven:
+        return REFUSED, f"Nowhere to go: {why or 'there is no other node'}."
+    return UNKNOWN, f"No place was found, though another arrangement may have one: {why}."
+
+
+def _outcome(name: str, pod: Pod, node: str, verdict: str, summary: str) -> PodOutcome:
+    notes = ("No controller would create it again.",) if pod.owner[0] == "Pod" else ()
+    return replace(
+        outcome_for(name, pod, node, verdict, summary), notes=notes, source=pod.spec.node_name
+    )
+
+
+def _summary(nodes: Sequence[str], counts: Mapping[str, int], staying: int, waves: int) -> str:
+    where = nodes[0] if len(nodes) == 1 else several(len(nodes), "node")
+    moving = sum(counts.values())
+    parts = [f"{counts[ADMITTED]:,} would find another node", f"{counts[REFUSED]:,} would not"]
+    if doubtful := moving - counts[ADMITTED] - counts[REFUSED]:
+        parts.append(f"{doubtful:,} cannot be judged")
+    sentences = [f"Of {several(moving, 'pod')} on {where}, {listing(parts)}."]
+    if not moving:
+        sentences = [
+            f"No pod would have to leave {where}." if nodes else "No node matches the selector."
         ]
-        summary = f"Nowhere to go: {listing(why) or 'no other node has room left'}."
-        return replace(outcome_for(self.cluster, pod, "", REFUSED, summary), notes=_notes(pod))
-
-    def _offer(self, snapshot: Snapshot, pod: Pod, settle: bool) -> Snapshot | None:
-        """The node with the pod on it, or None if it does not take it."""
-        name = snapshot.node.metadata.name
-        if doubts := scheduling.doubts(snapshot, pod, self._around, moving=True):
-            if not settle:
-                self.doubtful[name] = []
-                return None
-            # Naming this node would be a guess, and so would taking its room from other pods.
-            self.unmodelled |= dict.fromkeys(doubts)
-            summary = f"Slotboard does not model {listing(doubts, 'or')}, so it names no node."
-            outcome = outcome_for(self.cluster, pod, "", UNKNOWN, summary)
-            self.outcomes.append(replace(outcome, notes=_notes(pod)))
-            return snapshot
-        met = Counter[str]() if settle else self._obstacles[id(pod)]  # A node is counted once.
-        if objection := scheduling.objection(snapshot, pod, demand_of(pod.spec)):
-            met[objection[0]] += 1
-            return None
-        admission = admit(snapshot, pod)
-        if admission.verdict == REFUSED:
-            met[scheduling.KUBELET] += 1
-            return None
-        if admission.verdict != ADMITTED and not settle:
-            self.doubtful[name] = []
-            return None
-        outcome = outcome_for(self.cluster, pod, name, admission.verdict, summarise(admission))
-        self.outcomes.append(replace(outcome, notes=_notes(pod), placed=placed(admission)))
-        return admission.after
-
-
-def _notes(pod: Pod) -> tuple[str, ...]:
-    return ("No controller would create it again.",) if pod.owner[0] == "Pod" else ()
-
-
-def _hardest_first(pod: Pod) -> tuple[int, ...]:
-    demand = demand_of(pod.spec)
-    requests, devices = dict(demand.requests), sum(count for _, count in demand.whole.devices)
-    return -pod.spec.priority, -devices, -requests.get("cpu", 0), -requests.get("memory", 0)
+    if staying:
+        sentences.append(f"A drain leaves {several(staying, 'DaemonSet or static pod')} in place.")
+    if waves > 1:
+        sentences.append(f"Disruption budgets make it {waves:,} waves.")
+    return " ".join(sentences)

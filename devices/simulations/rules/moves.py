@@ -5,30 +5,23 @@ A pod that is evicted needs a place in turn, on any node, and may evict others t
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, islice
 from typing import NamedTuple
 
-import msgspec
-
 from devices.inventory.objects import Pod
-from devices.scheduler import filters as scheduling
-from devices.scheduler import unmodelled
-from devices.scheduler.unmodelled import Surroundings
+from devices.scheduler.candidate import Candidate, Judgement
+from devices.scheduler.cluster import NodeInfo
+from devices.scheduler.evictions import Replacements
+from devices.scheduler.fleet import Fleet
+from devices.scheduler.packing import are_independent
+from devices.scheduler.terms import group_of
 from devices.simulations.rules.budgets import Budgets
-from devices.topology import (
-    ADMITTED,
-    Snapshot,
-    Tenant,
-    admit,
-    constraints,
-    largest_request,
-    without,
-)
+from devices.simulations.rules.commands import TAINT
+from devices.topology import ADMITTED, constraints, largest_request
 from devices.topology.demand import demand_of
 
 MAX_MOVES = 8
-MAX_REPLICAS = 64  # that do not fit as things are
 MAX_SOURCES = 300  # nodes that pods may leave; only these are kept whole in memory
 MAX_MOVABLE = 16  # pods on each of them
 MAX_TAKERS = 8  # unlike nodes that are tried for a pod which fits as things are
@@ -36,164 +29,213 @@ EFFORT = 20_000  # for each number of moves
 REBUILD_EFFORT = 5
 
 
+class Seeker(NamedTuple):
+    candidate: Candidate
+    replaces: Pod | None = None  # None for a pod of the job itself
+
+
 class Step(NamedTuple):
-    pod: Pod
-    node: str
-    evicted: tuple[Tenant, ...] = ()  # from that node, to make room
+    seeker: Seeker
+    judgement: Judgement
+    evicted: tuple[Pod, ...] = ()  # from its node, to make room
 
 
 class _Spent(Exception):
     """The effort allowed for one number of moves is used up."""
 
 
-Changed = dict[str, Snapshot]  # by name, the nodes that the steps so far have touched
-Way = tuple[tuple[Tenant, ...], Snapshot]  # who leaves, and the node with the pod on it
+def can_be_steered(pod: Pod) -> bool:
+    """Whether a plan's taints and cordons would keep it off a node."""
+    return not any(
+        constraints.tolerates(pod.spec.tolerations, t) for t in (TAINT, constraints.CORDON)
+    )
 
 
 class Search:
-    """Nodes of which too little is known take no part. Nor does a verdict that is not sure."""
+    """Only sure verdicts count. It leaves the fleet as it found it."""
 
     def __init__(
-        self, pod: Pod, snapshots: Iterable[Snapshot], budgets: Budgets, around: Surroundings
+        self, fleet: Fleet, first: Candidate, nodes: Sequence[str], budgets: Budgets
     ) -> None:
-        self._pod, self._budgets, self._around, self._effort = pod, budgets, around, 0
-        self.fleet: dict[str, Snapshot] = {}
-        self.exhaustive = True  # no limit has cut the search short
-        self.protected = 0  # pods with devices or pinned CPUs that may not move
-        self.unknown = 0  # nodes that take no part
-        self.unmodelled: dict[str, None] = {}  # what kept a node from being tried
-        self._free: Counter[str] = Counter()
-        nearest = heapq.nlargest(MAX_SOURCES + 1, self._survey(snapshots), key=self._nearness)
-        self.exhaustive &= len(nearest) <= MAX_SOURCES
-        self.whole = {each.node.metadata.name: each for each in nearest[:MAX_SOURCES]}
-        self.fleet |= self.whole
-        # Remembered by a pod's kind, and then by node and number of pods that leave it.
-        self._takers: dict[bytes, list[str]] = {}
-        self._movers: dict[tuple[bytes, str], list[Tenant]] = {}
-        self._ways: dict[tuple[bytes, str, int], list[Way]] = {}
+        """Pods leave the nodes that are nearest to taking `first`."""
+        self._fleet, self._nodes, self._budgets, self._effort = fleet, nodes, budgets, 0
+        self._replacements = Replacements(fleet)
+        occupied = [name for name in nodes if fleet.nodes[name].pods]
+        nearest = heapq.nlargest(
+            MAX_SOURCES, occupied, key=lambda name: self._nearness(first, name)
+        )
+        self.exhaustive = len(occupied) <= MAX_SOURCES  # no limit has cut the search short
+        self._whole = {whole.name: whole for whole in fleet.cluster.read_nodes(nearest)}
+        self._movable: dict[str, list[Pod]] = {}
+        self._pinned: set[str] = set()  # the uids of pods with devices or pinned CPUs
+        self.protected = 0  # those of them that may not move
+        for name, whole in self._whole.items():
+            tenants = [(t.pod, t) for t in whole.snapshot.tenants if t.pod]
+            pinned = {
+                pod.metadata.uid for pod, t in tenants if t.grants or pod.spec.resource_claims
+            }
+            self._movable[name] = [
+                pod for pod, t in tenants if not t.assumed and self._may_move(pod)
+            ]
+            self._pinned |= pinned
+            self.protected += len(pinned - {pod.metadata.uid for pod in self._movable[name]})
+        self._emptier: dict[tuple[str, ...], NodeInfo] = {}
+        self._movers: dict[tuple[Candidate, str], list[Pod]] = {}
+        self._takers: dict[Candidate, list[str]] = {}
+        self._steps: list[Step] = []
+        self._places: Sequence[str] = ()
+        self._holds: Callable[[list[Step]], bool] = bool
 
-    def lacking(self, replicas: int) -> str:
-        """A resource of which all nodes together have too little free. Moves free nothing."""
-        requests = demand_of(self._pod.spec).requests
-        return next((name for name, n in requests if n * replicas > self._free[name]), "")
+    def fewest(
+        self,
+        seated: Sequence[Step],
+        rest: Sequence[Candidate],
+        places: Sequence[str],
+        holds: Callable[[list[Step]], bool],
+    ) -> list[Step]:
+        """The job's pods, on `places`, and then each move; empty if there is no plan.
 
-    def fewest(self, replicas: int) -> list[Step]:
-        """A step for each replica and then each move; empty if there is no plan."""
-        if self.lacking(replicas):
-            return []
-        # No pod leaves a node that has taken one, which could make room for a second replica.
-        self.exhaustive &= replicas == 1
-        if replicas > MAX_REPLICAS:
-            return []
+        The `seated` are placed already. `holds` checks a whole plan.
+        """
+        self._places, self._holds = places, holds
         for moves in range(MAX_MOVES + 1):
-            self._effort = EFFORT
+            self._effort, self._steps = EFFORT, list(seated)
             try:
-                if steps := self._house((self._pod,) * replicas, {}, (), moves):
-                    return steps
+                with self._fleet.trial():
+                    if self._house(tuple(map(Seeker, rest)), (), moves):
+                        return self._steps
             except _Spent:
                 self.exhaustive = False
         return []
 
-    def _survey(self, snapshots: Iterable[Snapshot]) -> Iterator[Snapshot]:
-        """Note every node as a destination, and yield those that have pods to move."""
-        for snapshot in snapshots:
-            if snapshot.missing or snapshot.estimate:
-                self.unknown += 1
-                continue
-            self.fleet[snapshot.node.metadata.name] = snapshot.slim()
-            self._free += _free(snapshot)
-            movable = [self._may_move(tenant) for tenant in snapshot.tenants]
-            pairs = zip(snapshot.tenants, movable, strict=True)
-            self.protected += sum(bool(tenant.grants) and not free for tenant, free in pairs)
-            if any(movable):
-                yield snapshot
+    def _nearness(self, candidate: Candidate, name: str) -> tuple[bool, int]:
+        devices = demand_of(candidate.pod.spec).whole.devices
+        wanted, snapshot = (
+            [n for n, count in devices if count] or ["cpu"],
+            self._fleet.nodes[name].snapshot,
+        )
+        judgement = candidate.judge(name)
+        hopeful = judgement.verdict == ADMITTED or not candidate.is_hopeless(judgement)
+        return hopeful, sum(largest_request(snapshot, resource) or 0 for resource in wanted)
 
-    def _nearness(self, snapshot: Snapshot) -> tuple[bool, int]:
-        spec = self._pod.spec
-        wanted = [name for name, count in demand_of(spec).whole.devices if count] or ["cpu"]
-        eligible = not constraints.scheduler_objection(spec, snapshot.node)
-        return eligible, sum(largest_request(snapshot, name) or 0 for name in wanted)
-
-    def _may_move(self, tenant: Tenant) -> bool:
-        pod = tenant.pod
-        if pod is None or tenant.assumed or pod.metadata.deletion_timestamp:
+    def _may_move(self, pod: Pod) -> bool:
+        if pod.metadata.deletion_timestamp or pod.owner[0] == "Pod":
             return False
-        if unmodelled.of_pod(pod.spec):  # We could not tell where it may go.
-            return False
-        return pod.owner[0] != "Pod" and constraints.is_movable(pod) and self._budgets.allow([pod])
+        return constraints.is_movable(pod) and can_be_steered(pod) and self._budgets.allow([pod])
 
-    def _house(
-        self, queue: tuple[Pod, ...], changed: Changed, away: tuple[Pod, ...], moves: int
-    ) -> list[Step] | None:
-        """Steps that place every pod in the queue, with at most that many further moves."""
+    def _house(self, queue: tuple[Seeker, ...], away: tuple[Pod, ...], moves: int) -> bool:
+        """Whether every pod in the queue gets a place, with at most that many further moves."""
         if not queue:
-            return []
-        pod, rest = queue[0], queue[1:]
-        for name, (evicted, after) in self._options(pod, changed, moves):
-            self._spend(1)
-            leaving = tuple(scheduling.unbound(tenant.pod) for tenant in evicted if tenant.pod)
+            self._spend(len(self._nodes) // 10)
+            return self._holds(self._steps)
+        seeker, fleet = queue[0], self._fleet
+        for name, leaving in self._options(seeker, moves):
+            self._spend(REBUILD_EFFORT if leaving else 1)
             if not self._budgets.allow(away + leaving):
                 continue
-            now = changed | {name: after}
-            for order in _orders(leaving):
-                steps = self._house(rest + order, now, away + leaving, moves - len(leaving))
-                if steps is not None:
-                    return [Step(pod, name, evicted), *steps]
-        return None
+            mark = fleet.mark()
+            if leaving:
+                fleet.evict(self._without(name, leaving), leaving)
+            if (judgement := seeker.candidate.judge(name)).verdict == ADMITTED:
+                seeker.candidate.place(judgement)
+                self._steps.append(Step(seeker, judgement, leaving))
+                for order in _orders(
+                    tuple(Seeker(self._replacements.of(pod), pod) for pod in leaving)
+                ):
+                    if self._house(queue[1:] + order, away + leaving, moves - len(leaving)):
+                        return True
+                self._steps.pop()
+            fleet.undo(mark)
+        return False
 
-    def _options(self, pod: Pod, changed: Changed, moves: int) -> Iterator[tuple[str, Way]]:
-        """The nodes that would take the pod: as they are, and then with more and more evicted."""
-        kind = _kind(pod)
-        if kind not in self._takers:
-            self._takers[kind] = [
-                name for name, each in self.fleet.items() if self._fits(each, pod)
-            ]
-        untouched = (name for name in self._takers[kind] if name not in changed)
-        unlike = {self.fleet[name].key: name for name in islice(untouched, 10 * MAX_TAKERS)}
-        for name in (*islice(unlike.values(), MAX_TAKERS), *changed):
-            if self._fits(snapshot := changed.get(name) or self.fleet[name], pod):
-                yield name, ((), admit(snapshot, pod).after)
+    def _options(self, seeker: Seeker, moves: int) -> Iterator[tuple[str, tuple[Pod, ...]]]:
+        """The nodes that may take the pod: as they are, and then with more and more evicted."""
+        candidate, allowed = seeker.candidate, set(self._nodes if seeker.replaces else self._places)
+        touched = dict.fromkeys(step.judgement.node for step in self._steps)
+        untouched: Iterator[str] = (
+            n for n in self._fitting(candidate) if n in allowed and n not in touched
+        )
+        if are_independent([candidate]):
+            loads = ((name, self._fleet.load(name)) for name in islice(untouched, 10 * MAX_TAKERS))
+            untouched = iter(
+                {(load.kubelet, *load.requested.items()): n for n, load in loads}.values()
+            )
+        yield from (
+            (name, ()) for name in (*islice(untouched, MAX_TAKERS), *touched) if name in allowed
+        )
         for size in range(1, moves + 1):
-            for name in self.whole:
-                if name not in changed:
-                    if (kind, name, size) not in self._ways:
-                        self._ways[kind, name, size] = list(self._evictions(pod, kind, name, size))
-                    yield from ((name, way) for way in self._ways[kind, name, size])
-            self._spend(len(self.whole) // 10)
+            for name in self._whole:
+                if name in allowed and name not in touched:
+                    yield from (
+                        (name, leaving) for leaving in self._evictions(candidate, name, size)
+                    )
+            self._spend(len(self._whole) // 10)
 
-    def _evictions(self, pod: Pod, kind: bytes, name: str, size: int) -> Iterator[Way]:
-        snapshot = self.whole[name]
-        if (kind, name) not in self._movers:
-            self._movers[kind, name] = self._in_the_way(snapshot, pod)
-        short = _shortfall(snapshot, pod)
-        for leaving in combinations(self._movers[kind, name], size):
-            freed = sum((Counter(dict(tenant.requests)) for tenant in leaving), Counter[str]())
-            self._spend(REBUILD_EFFORT if short <= freed else 1)
-            if short <= freed and self._fits(emptier := without(snapshot, leaving), pod):
-                yield leaving, admit(emptier.slim(), pod).after
+    def _fitting(self, candidate: Candidate) -> list[str]:
+        """What fits an independent pod changes only on the nodes that the plan touches."""
+        if candidate not in self._takers or not are_independent([candidate]):
+            self._spend(len(self._nodes) // 10)
+            touched = {step.judgement.node for step in self._steps}
+            self._takers[candidate] = [
+                name
+                for name in self._nodes
+                if name in touched or candidate.judge(name).verdict == ADMITTED
+            ]
+        return self._takers[candidate]
 
-    def _in_the_way(self, snapshot: Snapshot, pod: Pod) -> list[Tenant]:
+    def _evictions(self, candidate: Candidate, name: str, size: int) -> Iterator[tuple[Pod, ...]]:
+        if (candidate, name) not in self._movers:
+            self._movers[candidate, name] = self._in_the_way(candidate, name)
+        short = self._shortfall(candidate, name)
+        for leaving in combinations(self._movers[candidate, name], size):
+            self._spend(1)
+            if short <= sum(
+                (Counter(dict(demand_of(p.spec).requests)) for p in leaving), Counter[str]()
+            ):
+                yield leaving
+
+    def _in_the_way(self, candidate: Candidate, name: str) -> list[Pod]:
         """The pods whose leaving could help, lowest priority first; none if nothing would."""
-        short = _shortfall(snapshot, pod)
+        short = self._shortfall(candidate, name)
 
-        def share(tenant: Tenant) -> float:
-            return sum(n / short[name] for name, n in tenant.requests if short[name])
+        def share(pod: Pod) -> float:
+            return sum(
+                n / short[resource]
+                for resource, n in demand_of(pod.spec).requests
+                if short[resource]
+            )
 
-        helpful = [t for t in snapshot.tenants if self._may_move(t) and (t.grants or share(t))]
+        def hinders(pod: Pod) -> bool:
+            group, demand = group_of(pod), demand_of(pod.spec)
+            ruled = candidate.affinity.keys_between(group) or any(
+                s.counts(group) for s in candidate.spreads
+            )
+            return bool(ruled or demand.host_ports or pod.metadata.uid in self._pinned)
+
+        helpful = [pod for pod in self._movable[name] if hinders(pod) or share(pod)]
         self._spend(REBUILD_EFFORT)
-        if not (helpful and self._fits(without(snapshot, helpful), pod)):
+        if not helpful:
             return []
+        with self._fleet.trial():
+            self._fleet.evict(self._without(name, helpful), helpful)
+            if candidate.judge(name).verdict != ADMITTED and not candidate.affinity.has_affinity:
+                return []
         self.exhaustive &= len(helpful) <= MAX_MOVABLE
-        most = heapq.nlargest(MAX_MOVABLE, helpful, key=lambda t: (bool(t.grants), share(t)))
-        return sorted(most, key=lambda tenant: tenant.pod.spec.priority if tenant.pod else 0)
+        most = heapq.nlargest(MAX_MOVABLE, helpful, key=lambda pod: (hinders(pod), share(pod)))
+        return sorted(most, key=lambda pod: pod.spec.priority)
 
-    def _fits(self, snapshot: Snapshot, pod: Pod) -> bool:
-        if scheduling.objection(snapshot, pod, demand_of(pod.spec)):
-            return False
-        if doubts := self._around.unmodelled(pod, snapshot.node):
-            self.unmodelled |= dict.fromkeys(doubts)
-            return False
-        return admit(snapshot, pod).verdict == ADMITTED
+    def _shortfall(self, candidate: Candidate, name: str) -> Counter[str]:
+        load, wanted = self._fleet.load(name), Counter(dict(candidate.demand_on(name).requests))
+        over = wanted + Counter(load.requested) - Counter(load.allocatable)
+        return Counter({resource: amount for resource, amount in over.items() if wanted[resource]})
+
+    def _without(self, name: str, leaving: Sequence[Pod]) -> NodeInfo:
+        key = name, *(pod.metadata.uid for pod in leaving)
+        if key not in self._emptier:
+            self._emptier[key] = NodeInfo.of(
+                self._whole[name].without(leaving), self._fleet.nodes[name].idle
+            )
+        return self._emptier[key]
 
     def _spend(self, effort: int) -> None:
         self._effort -= effort
@@ -201,29 +243,14 @@ class Search:
             raise _Spent
 
 
-def _kind(pod: Pod) -> bytes:
-    # Other pods' anti-affinity goes by namespace and labels.
-    return msgspec.json.encode((pod.spec, pod.metadata.namespace, pod.metadata.labels))
-
-
-def _orders(pods: tuple[Pod, ...]) -> Iterator[tuple[Pod, ...]]:
+def _orders(seekers: tuple[Seeker, ...]) -> Iterator[tuple[Seeker, ...]]:
     """Each order that differs by more than swapping equal pods.
 
     A kubelet gives a pod the first NUMA node that has room, which a later pod may have needed.
     """
-    if not pods:
+    if not seekers:
         yield ()
-    kinds = [pod.spec for pod in pods]
+    kinds = [seeker.candidate for seeker in seekers]
     for first in dict.fromkeys(map(kinds.index, kinds)):
-        for rest in _orders(pods[:first] + pods[first + 1 :]):
-            yield pods[first], *rest
-
-
-def _free(snapshot: Snapshot) -> Counter[str]:
-    return Counter(dict(snapshot.allocatable)) - Counter(dict(snapshot.used))
-
-
-def _shortfall(snapshot: Snapshot, pod: Pod) -> Counter[str]:
-    wanted = Counter(dict(demand_of(pod.spec).requests))
-    over = wanted + Counter(dict(snapshot.used)) - Counter(dict(snapshot.allocatable))
-    return Counter({name: amount for name, amount in over.items() if wanted[name]})
+        for rest in _orders(seekers[:first] + seekers[first + 1 :]):
+            yield seekers[first], *rest

@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from devices.inventory.dra import DeviceClass, Offer, Placed
+from devices.inventory.dra import DeviceClass, DeviceTaintRule, Offer, Placed
 from devices.inventory.objects import Pod
 from devices.inventory.selectors import NodeSelector
 from devices.inventory.slots import Capacity, Device, DeviceSource, Slot, SlotState
-from devices.sources.dra import attributes, capacity, classes
+from devices.sources.dra import attributes, capacity
 from devices.sources.dra.holders import sightings_of
 from devices.sources.dra.pools import Pool, Use
+from devices.sources.dra.selectors import is_of_class
+from devices.sources.dra.taints import taints_of
 
 MAX_LINKS = 20_000  # between one pool's devices and the nodes that reach them
-BARRING = ("NoSchedule", "NoExecute")
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Surroundings:
     classes: Sequence[DeviceClass]
     pods: Mapping[str, Pod]  # by uid
     labels: Mapping[str, Mapping[str, str]]  # by node; needed only for shared devices
+    taint_rules: Sequence[DeviceTaintRule] = ()
     _reached: dict[NodeSelector | None, tuple[str, ...]] = field(default_factory=dict)
 
     def reach(self, place: Placed) -> tuple[str, ...]:
@@ -52,13 +54,17 @@ def _device(
 ) -> Device:
     uses = pool.uses.get(offer.name, [])
     capacities = capacity.capacities_of(offer, pool.driver, uses)
-    ailments = list(_ailments(pool, offer))
+    ailments = list(_ailments(pool, offer, around))
     notes = [*ailments, *attributes.faults_of(offer)]
     if crowded:
         notes.append("It overlaps with allocated devices, which have the hardware that it needs.")
+    idle = SlotState.RESERVED if crowded else SlotState.FREE
+    if not pool.complete and offer.name in pool.offers:
+        notes.append("Its pool lacks some slices. From Kubernetes 1.35 the scheduler skips it.")
+        idle = SlotState.UNKNOWN
     slots = [
         _slot(name, state, own, around, place, healthy=not ailments)
-        for name, state, own in _shares(offer, uses, capacities, crowded=crowded)
+        for name, state, own in _shares(offer, uses, capacities, idle)
     ]
     nodes = around.reach(place)
     users = tuple(sorted({seen.node for slot in slots for seen in slot.sightings} - {""}))
@@ -67,7 +73,7 @@ def _device(
         nodes = ()
     nodes = nodes or users
     offered = offer.name in pool.offers
-    chosen = [c for c in around.classes if offered and classes.selects(c, pool.driver, offer)]
+    chosen = [c for c in around.classes if offered and is_of_class(c, pool.driver, offer)]
     return Device(
         source=DeviceSource.DRA,
         key=f"{pool.key}/{offer.name}",
@@ -90,19 +96,18 @@ def _names(chosen: list[DeviceClass]) -> set[str]:
     return set(filter(None, names))
 
 
-def _ailments(pool: Pool, offer: Offer) -> Iterator[str]:
+def _ailments(pool: Pool, offer: Offer, around: Surroundings) -> Iterator[str]:
     if pool.has_lost(offer.name):
         yield "It is allocated, but its driver no longer offers it."
-    for taint in offer.taints:
-        if taint.effect in BARRING:
-            yield f"It has the taint {taint.key}={taint.value}:{taint.effect}."
+    classes = {each.metadata.name: each for each in around.classes} if around.taint_rules else {}
+    for taint in taints_of(pool, offer, around.taint_rules, classes):
+        yield f"It has the taint {taint.key}={taint.value}:{taint.effect}."
 
 
 def _shares(
-    offer: Offer, uses: list[Use], capacities: dict[str, Capacity], *, crowded: bool
+    offer: Offer, uses: list[Use], capacities: dict[str, Capacity], idle: SlotState
 ) -> Iterator[tuple[str, SlotState, list[Use]]]:
     """The device itself or, if claims can share it, each share and then what is left."""
-    idle = SlotState.RESERVED if crowded else SlotState.FREE
     if not uses:
         yield offer.name, idle, []
         return

@@ -72,3 +72,14 @@ class Pool:
     def has_lost(self, device: str) -> bool:
         """Absence from an incomplete pool proves nothing."""
         return self.listed and self.complete and device not in self.offers
+
+
+def pools_of(slices: Iterable[ResourceSlice], claims: Iterable[ResourceClaim]) -> list[Pool]:
+    by_pool: defaultdict[str, list[ResourceSlice]] = defaultdict(list)
+    for each in sorted(slices, key=lambda each: each.metadata.name):
+        by_pool[each.pool].append(each)
+    holders: defaultdict[str, list[ResourceClaim]] = defaultdict(list)
+    for claim in claims:
+        for key in {result.pool_key for result in claim.results}:
+            holders[key].append(claim)
+    return [Pool.join(key, own, holders[key]) for key, own in by_pool.items()]

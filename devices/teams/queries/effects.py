@@ -43,10 +43,12 @@ def effect(
     *,
     replacing: PodSpec | None = None,
     claimed: Mapping[str, int] | None = None,
+    beside: Iterable[tuple[PodSpec, int]] = (),
 ) -> QuotaEffect | None:
     """The effect of running `replicas` pods, in place of as many of `replacing` if that is given.
 
-    `claimed` are the further DRA devices that each takes, by class.
+    `claimed` are the further DRA devices that each takes, by class. `beside` are other pods
+    that come with them, each with its number.
     None if no team owns the namespace, or if the viewer does not see it.
     """
     owner = owner_of(cluster_id, namespace) if viewer.sees(cluster_id, namespace) else None
@@ -55,7 +57,9 @@ def effect(
     each, meter = amounts_of(spec) | dict(claimed or {}), Meter()
     change = Counter(each)
     change.subtract(amounts_of(replacing) if replacing else {})
-    request = {resource: amount * replicas for resource, amount in change.items()}
+    request = Counter({resource: amount * replicas for resource, amount in change.items()})
+    for other, count in beside:
+        request.update({resource: amount * count for resource, amount in amounts_of(other).items()})
     standings = consumers.preview(owner.team, request, count=meter.count, covers=meter.covers)
     exceeded = [standing for standing in standings if standing.exceeded]
     rooms = [

@@ -69,8 +69,8 @@ def test_a_tenant_is_not_told_of_other_namespaces(api_as, fleet, holders):
 @pytest.mark.parametrize(
     ("lapse", "named"),
     [
-        (lambda fleet: fleet.silence("gpu-a"), "not been heard from"),
-        (Fleet.disconnect, "out of reach"),
+        (lambda fleet: fleet.silence("gpu-a"), "not reported recently"),
+        (Fleet.disconnect, "unreachable"),
     ],
 )
 def test_stale_facts_give_unknown(api, fleet, holders, lapse, named):
@@ -106,6 +106,8 @@ def test_a_split_pod_is_flagged(api, fleet):
 def test_repeated_refusals_make_one_finding_with_a_rate(api, fleet, holders):
     fleet.put(*(refused(f"trainer-{n}") for n in range(11)))
     fleet.put(refused("trainer-11"), refused("lone", owner=None))
+    fleet.add_node("spare")
+    admission_failures.update_open_findings()
 
     runaway, lone = failures(api)
 
@@ -113,7 +115,7 @@ def test_repeated_refusals_make_one_finding_with_a_rate(api, fleet, holders):
     assert runaway["message"] == (
         "gpu-a refused 12 pods of Deployment trainer (12 a minute) with TopologyAffinityError. "
         "app needs 2 example.com/gpu on one NUMA node; node 0 has 1 free, node 1 has 1. "
-        "Not now. To have it admitted, move a pod in another namespace."
+        "Not now. To have it admitted, move a pod in another namespace to spare."
     )
     assert "a-secret" not in str(runaway)
     assert (lone["subject"], lone["severity"]) == ("default/lone", "warning")
@@ -121,17 +123,42 @@ def test_repeated_refusals_make_one_finding_with_a_rate(api, fleet, holders):
 
 
 def test_the_explanation_stays_as_it_was_and_is_masked_for_each_reader(api, api_as, fleet, holders):
-    fleet.delete(fleet.put(refused("trainer-0")))
+    fleet.add_node("spare")
+    first = fleet.put(refused("trainer-0"))
+    admission_failures.update_open_findings()
+    fleet.delete(first)
     for holder in holders:
         fleet.end(holder)
 
     (rejection,) = api.results("rejections/")
 
     assert (rejection["witnessed"], rejection["agrees"]) == (True, True)
-    assert rejection["explanation"]["remedies"][0]["summary"] == "move rivals/a-secret"
+    assert rejection["explanation"]["remedies"][0]["summary"] == "move rivals/a-secret to spare"
     (masked,) = api_as(Role.VIEWER, fleet.cluster, "default").results("rejections/")
     assert "a-secret" not in str(masked)
     assert api_as(Role.VIEWER, fleet.cluster, "rivals").results("rejections/") == []
+
+
+def test_a_move_is_offered_only_while_its_pod_has_somewhere_to_go(api, fleet, holders):
+    def moves():
+        admission_failures.update_open_findings()
+        stored = api.results("rejections/")[0]["explanation"]
+        return [
+            [remedy["destinations"] for remedy in verdict["remedies"] if remedy["kind"] == "move"]
+            for verdict in (ask(api, pod("new", gpus=2)), stored)
+        ]
+
+    fleet.put(refused("trainer-0"))
+    fleet.add_node("without-gpus", {})
+    assert moves() == [[], []]
+    assert "move" not in failures(api)[0]["next_step"].lower()
+
+    fleet.add_node("spare")
+    assert moves() == [[["spare"]], [["spare"]]]
+
+    every_gpu = {GPU: [f"gpu-{n}" for n in range(4)]}
+    fleet.run(pod("filler", gpus=4), "spare", devices=every_gpu)
+    assert moves() == [[], []]
 
 
 def test_a_holder_that_left_in_the_same_moment_is_still_blamed(api, fleet, holders):

@@ -19,7 +19,7 @@ def budget(allowed, namespace="default", **selector):
 
 
 def plan(api, *budgets, **question):
-    return simulate(api, "defragment", {"budgets": budgets}, **question or {"pod": PAIR})
+    return simulate(api, "defragment", budgets, **question or {"pod": PAIR})
 
 
 def moves_in(result):
@@ -122,11 +122,11 @@ def test_bare_and_daemonset_pods_stay_and_unknown_nodes_take_none(api, fleet):
     fleet.add_node("a")
     hold(fleet, "a", 0)
     hold(fleet, "a", 2, owner=("DaemonSet", "monitor"))
+    assert f"too little {GPU}" in plan(api, pod=pod("three", gpus=3))["summary"]
     fleet.add_node("blind", agent=False)
 
     summary = plan(api)["summary"]
     assert summary.startswith("No plan of up to 8 moves for Pod/pair exists. 2 pods with devices")
-    assert f"too little {GPU}" in plan(api, pod=pod("three", gpus=3))["summary"]
 
 
 def test_a_search_that_was_cut_short_says_so(api, fleet, monkeypatch):
@@ -155,7 +155,7 @@ def test_budgets_are_read_from_the_cluster(fleet, control_plane):
     control_plane.create(kind | {"metadata": {"name": "all", "namespace": namespace}})
     fleet.cluster.kubeconfig = str(control_plane.kubeconfig)
 
-    read = tasks.ClusterReader().budgets(fleet.cluster)
+    read = tasks.read_budgets(fleet.cluster)
 
     (found,) = [each for each in read if each.metadata.namespace == namespace]
     assert found.spec.selector is not None

@@ -10,7 +10,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from devices.models import Holding, Job, Role
-from devices.simulations.queries import JOB_KIND
+from devices.simulations.queries.results import JOB_KIND
 from tests.devices.repairs.rig import Clock, live_on
 from tests.support import ROOT
 from tests.support.bindings import BACK, DOOR, LEFT, RIGHT, body, camera, plugins_for, pod_of

@@ -2,7 +2,6 @@ import pytest
 
 from devices.core.jobs import services as jobs
 from devices.models import Job, Role
-from tests.support.dra import device_class
 from tests.support.fleet import GPU, Fleet, pod
 from tests.support.simulations import finish, simulate
 
@@ -73,14 +72,6 @@ def test_fit_honours_selectors_affinity_and_tolerations(api, fleet):
         ("c", 0),
     ]
     assert [each["node"] for each in narrowed["nodes"]] == ["b"]
-
-
-def test_a_fit_says_that_it_overlooks_dra_devices_behind_an_extended_resource(api, fleet):
-    fleet.add_node("a", {})
-    fleet.put(device_class(extendedResourceName=GPU))
-    note = f"DRA devices that serve as {GPU}"
-    assert note in simulate(api, "fit", pod=pod("p", gpus=1))["unmodelled"]
-    assert note not in simulate(api, "fit", pod=pod("p"))["unmodelled"]
 
 
 def test_drain_places_each_pod_once_and_names_the_homeless(api, fleet):

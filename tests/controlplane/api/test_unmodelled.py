@@ -5,27 +5,19 @@ import json
 import pytest
 import yaml
 
-from controlplane.tasks.simulations import ClusterReader
-from devices.manifests.workloads import as_object, read_manifest
+from devices.inventory.events import Heard, Kind, SourceState
+from devices.manifests.workloads import as_object
 from tests.support import ROOT
+from tests.support.cases import read_manifest
 from tests.support.claims import hold
-from tests.support.dra import device_class
-from tests.support.fleet import GPU, instance, pod
+from tests.support.fleet import GPU, pod
 from tests.support.simulations import simulate
 
 FAULTS = ROOT / "tests/data/faults"
 OWNED = {"owner": ("Job", "batch")}
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-TERM = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": "web"}}}
 RULES = {
-    "DRA resource claims": {"resourceClaims": [{"name": "g", "resourceClaimName": "g"}]},
-    "pod affinity": {"affinity": {"podAffinity": {REQUIRED: [TERM]}}},
-    "pod anti-affinity": {"affinity": {"podAntiAffinity": {REQUIRED: [TERM]}}},
-    "topology spread constraints": {
-        "topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]
-    },
-    "persistent volumes": {"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]},
-    "a custom scheduler": {"schedulerName": "volcano"},
+    "yet to be provisioned": {"volumes": [{"name": "v", "ephemeral": {}}]},
+    "the scheduler volcano": {"schedulerName": "volcano"},
 }
 
 
@@ -56,7 +48,8 @@ def test_each_simulation_says_that_it_cannot_judge_the_rule(api, fleet, rule):
     assert fit["summary"].startswith("It is not known whether Pod/new fits.")
     assert [(each["verdict"], each["node"]) for each in drain["pods"]] == [("unknown", "")]
     assert (room["nodes"], room["pods"]) == ([], [])
-    assert all(rule in result["unmodelled"] for result in (fit, drain, room))
+    assert rule in fit["nodes"][0]["summary"]
+    assert rule in drain["pods"][0]["summary"]
 
 
 def test_preferences_and_ordinary_volumes_leave_a_verdict_sure(api, fleet):
@@ -73,55 +66,29 @@ def test_preferences_and_ordinary_volumes_leave_a_verdict_sure(api, fleet):
     assert simulate(api, "fit", pod=manifest)["replicas"] == 4
 
 
-def test_a_residents_anti_affinity_puts_only_its_own_domain_in_doubt(api, fleet):
-    for name, zone in {"a": "east", "b": "east", "c": "west"}.items():
-        fleet.add_node(name, labels={"zone": zone})
-    fleet.run(pod("loner", **RULES["pod anti-affinity"]), "a")
-    web, other = pod("web", gpus=1), pod("other", gpus=1)
-    web["metadata"]["labels"] = {"app": "web"}
-
-    assert verdicts(simulate(api, "fit", pod=web)) == {
-        "a": "unknown",
-        "b": "unknown",
-        "c": "admitted",
-    }
-    assert simulate(api, "fit", pod=other)["replicas"] == 12
-
-
-def test_a_resource_that_a_class_serves_is_not_refused_for_want_of_a_plugin(api, fleet):
-    fleet.add_node("plugin")
-    fleet.add_node("dra", {})
-    fleet.put(device_class("gpu.example.com", extendedResourceName=GPU))
-
-    result = simulate(api, "fit", pod=pod("p", gpus=1))
-
-    assert verdicts(result) == {"plugin": "admitted", "dra": "unknown"}
-
-
-def test_nodes_replicas_on_one_shared_camera_are_not_added_up(api, fleet):
-    camera = {"akri.sh/cam-1": {"cam-1-0": None}}
-    fleet.add_node("a", camera)
-    fleet.add_node("b", camera)
-    fleet.put(instance("cam-1", ["a", "b"]))
-
-    assert simulate(api, "fit", pod=pod("p", limits={"akri.sh/cam-1": 1}))["replicas"] is None
-
-
-def test_a_namespaces_resource_quota_is_read_from_the_cluster(api, fleet, control_plane):
+@pytest.mark.parametrize(
+    ("kind", "rules", "schedulable"),
+    [
+        (Kind.QUOTAS, {}, True),
+        (Kind.LIMIT_RANGES, {}, None),
+        (Kind.RUNTIME_CLASSES, {"runtimeClassName": "kata"}, None),
+        (Kind.VOLUME_CLAIMS, {"volumes": [{"persistentVolumeClaim": {"claimName": "c"}}]}, None),
+    ],
+)
+def test_without_a_right_only_the_verdicts_that_need_it_are_unknown(
+    api, fleet, kind, rules, schedulable
+):
     fleet.add_node("a")
-    limited, free = control_plane.namespace(), control_plane.namespace()
-    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "spec": {"hard": {"pods": "1"}}}
-    control_plane.create(quota | {"metadata": {"name": "one", "namespace": limited}})
-    fleet.cluster.kubeconfig = str(control_plane.kubeconfig)
+    fleet.apply(Heard(kind, SourceState.FORBIDDEN, "Not allowed."))
+    fleet.cluster.sources.filter(kind=kind).update(listed_at=None)
 
-    rules = ClusterReader().namespace_rules(fleet.cluster, limited)
-    result = simulate(api, "fit", {"rules": rules}, pod=pod("p", namespace=limited))
+    result = simulate(api, "fit", pod=deployment(1, gpus=1, **rules))
 
-    assert (verdicts(result), result["replicas"]) == ({"a": "unknown"}, None)
-    assert "the namespace's ResourceQuota" in result["unmodelled"]
-    assert ClusterReader().namespace_rules(fleet.cluster, free) == ()
-    fleet.cluster.paused = True
-    assert "could not list" in ClusterReader().namespace_rules(fleet.cluster, free)[0]
+    (node,) = result["nodes"]
+    assert (node["verdict"], node["schedulable"], result["fits"]) == ("unknown", schedulable, None)
+    assert f"cannot read {kind}" in node["summary"]
+    assert simulate(api, "fit", pod=deployment(1))["fits"] is (True if rules else None)
+    assert api.get("clusters/lab/").json()["synced"]
 
 
 def judged(api, manifest, **more):
@@ -227,7 +194,6 @@ def test_a_policy_is_not_blamed_for_what_todays_settings_lack(api, fleet):
         {"securityContext": {"sysctls": [{"name": "kernel.msgmax", "value": "1"}]}},
         {"securityContext": {"appArmorProfile": {"type": "Localhost"}}},
         {"volumes": [{"name": "v", "csi": {"driver": "x", "volumeAttributes": {"key": "s3cr3t"}}}]},
-        {"runtimeClassName": "kata"},
     ],
 )
 def test_what_was_asked_is_as_doubtful_when_it_is_run_again(fields):

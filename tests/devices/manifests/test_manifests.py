@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from devices.errors import Ambiguous, Invalid
-from devices.manifests.workloads import read_manifest
 from devices.text.documents import MAX_BYTES, load_documents
+from tests.support.cases import read_manifest
 
 CLEAN = """\
 apiVersion: v1
@@ -57,11 +57,11 @@ def test_every_spelling_gives_the_same_pod_and_no_secret(source):
 
 @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"])
 def test_anything_with_a_pod_template_will_do(kind):
-    spec = {"replicas": 3, "template": {"spec": POD["spec"]}}
+    spec = {"parallelism" if "Job" in kind else "replicas": 3, "template": {"spec": POD["spec"]}}
     if kind == "CronJob":
         spec = {"jobTemplate": {"spec": spec}}
     manifest = read_manifest({"kind": kind, "metadata": {"name": "x"}, "spec": spec})
-    assert (manifest.title, manifest.replicas) == (f"{kind}/x", 3)
+    assert (manifest.title, manifest.replicas) == (f"{kind}/x", 1 if kind == "DaemonSet" else 3)
     assert manifest.pod.spec.requests() == REQUESTS
 
 

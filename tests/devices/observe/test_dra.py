@@ -87,12 +87,21 @@ def test_only_the_newest_generation_counts_and_a_lasting_gap_is_a_finding(fleet,
     give(fleet, "train", result("n1", "gpu-3"))
     fleet.put(resource_slice("n1", [device("gpu-0")], generation=2, of=2))
     assert kinds(api) == []
-    assert states(api) == {"gpu-0": "free", "gpu-3": "held"}
+    assert states(api) == {"gpu-0": "unknown", "gpu-3": "held"}  # The scheduler may skip the pool.
 
     let_settle(fleet)
     assert kinds(api) == [("incomplete_pool", f"{DRIVER}/n1")]
     fleet.put(resource_slice("n1", [device("gpu-3")], generation=2, of=2, part=1))
-    assert kinds(api) == []
+    assert (kinds(api), states(api)["gpu-0"]) == ([], "free")
+
+
+def test_a_device_that_a_taint_rule_selects_is_not_free(fleet, gpus, api):
+    spec = {"deviceSelector": {"device": "gpu-1"}, "taint": {"key": "xid", "effect": "NoSchedule"}}
+    rule = fleet.put({"kind": "DeviceTaintRule", "metadata": {"name": "r"}, "spec": spec})
+    assert [name for name, state in states(api).items() if state != "free"] == ["gpu-1"]
+
+    fleet.delete(rule)
+    assert set(states(api).values()) == {"free"}
 
 
 def test_an_allocated_device_that_vanishes_keeps_its_holder(fleet, gpus, api, api_as):

@@ -4,9 +4,17 @@ import pytest
 
 from devices import topology
 from devices.inventory.report import Grant, MemoryBlock
-from devices.manifests.workloads import read_manifest
 from devices.topology import ADMITTED, REFUSED, UNCERTAIN, UNKNOWN
-from tests.support.cases import GPU, NIC, admission, idle_node, pod, recorded, snapshot
+from tests.support.cases import (
+    GPU,
+    NIC,
+    admission,
+    idle_node,
+    pod,
+    read_manifest,
+    recorded,
+    snapshot,
+)
 
 PINNED = {"cpu": 2, "memory": "1Gi"}
 STATIC_MEMORY = {

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from devices import topology
 from devices.inventory.objects import Container, Metadata, Pod, PodSpec, Resources
-from devices.manifests.workloads import read_manifest
 from devices.topology.admission import with_settings
 from devices.topology.cpu_manager import reserved_cpus
 from devices.topology.memory_manager import from_hardware
 from tests.support import cases
+from tests.support.cases import read_manifest
 
 
 @pytest.fixture(scope="module")

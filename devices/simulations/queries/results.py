@@ -8,13 +8,15 @@ from msgspec.structs import asdict, replace
 
 from devices import models, topology
 from devices.access import Viewer
+from devices.admissions.queries import with_destinations
 from devices.core.jobs.queries import JOBS, Job
 from devices.core.listing import Row
 from devices.core.reading import Reading
 from devices.errors import NotFound
 from devices.fleet.queries.snapshots import snapshots
-from devices.inventory.base import Value
-from devices.manifests.workloads import Manifest, as_object
+from devices.manifests.workloads import as_object
+from devices.scheduler.reasons import KUBELET, TOTALS
+from devices.simulations.queries.questions import Question
 from devices.simulations.rules import fit, policy
 from devices.simulations.rules.results import DEFRAGMENT, DRAIN, Placed, Result, placed
 from devices.text.writing import as_yaml
@@ -23,28 +25,6 @@ from devices.topology import Verdict
 JOB_KIND = "simulation"
 RECENT = 10
 MAX_DRAWN = 32
-
-
-class Question(Value, frozen=True):
-    """A job's parameters. Of a manifest it keeps only what admission reads, and so no secret."""
-
-    kind: str
-    clusters: tuple[str, ...]
-    node: str = ""
-    node_selector: str = ""
-    manifest: Manifest | None = None
-    settings: dict[str, Any] = {}
-    waiting: str = ""  # the pod that `manifest` was taken from
-
-    @property
-    def title(self) -> str:
-        if self.manifest:
-            verb = "Make room for" if self.kind == DEFRAGMENT else "Fit"
-            return f"{verb} {self.manifest.title}"
-        if self.kind == DRAIN:
-            return f"Drain {self.node}"
-        changes = (v if isinstance(v, str) and v else k for k, v in self.settings.items())
-        return f"Switch to {', '.join(changes)}"
 
 
 class Simulation(Job, frozen=True):
@@ -76,9 +56,15 @@ def simulation(viewer: Viewer, job_id: str) -> tuple[Simulation, Question]:
     if job.result is not None:
         result = msgspec.convert(job.result, Result)
         result = result.masked(lambda cluster, namespace: viewer.sees(ids[cluster], namespace))
+        result = result.naming_holders()
         namespace = question.manifest.pod.metadata.namespace if question.manifest else ""
         quota = {name: of for name, of in result.quota.items() if viewer.sees(ids[name], namespace)}
-        result = replace(result, quota=quota)
+        # A plan's commands have the labels of the pods that it starts.
+        steered = {each.pod.metadata.namespace for each in question.manifests}
+        seen = job.author == viewer.name or all(
+            viewer.sees(ids[c], n) for c in question.clusters for n in steered
+        )
+        result = replace(result, quota=quota, commands=result.commands if seen else ())
     return _describe(reading, job, question, result), question
 
 
@@ -91,12 +77,21 @@ def asked(viewer: Viewer, job_id: str) -> dict[str, Any]:
         "node_selector": question.node_selector,
         "settings": as_yaml(question.settings) if question.settings else "",
     }
-    if manifest := question.manifest:
-        names, namespace = Reading(viewer).cluster_names, manifest.pod.metadata.namespace
-        covered = (pk for pk, name in names.items() if name in question.clusters)
-        if shown.author == viewer.name or all(viewer.sees(pk, namespace) for pk in covered):
-            text = "" if question.waiting else as_yaml(as_object(manifest))
-            fields |= {"pod": text, "waiting": question.waiting, "replicas": manifest.replicas}
+    fields |= {"within": question.within, "from_selector": question.from_selector}
+    namespaces = {each.pod.metadata.namespace for each in question.manifests}
+    covered = [
+        pk for pk, name in Reading(viewer).cluster_names.items() if name in question.clusters
+    ]
+    seen = shown.author == viewer.name or all(
+        viewer.sees(c, n) for c in covered for n in namespaces
+    )
+    if question.waiting and seen:
+        fields |= {"waiting" if question.kind == DEFRAGMENT else "workload": question.waiting}
+    elif question.manifest and seen:
+        documents = (*map(as_object, question.manifests), *question.objects)
+        fields |= {"pod": as_yaml(*documents), "within": question.job.topology_key}
+        if question.manifest.kind == "Pod" and not question.other_manifests:
+            fields["replicas"] = question.manifest.replicas
     return fields
 
 
@@ -118,17 +113,29 @@ def drawing(viewer: Viewer, question: Question, result: Result, cluster: str, no
         stored = [("this pod", each.node, each.placed) for each in result.nodes]
         stored += [(each.pod.name or "a pod", each.node, each.placed) for each in result.pods]
         return Drawing([(label, given) for label, on, given in stored if given and on == node])
+    if question.other_manifests or any(
+        each.pod.spec.resource_claims for each in question.manifests
+    ):
+        here = (each for each in result.placements if (each.cluster, each.node) == (cluster, node))
+        return Drawing([(each.role, each.placed) for each in islice(here, MAX_DRAWN)])
     reading = Reading(viewer)
     cluster_id = next(pk for pk, name in reading.cluster_names.items() if name == cluster)
     snapshot = next(snapshots(reading, cluster_id, [node]), None)
     if snapshot is None:
         return Drawing([])
     if manifest := question.manifest:
-        judged = (each for each in result.nodes if (each.cluster, each.node) == (cluster, node))
-        if any(each.verdict == topology.UNKNOWN for each in judged):
+        judged = next(
+            (each for each in result.nodes if (each.cluster, each.node) == (cluster, node)), None
+        )
+        if (
+            judged is None
+            or judged.verdict == topology.UNKNOWN
+            or judged.check not in ("", TOTALS, KUBELET)
+        ):
             return Drawing([])
         verdict = topology.explain(topology.admit(snapshot, manifest.pod))
-        replicas = islice(fit.replicas_on(snapshot, manifest.pod), MAX_DRAWN)
+        verdict = with_destinations(reading, cluster_id, node, verdict).offered()
+        replicas = fit.replicas_on(snapshot, manifest.pod, min(judged.replicas or 0, MAX_DRAWN))
         return Drawing(
             [(f"replica {n}", placed(each)) for n, each in enumerate(replicas, start=1)],
             verdict.masked(lambda namespace: viewer.sees(cluster_id, namespace)),

@@ -1,0 +1,111 @@
+"""What a simulation was asked, as it is stored."""
+
+from collections import Counter
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from devices import models
+from devices.access import Viewer
+from devices.errors import Ambiguous, Invalid
+from devices.inventory.base import Value
+from devices.inventory.objects import Metadata, Pod
+from devices.manifests.workloads import Manifest
+from devices.scheduler.cluster import SHAPES
+from devices.scheduler.evictions import replacement
+from devices.simulations.rules.jobs import Job
+from devices.simulations.rules.results import DEFRAGMENT, DRAIN
+
+
+class Question(Value, frozen=True):
+    """A job's parameters. Of a manifest it keeps only what scheduling reads, and so no secret."""
+
+    kind: str
+    clusters: tuple[str, ...]
+    node: str = ""
+    node_selector: str = ""
+    manifest: Manifest | None = None  # the first pod template
+    settings: dict[str, Any] = {}
+    waiting: str = ""  # the name of the waiting pod or workload that the templates were taken from
+    other_manifests: tuple[Manifest, ...] = ()
+    objects: tuple[dict[str, Any], ...] = ()  # claims and the like that came with them
+    within: str = ""
+    from_selector: str = ""
+
+    @property
+    def manifests(self) -> tuple[Manifest, ...]:
+        return (self.manifest, *self.other_manifests) if self.manifest else ()
+
+    @property
+    def job(self) -> Job:
+        objects: list[Any] = [msgspec.convert(each, SHAPES[each["kind"]]) for each in self.objects]
+        return Job(self.manifests, objects, self.within, bool(self.waiting))
+
+    @property
+    def title(self) -> str:
+        if self.manifest:
+            verb = "Make room for" if self.kind == DEFRAGMENT else "Fit"
+            return f"{verb} {Job(self.manifests).title}"
+        if self.kind == DRAIN:
+            return f"Drain {self.node or self.from_selector}"
+        changes = (v if isinstance(v, str) and v else k for k, v in self.settings.items())
+        return f"Switch to {', '.join(changes)}"
+
+
+def stored_workload(
+    viewer: Viewer, cluster: str, reference: str, field: str
+) -> tuple[str, list[Manifest], bool]:
+    """The cluster and pod templates of `NAMESPACE/NAME` or `NAMESPACE/KIND/NAME`.
+
+    They stand for its waiting pods or, if the flag is off, for as many again as run.
+    Raises Invalid or Ambiguous.
+    """
+    *scope, name = (part.strip() for part in reference.lower().split("/", 2))
+    pods = models.Pod.objects.filter(viewer.in_namespaces(), finished=False)
+    pods = pods.filter(
+        namespace=(scope or ["default"])[0], **{"cluster__name": cluster} if cluster else {}
+    )
+    owned = pods.filter(owner_name=name, **{"owner_kind__iexact": scope[1]} if scope[1:] else {})
+    if alone := not owned.exists() and scope[1:] in ([], ["pod"]):
+        owned = pods.filter(name=name)
+    rows = list(owned.select_related("cluster").order_by("name"))
+    waiting = [row for row in rows if not row.node]
+    if not (waiting if field == "waiting" else rows):
+        state = "is waiting for a node" if field == "waiting" else "is running or waiting"
+        raise Invalid(fields={field: f"No pod or workload {reference[:320]} {state}."})
+    if len(owners := sorted({(row.cluster.name, row.owner_kind) for row in rows})) > 1:
+        raise Ambiguous(
+            f"Several are called {reference[:320]}. Give the cluster, and NAMESPACE/KIND/NAME.",
+            candidates=[f"{where}: {rows[0].namespace}/{kind}/{name}" for where, kind in owners],
+            field=field,
+        )
+    kind = "Pod" if alone else rows[0].owner_kind
+    return (
+        owners[0][0],
+        _templates(kind, name, [row.parsed for row in waiting or rows]),
+        bool(waiting),
+    )
+
+
+def _templates(kind: str, name: str, pods: list[Pod]) -> list[Manifest]:
+    if (
+        len(pods) == 1 and not pods[0].spec.node_name
+    ):  # It has its own claims, and may be nominated.
+        own = pods[0].metadata
+        metadata = Metadata(own.name, own.namespace, own.uid, labels=own.labels)
+        status = type(pods[0].status)(
+            resource_claim_statuses=pods[0].status.resource_claim_statuses
+        )
+        return [Manifest(kind, name, Pod(metadata, pods[0].spec, status), created=True)]
+    alike: dict[bytes, list[Pod]] = {}
+    for pod in map(replacement, pods):
+        alike.setdefault(msgspec.json.encode(pod.spec), []).append(pod)
+    found = []
+    for own_pods in alike.values():
+        times = Counter(pair for pod in own_pods for pair in pod.metadata.labels.items())
+        labels = dict(pair for pair, count in times.items() if count == len(own_pods))
+        first = replace(own_pods[0], metadata=replace(own_pods[0].metadata, labels=labels))
+        role = first.metadata.name if len(alike) > 1 else ""
+        found.append(Manifest(kind, name, first, len(own_pods), role=role, created=True))
+    return found

@@ -1,0 +1,97 @@
+"""Plans as shell scripts, for an operator to read and run. Slotboard runs none of them."""
+
+from collections.abc import Sequence
+from shlex import join, quote
+from typing import NamedTuple
+
+from devices.inventory.objects import Pod, Taint
+from devices.manifests.workloads import NEW_REVISION
+
+TAINT = Taint("slotboard.dev/plan", "NoSchedule")
+
+_EVICT = """\
+# Evicts a pod within its disruption budget, and waits until it has gone.
+evict() {
+  printf '{"apiVersion":"policy/v1","kind":"Eviction","metadata":{"name":"%s"}}' "$2" |
+    kubectl create --raw "/api/v1/namespaces/$1/pods/$2/eviction" -f - >/dev/null
+  while kubectl get pod -n "$1" "$2" --ignore-not-found -o 'jsonpath={.metadata.uid}' | grep -q "$3"
+  do sleep 1; done
+}"""
+# A pod's tolerations may grow while it waits, so no workload's template has to change.
+_PIN = """\
+# Lets one waiting pod past one node's taint, and waits until the kubelet has it.
+pin() {
+  for _ in $(seq "${5:-120}"); do
+    pod=$(kubectl get pods -n "$1" -l "$2" --field-selector "spec.nodeName=$3" -o name | head -n 1)
+    [ -z "$pod" ] || break; sleep 1
+  done
+  if [ -z "$pod" ]; then echo "No pod of $2$3 waits in $1." >&2; [ -n "${5:-}" ]; return; fi
+  kubectl patch -n "$1" "$pod" --type json \\
+    -p '[{"op":"add","path":"/spec/tolerations/-","value":{"key":"KEY","value":"'"$4"'"}}]'
+  kubectl wait -n "$1" "$pod" --for 'jsonpath={.status.startTime}' --timeout 10m
+}""".replace("KEY", TAINT.key)
+
+
+class Start(NamedTuple):
+    pod: Pod
+    node: str
+    by_name: bool  # a bare pod, which is found by its name and not by its labels
+    roaming: bool = False  # it may have found another node that admits it
+
+
+def for_drain(waves: Sequence[Sequence[str]]) -> tuple[str, ...]:
+    """All are cordoned first, so that no pod moves twice."""
+    if not waves:
+        return ()
+    cordon = join(["kubectl", "cordon", *(node for wave in waves for node in wave)])
+    return (
+        "set -e",
+        cordon,
+        *(join(["kubectl", "drain", *wave, "--ignore-daemonsets"]) for wave in waves),
+    )
+
+
+def for_moves(
+    evicted: Sequence[Pod],
+    starts: Sequence[Start],
+    cordoned: Sequence[str],
+    apply_to: Sequence[str],
+) -> tuple[str, ...]:
+    """`apply_to` has the namespaces of a manifest that is yet to be applied.
+
+    A replacement would take back the room that it left, and the scheduler would send a pod to any
+    node with enough in total. So the plan's nodes are tainted, the others that could take a pod
+    are cordoned, and each pod in turn is let onto its own node.
+    """
+    nodes = list(
+        dict.fromkeys((*(pod.spec.node_name for pod in evicted), *(s.node for s in starts)))
+    )
+    lines = [
+        "set -e",
+        *(["manifest=${1:?Give the file that has the manifest.}"] if apply_to else []),
+    ]
+    lines += [*_EVICT.splitlines(), *_PIN.splitlines(), "restore() {"]
+    lines.append("  " + join(["kubectl", "taint", "node", *nodes, f"{TAINT.key}-"]) + " || true")
+    lines += ["  " + join(["kubectl", "uncordon", *cordoned])] if cordoned else []
+    lines += ["}", "trap restore EXIT", "trap 'exit 1' INT TERM", ""]
+    lines += [join(["kubectl", "cordon", *cordoned])] if cordoned else []
+    for number, node in enumerate(nodes, start=1):
+        lines.append(
+            join(["kubectl", "taint", "node", node, f"{TAINT.key}={number}:{TAINT.effect}"])
+        )
+    for pod in evicted:
+        lines.append(join(["evict", pod.metadata.namespace, pod.metadata.name, pod.metadata.uid]))
+    if apply_to:
+        scope = f"-n {quote(apply_to[0])} " if len(apply_to) == 1 else ""
+        lines.append(f'kubectl apply {scope}-f "$manifest"')
+    lines += [_pin(start, nodes.index(start.node) + 1) for start in starts]
+    return tuple(lines)
+
+
+def _pin(start: Start, taint: int) -> str:
+    metadata = start.pod.metadata
+    real = (pair for pair in metadata.labels.items() if pair not in NEW_REVISION.items())
+    labels = "" if start.by_name else ",".join(map("=".join, real))
+    name = f",metadata.name={metadata.name}" if start.by_name else ""
+    patience = ["10"] if start.roaming else []
+    return join(["pin", metadata.namespace, labels, name, str(taint), *patience])

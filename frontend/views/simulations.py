@@ -15,7 +15,7 @@ from devices.fleet.queries.node_detail import node_with_hardware
 from devices.fleet.queries.nodes import NODES
 from devices.inventory.slots import SlotState
 from devices.simulations import services as simulations
-from devices.simulations.queries.questions import Question
+from devices.simulations.queries.questions import Question, workloads_like
 from devices.simulations.queries.results import (
     Drawing,
     asked,
@@ -63,28 +63,55 @@ class _Form(forms.Form):
 
 
 class FitForm(_Form):
-    lede = "Which nodes would take this manifest, and how many replicas?"
-    field_order = ["pod", "workload", "replicas"]
+    lede = "Is there room for this workload, and on which nodes?"
+    field_order = ["workload", "pod", "replicas", "within"]
+    workload = forms.CharField(
+        required=False,
+        widget=forms.TextInput({"list": "workloads", "autocomplete": "off"}),
+        help_text="Type part of the name of one that runs or waits, and choose it. "
+        "Or leave this empty and paste a manifest.",
+    )
     pod = forms.CharField(
         label="Manifest",
+        required=False,
         strip=False,
-        widget=_yaml(14, EXAMPLE),
-        help_text="A Pod, Deployment, StatefulSet, DaemonSet, Job or CronJob, as YAML or JSON.",
+        widget=_yaml(10, EXAMPLE),
+        help_text="YAML or JSON: a Pod, Deployment, Job, PyTorchJob, MPIJob, JobSet, RayCluster, "
+        "LeaderWorkerSet or anything else with a pod template, and its claims. All its workloads "
+        "are judged together, unless you name one above.",
     )
-    workload = forms.CharField(required=False, help_text="Its name, if the manifest has several.")
     replicas = forms.IntegerField(
         required=False,
         min_value=1,
         max_value=simulations.MAX_REPLICAS,
-        help_text="By default, the manifest's.",
+        help_text="By default, the manifest's; or the workload's waiting pods; or, if none waits, "
+        "as many again as run.",
+    )
+    within = forms.CharField(
+        label="Keep within one",
+        required=False,
+        help_text="A node label, such as topology.kubernetes.io/zone. All the pods go to nodes "
+        "that have the same value.",
     )
     node = forms.CharField(label="Only this node", required=False)
 
+    def clean_pod(self) -> str:
+        manifest: str = self.cleaned_data["pod"]
+        return manifest if manifest.strip() else ""
+
 
 class DrainForm(_Form):
-    lede = "Where would this node's pods go, and which have nowhere?"
-    field_order = ["node"]
-    node = forms.CharField(label="Node to drain")
+    lede = "Where would these nodes' pods go, and which have nowhere?"
+    field_order = ["node", "from_selector"]
+    node = forms.CharField(label="Node to drain", required=False)
+    from_selector = forms.CharField(
+        label="Or all nodes with",
+        required=False,
+        help_text="A label selector, such as topology.kubernetes.io/zone=a.",
+    )
+    node_selector = forms.CharField(
+        label="Move pods only to", required=False, help_text="A label selector, such as pool=h100."
+    )
 
 
 class PolicyForm(_Form):
@@ -103,12 +130,7 @@ class PolicyForm(_Form):
 
 
 class DefragmentForm(FitForm):
-    lede = "This pod fits nowhere. Which others would have to move?"
-    field_order = ["waiting", "pod", "workload", "replicas"]
-    waiting = forms.CharField(label="A waiting pod", required=False, help_text="As NAMESPACE/NAME.")
-    pod = forms.CharField(
-        label="Or a manifest", required=False, strip=False, widget=_yaml(10, EXAMPLE)
-    )
+    lede = "This workload has no room. Which pods would have to move?"
 
 
 FORMS: dict[str, type[_Form]] = {
@@ -120,10 +142,16 @@ FORMS: dict[str, type[_Form]] = {
 
 
 def simulate(request: ViewerRequest) -> HttpResponse:
+    if "suggest" in request.GET:
+        found = workloads_like(
+            request.viewer, request.GET.get("cluster", ""), request.GET.get("workload", "")
+        )
+        return render(request, "simulations/_workloads.html", {"workloads": found})
     kind = tab if (tab := request.GET.get("tab", "")) in FORMS else FIT
     initial: dict[str, Any] = request.GET.dict()
     if (earlier := initial.get("from")) and request.method == "GET":
         initial = asked(request.viewer, earlier)
+    initial.setdefault("workload", initial.get("waiting", ""))
     form = FORMS[kind](request, initial)
     if form.is_valid():
         with refusals_on(form):

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 import msgspec
+from django.db.models import Count, Q
 from msgspec.structs import replace
 
 from devices import models
@@ -16,6 +17,9 @@ from devices.scheduler.cluster import SHAPES
 from devices.scheduler.evictions import replacement
 from devices.simulations.rules.jobs import Job
 from devices.simulations.rules.results import DEFRAGMENT, DRAIN
+from devices.text.writing import is_storable
+
+MAX_SUGGESTIONS = 50
 
 
 class Question(Value, frozen=True):
@@ -51,6 +55,33 @@ class Question(Value, frozen=True):
             return f"Drain {self.node or self.from_selector}"
         changes = (v if isinstance(v, str) and v else k for k, v in self.settings.items())
         return f"Switch to {', '.join(changes)}"
+
+
+def workloads_like(viewer: Viewer, cluster: str, text: str) -> list[tuple[str, str]]:
+    """`NAMESPACE/KIND/NAME` and its pods in words. Those that wait or use devices come first."""
+    if not is_storable([cluster, text]):
+        return []
+    pods = models.Pod.objects.filter(viewer.in_namespaces(), finished=False)
+    pods = pods.filter(**{"cluster__name": cluster} if cluster else {})
+    for part in text.replace("/", " ").split()[:3]:
+        pods = pods.filter(
+            Q(namespace__icontains=part)
+            | Q(owner_kind__icontains=part)
+            | Q(owner_name__icontains=part)
+        )
+    owners = pods.values_list("cluster__name", "namespace", "owner_kind", "owner_name").annotate(
+        waiting=Count("pk", filter=Q(node="")),
+        running=Count("pk", filter=~Q(node="")),
+        with_devices=Count("pk", filter=Q(wants_devices=True)),
+    )
+    first = owners.order_by("-waiting", "-with_devices", "namespace", "owner_name")
+    return [
+        (
+            "/".join(name),
+            f"{waiting:,} waiting in {where}" if waiting else f"{running:,} running in {where}",
+        )
+        for where, *name, waiting, running, _ in first[:MAX_SUGGESTIONS]
+    ]
 
 
 def stored_workload(

@@ -86,7 +86,7 @@ def asked(viewer: Viewer, job_id: str) -> dict[str, Any]:
         viewer.sees(c, n) for c in covered for n in namespaces
     )
     if question.waiting and seen:
-        fields |= {"waiting" if question.kind == DEFRAGMENT else "workload": question.waiting}
+        fields |= {"workload": question.waiting}
     elif question.manifest and seen:
         documents = (*map(as_object, question.manifests), *question.objects)
         fields |= {"pod": as_yaml(*documents), "within": question.job.topology_key}

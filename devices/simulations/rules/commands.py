@@ -1,6 +1,6 @@
 """Plans as shell scripts, for an operator to read and run. Slotboard runs none of them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from shlex import join, quote
 from typing import NamedTuple
 
@@ -12,14 +12,17 @@ TAINT = Taint("slotboard.dev/plan", "NoSchedule")
 _EVICT = """\
 # Evicts a pod within its disruption budget, and waits until it has gone.
 evict() {
-  printf '{"apiVersion":"policy/v1","kind":"Eviction","metadata":{"name":"%s"}}' "$2" |
+  printf '{"apiVersion":"policy/v1","kind":"Eviction","metadata":{"name":"%s"},
+    "deleteOptions":{"preconditions":{"uid":"%s"}}}' "$2" "$3" |
     kubectl create --raw "/api/v1/namespaces/$1/pods/$2/eviction" -f - >/dev/null
-  while kubectl get pod -n "$1" "$2" --ignore-not-found -o 'jsonpath={.metadata.uid}' | grep -q "$3"
-  do sleep 1; done
+  while :; do
+    uid=$(kubectl get pod -n "$1" "$2" --ignore-not-found -o 'jsonpath={.metadata.uid}')
+    [ "$uid" = "$3" ] || break; sleep 1
+  done
 }"""
 # A pod's tolerations may grow while it waits, so no workload's template has to change.
 _PIN = """\
-# Lets one waiting pod past one node's taint, and waits until the kubelet has it.
+# Lets one waiting pod past one node's taint, and waits until the kubelet has admitted it.
 pin() {
   for _ in $(seq "${5:-120}"); do
     pod=$(kubectl get pods -n "$1" -l "$2" --field-selector "spec.nodeName=$3" -o name | head -n 1)
@@ -29,7 +32,17 @@ pin() {
   kubectl patch -n "$1" "$pod" --type json \\
     -p '[{"op":"add","path":"/spec/tolerations/-","value":{"key":"KEY","value":"'"$4"'"}}]'
   kubectl wait -n "$1" "$pod" --for 'jsonpath={.status.startTime}' --timeout 10m
+  refusal=$(kubectl get -n "$1" "$pod" -o 'jsonpath={.status.reason}')
+  if [ -n "$refusal" ]; then echo "The kubelet refused $pod: $refusal." >&2; return 1; fi
 }""".replace("KEY", TAINT.key)
+_CORDON = """\
+# Cordons those of the nodes that are open, and notes which, so that only they are opened again.
+cordon() {
+  states=$(kubectl get nodes "$@" --no-headers \\
+    -o custom-columns=:.metadata.name,:.spec.unschedulable)
+  cordoned=$(echo "$states" | awk '$2 != "true" { print $1 }')
+  [ -z "$cordoned" ] || kubectl cordon $cordoned
+}"""
 
 
 class Start(NamedTuple):
@@ -39,16 +52,20 @@ class Start(NamedTuple):
     roaming: bool = False  # it may have found another node that admits it
 
 
-def for_drain(waves: Sequence[Sequence[str]]) -> tuple[str, ...]:
-    """All are cordoned first, so that no pod moves twice."""
+def for_drain(waves: Sequence[Sequence[str]], with_bare: Collection[str]) -> tuple[str, ...]:
+    """All are cordoned first, so that no pod moves twice.
+
+    kubectl stops at a bare pod, which the nodes `with_bare` have, unless it is forced.
+    """
     if not waves:
         return ()
-    cordon = join(["kubectl", "cordon", *(node for wave in waves for node in wave)])
-    return (
-        "set -e",
-        cordon,
-        *(join(["kubectl", "drain", *wave, "--ignore-daemonsets"]) for wave in waves),
-    )
+    lines = ["set -e", join(["kubectl", "cordon", *(node for wave in waves for node in wave)])]
+    for wave in waves:
+        line = join(["kubectl", "drain", *wave, "--ignore-daemonsets", "--delete-emptydir-data"])
+        if any(node in with_bare for node in wave):
+            line += " --force  # deletes pods that no controller would create again"
+        lines.append(line)
+    return tuple(lines)
 
 
 def for_moves(
@@ -66,24 +83,24 @@ def for_moves(
     nodes = list(
         dict.fromkeys((*(pod.spec.node_name for pod in evicted), *(s.node for s in starts)))
     )
-    lines = [
-        "set -e",
-        *(["manifest=${1:?Give the file that has the manifest.}"] if apply_to else []),
-    ]
+    scope = f"-n {quote(apply_to[0])} " if len(apply_to) == 1 else ""
+    lines, apply = ["set -e"], f'kubectl apply {scope}-f "$manifest"'
+    if apply_to:  # Nothing is evicted for a file that kubectl cannot apply.
+        lines.append("manifest=${1:?Give the file that has the manifest.}")
+        lines.append(f"{apply} --dry-run=client >/dev/null")
+    lines += ["cordoned=", *_CORDON.splitlines()] if cordoned else []
     lines += [*_EVICT.splitlines(), *_PIN.splitlines(), "restore() {"]
     lines.append("  " + join(["kubectl", "taint", "node", *nodes, f"{TAINT.key}-"]) + " || true")
-    lines += ["  " + join(["kubectl", "uncordon", *cordoned])] if cordoned else []
-    lines += ["}", "trap restore EXIT", "trap 'exit 1' INT TERM", ""]
-    lines += [join(["kubectl", "cordon", *cordoned])] if cordoned else []
+    lines += ['  [ -z "$cordoned" ] || kubectl uncordon $cordoned'] if cordoned else []
+    lines += ["}", "trap restore EXIT", "trap 'exit 1' HUP INT TERM", ""]
+    lines += [join(["cordon", *cordoned])] if cordoned else []
     for number, node in enumerate(nodes, start=1):
         lines.append(
             join(["kubectl", "taint", "node", node, f"{TAINT.key}={number}:{TAINT.effect}"])
         )
     for pod in evicted:
         lines.append(join(["evict", pod.metadata.namespace, pod.metadata.name, pod.metadata.uid]))
-    if apply_to:
-        scope = f"-n {quote(apply_to[0])} " if len(apply_to) == 1 else ""
-        lines.append(f'kubectl apply {scope}-f "$manifest"')
+    lines += [apply] if apply_to else []
     lines += [_pin(start, nodes.index(start.node) + 1) for start in starts]
     return tuple(lines)
 

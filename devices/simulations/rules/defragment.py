@@ -15,7 +15,7 @@ from devices.simulations.rules import commands, results
 from devices.simulations.rules.budgets import Budget, Budgets
 from devices.simulations.rules.jobs import Job, Trial
 from devices.simulations.rules.moves import MAX_MOVES, Search, Seeker, Step, can_be_steered
-from devices.simulations.rules.results import NodeOutcome, Result, outcome_for, tally
+from devices.simulations.rules.results import NodeOutcome, Placement, Result, outcome_for, tally
 from devices.text.wording import listing, sentence, several
 from devices.topology import ADMITTED, REFUSED
 
@@ -123,7 +123,9 @@ def _plan(
     checked, evicted = _check(job, trial, steps), _evicted(steps)
     if checked is None:
         return _no_plan(job, "The cluster changed while the plan was made. Run this again.")
-    places, moves = [], []
+    places, placements, moves = [], [], []
+    roles = job.role_counts()
+    names = {role.candidate: each.name for role, each in zip(trial.roles, roles, strict=True)}
     given = results.replayed(trial.cluster, checked.judgements, evicted)
     for step, judgement, placed in zip(steps, checked.judgements, given, strict=True):
         node, summary = judgement.node, results.summary_of(judgement)
@@ -131,6 +133,7 @@ def _plan(
             outcome = outcome_for(name, old, node, ADMITTED, summary)
             moves.append(replace(outcome, source=old.spec.node_name, placed=placed))
         else:
+            placements.append(Placement(name, node, names[step.seeker.candidate], placed))
             places.append(
                 NodeOutcome(name, node, ADMITTED, summary, placed=placed, schedulable=True)
             )
@@ -148,7 +151,13 @@ def _plan(
         script = _script(job, trial, steps, checked)
     counts = tally(each.verdict for each in moves)
     return Result(
-        summary, counts, tuple(places), tuple(moves), roles=job.role_counts(), commands=script
+        summary,
+        counts,
+        tuple(places),
+        tuple(moves),
+        roles=roles,
+        placements=tuple(placements),
+        commands=script,
     )
 
 

@@ -32,7 +32,7 @@ def test_no_pod_moves_within_the_set_and_waves_keep_to_budgets(api, api_as, flee
     ]
     assert result["commands"][1:3] == [
         "kubectl cordon a b c",
-        "kubectl drain a b --ignore-daemonsets",
+        "kubectl drain a b --ignore-daemonsets --delete-emptydir-data",
     ]
     assert (
         "will wait" in simulate(api, "drain", [budget(0, "vision")], node="a")["waves"][0]["note"]

@@ -180,4 +180,4 @@ def _allocate(
                 return Reason(DRA, f"{text}, and the scheduler skips it"), []
             return doubt(DRA, f"{text}, and schedulers skip such a pool from 1.35"), picks
     picks = allocate(requests, complete)
-    return (shortage.explain(requests, complete), []) if picks is None else (None, picks)
+    return (shortage.explain(requests, devices), []) if picks is None else (None, picks)

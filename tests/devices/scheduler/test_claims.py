@@ -124,6 +124,13 @@ def test_an_incomplete_pool_is_skipped_from_1_35(version, schedulable):
     assert passing(result) == {"a": schedulable}
 
 
+def test_a_shortage_counts_the_devices_of_an_incomplete_pool():
+    result = fit([node("a"), dra.device_class(), gpus("a", of=2)], claiming(count=9))
+
+    assert "the node has none" not in on_a(result).summary
+    assert passing(result) == {"a": False}
+
+
 @pytest.mark.parametrize(
     ("request_", "why"),
     [

@@ -14,7 +14,7 @@ from devices.core.filters import ClusterFilters, Flag, Text
 from devices.core.listing import Listing, Row
 from devices.core.reading import Reading
 from devices.errors import Invalid
-from devices.fleet.queries.scheduling import stored_cluster
+from devices.fleet.queries.scheduling import served_by_dra, stored_cluster
 from devices.fleet.queries.snapshots import named_node, snapshots
 from devices.manifests.workloads import read_workload
 from devices.scheduler.evictions import destinations
@@ -98,9 +98,8 @@ def verdict_on(viewer: Viewer, cluster: str, node: str, pod: Any, workload: str 
         raise Invalid(fields={"pod": error.detail}) from None
     found = named_node(reading, cluster, node)
     for snapshot in snapshots(reading, found.cluster_id, [found.name]):
-        verdict = with_destinations(
-            reading, found.cluster_id, found.name, judge(snapshot, manifest)
-        )
+        verdict = judge(snapshot, manifest, by_dra=served_by_dra(found.cluster_id))
+        verdict = with_destinations(reading, found.cluster_id, found.name, verdict)
         return verdict.offered().masked(partial(viewer.sees, found.cluster_id))
     raise Invalid(fields={"node": f"{found.name} has just left the cluster."})
 

@@ -170,7 +170,7 @@ def _warnings(admission: Admission) -> Iterator[str]:
         if absent := [n for n, c in admission.demand.whole.devices if c and n not in allocatable]:
             yield (
                 f"The node has no {listing(absent, 'or')}. The kubelet overlooks that, but the "
-                "scheduler would not send the pod here."
+                "scheduler sends the pod here only if a DeviceClass serves it."
             )
     if not snapshot.node.metadata.labels:
         if spec.node_selector or "nodeAffinity" in spec.affinity:

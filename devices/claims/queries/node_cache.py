@@ -54,16 +54,19 @@ class NodeViews:
             for name, entry in self._entries.items()
         }
 
-    def offered_to(self, pod: Pod) -> "NodeViews":
+    def offered_to(self, pod: Pod, by_dra: frozenset[str]) -> "NodeViews":
         """Those that the scheduler's own filters would let through, as far as we model them."""
-        kind, demand = kind_of(pod), demand_of(pod.spec)
+        kind, demand = hash((kind_of(pod), by_dra)), demand_of(pod.spec)
 
         def offers(entry: _Entry) -> bool:
             if (known := entry.offered.get(kind)) is not None:
                 return known
             snapshot = entry.view.snapshot
             return _keep(
-                entry.offered, kind, lambda p: not scheduling.objection(snapshot, p, demand), pod
+                entry.offered,
+                kind,
+                lambda p: not scheduling.objection(snapshot, p, demand, by_dra),
+                pod,
             )
 
         return NodeViews({name: entry for name, entry in self._entries.items() if offers(entry)})

@@ -19,6 +19,7 @@ from devices.core import audit, feed
 from devices.core.listing import grouped
 from devices.findings import services as findings
 from devices.findings.rules import FindingKind, Found
+from devices.fleet.queries.scheduling import served_by_dra
 from devices.inventory.events import Kind
 from devices.inventory.objects import Pod
 from devices.models import Cluster, Wait
@@ -66,7 +67,8 @@ def prompts_due(cluster_id: int, now: datetime) -> list[Prompt]:
     waiting = list(_still_waiting(cluster_id, now))
     fleet = node_views(cluster_id) if waiting else NodeViews({})
     by_kind = grouped(waiting, lambda pair: kind_of(pair[1]))
-    prospects = {kind: _prospects(fleet, alike[0][1]) for kind, alike in by_kind.items()}
+    by_dra = served_by_dra(cluster_id) if waiting else frozenset()
+    prospects = {kind: _prospects(fleet, alike[0][1], by_dra) for kind, alike in by_kind.items()}
     prompts, found = [], []
     for kind, alike in by_kind.items():
         for wait, pod in alike if prospects[kind].open else ():
@@ -117,8 +119,8 @@ def _still_waiting(cluster_id: int, now: datetime) -> Iterator[tuple[Wait, Pod]]
             yield wait, pods[wait.pk].parsed
 
 
-def _prospects(fleet: NodeViews, pod: Pod) -> _Prospects:
-    judged = sorted(fleet.offered_to(pod).judge(pod).items())
+def _prospects(fleet: NodeViews, pod: Pod, by_dra: frozenset[str]) -> _Prospects:
+    judged = sorted(fleet.offered_to(pod, by_dra).judge(pod).items())
     free = [f"{name}/{fleet.generation(name)}" for name, each in judged if not each.objection]
     refusals = {
         name: each.objection for name, each in judged if each.objection and not each.passing

@@ -79,6 +79,13 @@ def stored_cluster(
     )
 
 
+def served_by_dra(cluster_id: int) -> frozenset[str]:
+    """The extended resources that DeviceClasses serve, on nodes where no plugin does."""
+    classes = [row.parsed for row in models.DeviceClass.objects.filter(cluster=cluster_id)]
+    names = {each.spec.extended_resource_name for each in classes} - {""}
+    return frozenset(names | {dra.CLASS_PREFIX + each.metadata.name for each in classes})
+
+
 def forget() -> None:
     """Drop all that this process remembers."""
     _memories.clear()
@@ -110,8 +117,10 @@ def _objects(reading: Reading, cluster_id: int, memory: _Memory, shape: type) ->
     else:
         kind = _KINDS[shape]
         rows = SchedulingObject.objects.filter(cluster=cluster_id, kind=kind)
-    # In a cluster that is out of reach every verdict is in doubt, and says that.
-    if reading.lapses(cluster_id, [kind]) and not reading.lapses(cluster_id):
+    # In a cluster that is out of reach every verdict is in doubt, and says that. But a kind that
+    # was never read must not pass for empty.
+    lapses = reading.lapses(cluster_id, [kind])
+    if None in lapses or (lapses and not reading.lapses(cluster_id)):
         return None
     known, versions = memory.objects.get(shape, {}), list(rows.values_list("id", "digest"))
     current = {version: known[version] for version in versions if version in known}

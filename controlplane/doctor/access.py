@@ -7,6 +7,9 @@ from controlplane.doctor import Level, Note
 from controlplane.kube import access
 from controlplane.manifests import rights
 from controlplane.manifests.objects import NAMESPACE
+from controlplane.sync.resources import RESOURCES
+from devices.inventory.events import Kind
+from devices.inventory.scheduling import SCHEDULING_KINDS
 
 
 def check(client: kube.Client, *, writes: bool) -> Iterator[Note]:
@@ -14,10 +17,24 @@ def check(client: kube.Client, *, writes: bool) -> Iterator[Note]:
         *access.denied(client, rights.READ),
         *access.denied(client, rights.READ_LEASES, NAMESPACE),
     ]
-    yield _note("read", reading, "slotboard manifests access")
+    optional = [right for right in reading if _only_predictions_need(right)]
+    needed = [right for right in reading if right not in optional]
+    if needed or not optional:
+        yield _note("read", needed, "slotboard manifests access")
+    if optional:
+        text = f"Some verdicts are unknown, as the account may not {'; '.join(optional)}."
+        fix = "Grant these: apply `slotboard manifests access` again, or upgrade the chart."
+        yield Note(Level.WARN, text, fix)
     if writes:
         writing = list(access.denied(client, rights.WRITE))
         yield _note("write", writing, "slotboard manifests access --allow-writes")
+
+
+def _only_predictions_need(right: str) -> bool:
+    verbs, _, name = right.rpartition(" ")
+    if name == RESOURCES[Kind.CLAIM_TEMPLATES].name and "get" in verbs:
+        return False  # The webhook reads templates too.
+    return any(RESOURCES[kind].name == name for kind in SCHEDULING_KINDS)
 
 
 def _note(what: str, denied: list[str], command: str) -> Note:

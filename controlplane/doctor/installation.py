@@ -9,6 +9,7 @@ from django.db import connection
 
 from controlplane.celery import queue_depths
 from controlplane.doctor import Level, Note, some
+from devices.clusters.queries import can_go_without
 from devices.models import Claim, Cluster, Mode, NamespaceOwner, Problem
 
 START = "Start `slotboard serve`, or a `slotboard worker` and `slotboard beat`."
@@ -26,11 +27,14 @@ def sync(cluster: Cluster, now: datetime) -> Iterator[Note]:
     lapsed = [source for source in cluster.sources.all() if not source.is_current(now)]
     causes: defaultdict[str, list[str]] = defaultdict(list)
     for source in lapsed:
-        causes[source.detail if source.failed else START].append(source.kind)
+        if can_go_without(source):
+            yield Note(Level.WARN, f"Verdicts that need {source.kind} are unknown.", source.detail)
+        else:
+            causes[source.detail if source.failed else START].append(source.kind)
     for cause, kinds in causes.items():
         yield Note(Level.FAIL, f"Not in sync: {some(kinds)}.", cause)
-    if not lapsed:
-        yield Note(Level.OK, "Every source is in sync.")
+    if not causes:
+        yield Note(Level.OK, f"Every {'other ' if lapsed else ''}source is in sync.")
     if count := Problem.objects.filter(cluster=cluster).count():
         yield Note(Level.WARN, f"Could not read everything ({count}).", "See the Clusters page.")
 

@@ -46,7 +46,7 @@ def _slots(reading: Reading) -> GaugeMetricFamily:
 def _sources(reading: Reading) -> list[GaugeMetricFamily]:
     lag = GaugeMetricFamily(
         "slotboard_sync_lag_seconds",
-        "Since a source was last known to be current. A quiet one says so every ten seconds.",
+        "Since a source was last known to be current. A quiet one says so every 10 or 20 s.",
         labels=["cluster", "source"],
     )
     current = GaugeMetricFamily(

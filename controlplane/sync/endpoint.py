@@ -78,5 +78,20 @@ class Endpoint:
             return False
         if isinstance(error, kube.Forbidden):
             # RBAC is asked before routing, so a resource that does not exist is forbidden too.
-            return self._discovery.lacks(self._resource.group)
+            return self._discovery.lacks(self._resource.group) or self._is_left_out()
         return isinstance(error, kube.NotFound)
+
+    def _is_left_out(self) -> bool:
+        """Whether the server has its group without it, as when its feature gate is off."""
+        group, answered = self._resource.group, False
+        for version in self._resource.versions if group else ():
+            try:
+                served = wire.decode(self._client.get(f"/apis/{group}/{version}"), wire.Resources)
+            except kube.NotFound:
+                continue
+            except kube.KubeError:
+                return False
+            if any(each.name == self._resource.plural for each in served.resources):
+                return False
+            answered = True
+        return answered

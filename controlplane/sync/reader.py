@@ -4,7 +4,7 @@ import logging
 import random
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from controlplane import kube
 from controlplane.kube.errors import refusal
@@ -13,6 +13,7 @@ from controlplane.sync.endpoint import Discovery, Endpoint
 from controlplane.sync.inbox import BATCH, Closed, Identified, Inbox
 from controlplane.sync.resources import RESOURCES, UNIDENTIFIED
 from devices.inventory.events import Changed, Heard, Kind, Listed, SourceState
+from devices.inventory.scheduling import SCHEDULING_KINDS
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +30,14 @@ class Pace:
     longest_retry: float = 8
     longest_throttle: float = 120
 
+    def of(self, kind: Kind) -> "Pace":
+        """The many kinds that only predictions need are asked about less often.
+
+        Their changes still come at once, and each is heard from well within SOURCE_TTL.
+        """
+        slow = 2 * self.watch
+        return replace(self, watch=slow, poll=slow) if kind in SCHEDULING_KINDS else self
+
 
 class Reader:
     """Runs in a thread of its own until the inbox closes, and never touches the database."""
@@ -42,7 +51,7 @@ class Reader:
         self._cursor = cursor
         self._discovery = discovery
         self._inbox = inbox
-        self._pace = pace
+        self._pace = pace.of(kind)
         self._failures = 0  # since a watch last ended well
         self._watching = False
         self._caveat = ""
@@ -67,7 +76,7 @@ class Reader:
         resource = RESOURCES[self.kind]
         while self.state == SourceState.ABSENT and self._discovery.lacks(resource.group):
             self._say(SourceState.ABSENT, resource.absence())
-            self._inbox.sleep(self._discovery.max_age)
+            self._inbox.sleep(max(self._discovery.max_age, self._pace.poll))
         newest = self._endpoint.locate(self._pace.watch + self._pace.grace)
         self._identify()
         # After a restore from backup our cursor lies in the future, where a watch is silent.

@@ -37,12 +37,16 @@ class _Versioned(Struct):
     metadata: Position
 
 
-class _Group(Struct):
+class _Named(Struct):
     name: str
 
 
 class Groups(Struct):
-    groups: list[_Group]
+    groups: list[_Named]
+
+
+class Resources(Struct):
+    resources: list[_Named]
 
 
 def decode(answer: bytes | Raw, shape: type[T]) -> T:

@@ -98,7 +98,7 @@ def _describe(reading: Reading, clusters: list[models.Cluster]) -> list[Cluster]
     return [_cluster(reading, row, [source(s) for s in stored.get(row.pk, [])]) for row in clusters]
 
 
-def _can_go_without(source: Source) -> bool:
+def can_go_without(source: Source | models.SyncSource) -> bool:
     return source.kind in SCHEDULING_KINDS and source.state == SourceState.FORBIDDEN
 
 
@@ -106,7 +106,7 @@ def _cluster(reading: Reading, row: models.Cluster, sources: list[Source]) -> Cl
     lapses = [source.heard_at for source in sources if source.kind in CORE and not source.current]
     return Cluster(
         name=row.name,
-        synced=all(source.listed_at or _can_go_without(source) for source in sources),
+        synced=all(source.listed_at or can_go_without(source) for source in sources),
         stale=bool(lapses),
         last_seen=earliest(lapses),
         demo=row.demo,

@@ -8,6 +8,9 @@ from contextlib import ExitStack
 
 import psutil
 
+from controlplane.sync.resources import RESOURCES
+from devices.inventory.events import Kind
+from devices.inventory.scheduling import SCHEDULING_KINDS
 from tests.support import fleet
 from tests.support.polling import eventually
 from tests.support.slotboard import Server
@@ -16,6 +19,13 @@ from tests.support.stand_in import NODES, StandIn, kubeconfig
 from .fleet import scaled
 
 SAMPLES = 21
+QUIET_FOR = 20  # seconds
+# As on a stock cluster, where DeviceTaintRules are behind a feature gate.
+SERVED = [
+    RESOURCES[kind].paths()[0]
+    for kind in (*SCHEDULING_KINDS, Kind.CLASSES, Kind.SLICES, Kind.RESOURCE_CLAIMS)
+    if kind != Kind.TAINT_RULES
+]
 
 
 def update_delay(server, name, remote, marker):
@@ -52,13 +62,19 @@ def test_hanging_clusters_delay_no_other(figures):
         remotes = [(f"site-{n}", stack.enter_context(StandIn())) for n in range(scaled(200))]
         server = stack.enter_context(Server("--no-demo"))
         for name, remote in remotes:
+            remote.served |= {path: {} for path in SERVED}
             remote.put(NODES, fleet.node("gpu-a", resources={fleet.GPU: 1}))
             upload = {"name": name, "kubeconfig": json.dumps(kubeconfig(remote.url))}
             server.api.post("clusters/", json=upload).raise_for_status()
         server.wait_synced(timeout=600)
         hanging, healthy = remotes[: len(remotes) // 3], remotes[len(remotes) // 3 :]
-        share = psutil.Process(server.pid).cpu_percent(interval=15) / 100
+        process, before = psutil.Process(server.pid), len(remotes[0][1].requests)
+        share = process.cpu_percent(interval=QUIET_FOR) / 100
+        asked = len(remotes[0][1].requests) - before
         figures.value(f"cores used by {len(remotes)} quiet clusters", share)
+        figures.value("requests a second to each", asked / QUIET_FOR)
+        figures.value("threads", process.num_threads())
+        figures.value("memory, MB", process.memory_info().rss / 2**20)
         calm = medians(server, healthy, 100)
 
         for _, remote in hanging:

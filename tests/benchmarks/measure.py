@@ -2,11 +2,14 @@
 
 import gc
 import re
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+
+RULES = ("devices.topology", "devices.scheduler", "devices.sources")
 
 
 def cost(work, *, runs=5, clock=time.process_time):
@@ -18,6 +21,19 @@ def cost(work, *, runs=5, clock=time.process_time):
         work()
         times.append(clock() - began)
     return min(times)
+
+
+def cold(work, runs=30):
+    """The cost of `work` with nothing remembered from an earlier run."""
+    modules = [m for name, m in sys.modules.items() if name.startswith(RULES)]
+    caches = [each for m in modules for each in vars(m).values() if hasattr(each, "cache_clear")]
+
+    def afresh():
+        for cache in caches:
+            cache.cache_clear()
+        work()
+
+    return cost(afresh, runs=runs)
 
 
 def spent_by(program):

@@ -1,23 +1,15 @@
-"""The engine against the real kubelet, and a fit simulation against the size of the fleet."""
+"""The engine against the real kubelet."""
 
 import re
-import sys
 
 import pytest
 
 from devices import topology
-from devices.access import SYSTEM
-from devices.clusters.services import registry as clusters
-from devices.inventory.events import Heard, Kind, SourceState
-from devices.simulations import services as simulations
 from tests.support import cases
 from tests.support.lab import Lab
 from tests.support.polling import eventually
-from tests.support.simulations import finish
 
-from .fleet import Fleet, scaled
-from .fleet_machines import GPU
-from .measure import cost
+from .measure import cold
 
 THREE = {"cpu": 2, "memory": "1Gi", "gpu": 1}
 MEMORY = {
@@ -26,19 +18,6 @@ MEMORY = {
     "systemReserved": {"memory": "924Mi"},
     "evictionHard": {"memory.available": "100Mi"},
 }
-
-
-def cold(work, runs=30):
-    """The cost of `work` with nothing remembered from an earlier run."""
-    modules = [m for name, m in sys.modules.items() if name.startswith("devices.topology")]
-    caches = [each for m in modules for each in vars(m).values() if hasattr(each, "cache_clear")]
-
-    def afresh():
-        for cache in caches:
-            cache.cache_clear()
-        work()
-
-    return cost(afresh, runs=runs)
 
 
 def dump(policy, numa=8):
@@ -88,31 +67,4 @@ def test_admission_where_no_mask_is_preferred(figures, numa):
     three, four = (judging(node, limits, runs=5) for limits in (spilling, spilling | {"nic": 1}))
     figures.ratio(
         f"{numa} NUMA nodes, not preferred: four resources over three", four, three, at_most=2
-    )
-
-
-def test_fit_simulation(figures, db):
-    def simulating(nodes):
-        cluster = clusters.register(f"fleet-{nodes}")
-        observer = Fleet(nodes, pods_per_node=30).replay(cluster)
-        manifest = cases.pod(
-            {"cpu": 4, "memory": "8Gi", GPU: 2}, tolerations=[{"operator": "Exists"}]
-        )
-
-        def simulate():
-            observer.apply([Heard(kind, SourceState.WATCHING) for kind in Kind])
-            job = simulations.start(SYSTEM, "fit", cluster=cluster.name, pod=manifest)
-            finish(job.pk)
-            job.refresh_from_db()
-            result = job.result
-            assert len(result["nodes"]) == nodes
-            assert result["counts"]["admitted"] > 0 == result["counts"]["unknown"], result["nodes"][
-                -1
-            ]
-
-        return cold(simulate, runs=3)
-
-    small = simulating(scaled(500))
-    figures.ratio(
-        "fit simulation, ten times the nodes", simulating(scaled(5000)), small, at_most=12
     )

@@ -11,6 +11,7 @@ from controlplane.demo.edge_site import EdgeSite
 from controlplane.demo.exporters import CountedNode, IdleNotebooks
 from controlplane.demo.gpu_fleet import GpuFleet
 from controlplane.demo.people import People
+from controlplane.demo.racks import Racks
 from controlplane.demo.refusals import Refusals
 from controlplane.demo.site import Scene, Site
 from controlplane.demo.slot_faults import SlotFaults
@@ -32,6 +33,7 @@ SCENES: dict[str, list[type[Scene]]] = {
         MigNode,
         Refusals,
         Claims,
+        Racks,
         GpuTeams,
         People,
     ],

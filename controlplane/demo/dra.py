@@ -28,6 +28,9 @@ class DraNodes(Scene):
             site.add_machine(node, hardware(2, 18, 480, [], LENIENT))
             self._offer(node, GPUS, [self._gpu(number) for number in range(4)])
             self._offer(node, NICS, [_nic(number) for number in range(2)])
+        four = dra.ClaimSpec(dra.Requests((dra.Request("gpu", GPUS, count=4),)))
+        metadata = site.metadata("four-gpus", "default")
+        site.put(Kind.CLAIM_TEMPLATES, dra.ResourceClaimTemplate(metadata, dra.TemplateSpec(four)))
         self._run("research/distil", "gb200-1", [0, 1], nic=0)
         self._run("research/align", "gb200-1", [2], nic=0)  # across NUMA nodes
         self._run("vision/caption", "gb200-2", [0], pods=2)

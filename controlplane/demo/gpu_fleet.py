@@ -15,6 +15,8 @@ from devices.inventory.report import Device, KubeletSettings, MemoryReservation,
 GPU = "nvidia.com/gpu"
 SHARED_GPU = "nvidia.com/gpu.shared"
 RDMA = "nvidia.com/rdma"
+RACK = "example.com/rack"
+RACKS = {"h100": "r3", "a100": "r4", "l4": "r5", "t4": "r5"}  # by pool
 
 LENIENT = KubeletSettings(topology_manager_policy="best-effort", cpu_manager_policy="static")
 ALIGNED = replace(
@@ -115,4 +117,9 @@ def _virtual_functions() -> Iterator[Device]:
 
 
 def _labels(pool: str, product: str, memory_mib: int) -> dict[str, str]:
-    return {"pool": pool, f"{GPU}.product": product, f"{GPU}.memory": str(memory_mib)}
+    return {
+        "pool": pool,
+        RACK: RACKS[pool],
+        f"{GPU}.product": product,
+        f"{GPU}.memory": str(memory_mib),
+    }

@@ -1,5 +1,7 @@
 """A node whose free GPUs are stranded, and a Deployment that the scheduler keeps sending there."""
 
+from msgspec.structs import replace
+
 from controlplane.demo.gpu_fleet import ALIGNED, GPU
 from controlplane.demo.machine import hardware
 from controlplane.demo.pods import make_pod
@@ -7,6 +9,7 @@ from controlplane.demo.site import Scene, Site
 from devices.inventory.objects import Pod
 from devices.inventory.report import Device
 
+POOL = {"pool": "l40s"}
 STEPS_BETWEEN_TRIES = 20
 FAILED_PODS_KEPT = 3
 
@@ -16,7 +19,7 @@ class Refusals(Scene):
         super().__init__(site)
         gpus = [Device(GPU, f"GPU-{number}", (number // 4,)) for number in range(8)]
         report = hardware(2, 16, 256, gpus, ALIGNED)
-        self._machine = site.add_machine("l40s-1", report, {"pool": "l40s"})
+        self._machine = site.add_machine("l40s-1", report, POOL)
         for name in ("distil", "evaluate"):
             limits: dict[str, int | str] = {GPU: 3, "cpu": 8, "memory": "64Gi"}
             self._machine.start(make_pod(site, f"research/{name}", "Job", limits))
@@ -31,6 +34,7 @@ class Refusals(Scene):
         pod = make_pod(
             self.site, "research/sweep", "Deployment", {GPU: 2, "cpu": 4, "memory": "32Gi"}
         )
+        pod = replace(pod, spec=replace(pod.spec, node_selector=POOL))
         self._failed.append(self._machine.start(pod))
         if len(self._failed) > FAILED_PODS_KEPT:
             self._machine.stop(self._failed.pop(0))

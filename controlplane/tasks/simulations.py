@@ -7,6 +7,7 @@ import msgspec
 from controlplane import kube
 from controlplane.celery import every, runs
 from controlplane.connections import client_for
+from controlplane.demo import racks
 from devices.admissions import services as admission_failures
 from devices.errors import Unavailable
 from devices.models import Cluster
@@ -22,7 +23,7 @@ class _Budgets(msgspec.Struct):
 def read_budgets(cluster: Cluster) -> list[Budget]:
     """Read for each plan: what they allow changes by the second, and nothing else needs them."""
     if cluster.demo:
-        return []
+        return msgspec.convert(racks.BUDGETS, _Budgets).items
     try:
         if cluster.paused:
             raise ValueError(f"{cluster.name} is paused.")

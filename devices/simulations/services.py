@@ -102,7 +102,11 @@ def _with_pods(
     else:
         field, name = ("waiting", waiting) if waiting else ("workload", workload)
         cluster, (first, *others), waits = stored_workload(viewer, cluster, name, field)
-        question = replace(question, waiting=name.strip() if waits else "")
+        question = (
+            replace(question, waiting=name.strip())
+            if waits
+            else replace(question, workload=name.strip())
+        )
     return replace(question, manifest=first, other_manifests=tuple(others)), cluster
 
 

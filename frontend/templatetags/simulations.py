@@ -1,8 +1,16 @@
 """Showing simulations, and linking to them."""
 
-from django import template
+from collections.abc import Sequence
+from urllib.parse import urlencode
 
+from django import template
+from django.urls import reverse
+
+from devices.admissions.queries import Rejection
+from devices.inventory.slots import PINNED_CPUS
 from devices.scheduler import reasons
+from devices.simulations.rules.results import DEFRAGMENT, Placed, Placement, Result, Wave
+from devices.text.writing import as_yaml
 
 register = template.Library()
 
@@ -39,3 +47,57 @@ def funnel_steps(funnel: dict[str, int]) -> list[dict[str, object]]:
         for check, (name, why) in CHECKS.items()
         if funnel.get(check)
     ]
+
+
+@register.filter
+def by_role_and_node(placements: Sequence[Placement]) -> list[dict[str, object]]:
+    groups: dict[tuple[str, str, str], list[Placed]] = {}
+    for each in placements:
+        groups.setdefault((each.role, each.cluster, each.node), []).append(each.placed)
+    return [
+        {
+            "role": role,
+            "cluster": cluster,
+            "node": node,
+            "pods": len(pods),
+            "numa_nodes": sorted({numa for pod in pods for numa in pod.numa_nodes}),
+        }
+        for (role, cluster, node), pods in sorted(groups.items())
+    ]
+
+
+@register.filter
+def unnamed_pods(wave: Wave) -> int:
+    return sum(each.pods for each in wave.workloads if not each.namespace)
+
+
+@register.filter
+def moves_unnamed_pods(result: Result) -> bool:
+    return any(not each.pod.name for each in result.pods)
+
+
+@register.filter
+def script(commands: Sequence[str]) -> str:
+    return "".join(f"{line}\n" for line in commands)
+
+
+@register.simple_tag
+def make_room_for(rejection: Rejection) -> str:
+    owner = (rejection.owner_kind, rejection.owner_name)
+    return _make_room(cluster=rejection.cluster, workload="/".join((rejection.namespace, *owner)))
+
+
+@register.simple_tag
+def make_room_on(cluster: str, node: str, resource: str, count: int) -> str:
+    """For a pod that needs only this. A node with devices often has a taint named after them."""
+    pinned = resource == PINNED_CPUS  # Only a Guaranteed pod gets those.
+    limits = {"cpu": count, "memory": "128Mi"} if pinned else {resource: count}
+    spec: dict[str, object] = {"containers": [{"name": "main", "resources": {"limits": limits}}]}
+    if not pinned:
+        spec["tolerations"] = [{"key": resource, "operator": "Exists"}]
+    pod = {"kind": "Pod", "metadata": {"name": "example"}, "spec": spec}
+    return _make_room(cluster=cluster, node=node, pod=as_yaml(pod))
+
+
+def _make_room(**fields: str) -> str:
+    return f"{reverse('simulate')}?{urlencode({'tab': DEFRAGMENT} | fields, safe='/')}"

@@ -50,6 +50,8 @@ def _choice(label: str, values: tuple[str, ...]) -> forms.ChoiceField:
 
 
 class _Form(forms.Form):
+    in_one_cluster = False
+
     cluster = forms.ChoiceField(required=False)
     node_selector = forms.CharField(
         label="Only these nodes", required=False, help_text="A label selector, such as pool=h100."
@@ -59,6 +61,8 @@ class _Form(forms.Form):
         super().__init__(request.POST if request.method == "POST" else None, initial=initial)
         names = sorted(Reading(request.viewer).cluster_names.values())
         choices = [("", "any"), *((name, name) for name in names)]
+        if self.in_one_cluster and len(names) > 1:
+            self.fields["cluster"].help_text = "Needed unless you name a node or workload."
         self.fields["cluster"].choices = choices  # type: ignore[attr-defined]
 
 
@@ -102,6 +106,7 @@ class FitForm(_Form):
 
 class DrainForm(_Form):
     lede = "Where would these nodes' pods go, and which have nowhere?"
+    in_one_cluster = True
     field_order = ["node", "from_selector"]
     node = forms.CharField(label="Node to drain", required=False)
     from_selector = forms.CharField(
@@ -131,6 +136,7 @@ class PolicyForm(_Form):
 
 class DefragmentForm(FitForm):
     lede = "This workload has no room. Which pods would have to move?"
+    in_one_cluster = True
 
 
 FORMS: dict[str, type[_Form]] = {
@@ -190,12 +196,20 @@ class SimulationPage(LivePage):
         rows: tuple[Any, ...] = shown.result.nodes if by_node else shown.result.pods
         if wanted := self.request.GET.get("verdict"):
             rows = tuple(row for row in rows if row.verdict == wanted)
-        context |= {"page": paginate(self.request, rows), "by_node": by_node}
+        if by_node and (check := self.request.GET.get("check")):
+            rows = tuple(row for row in rows if row.check == check)
+        context |= {
+            "page": paginate(self.request, rows),
+            "by_node": by_node,
+            "pods_wanted": sum(role.count for role in shown.result.roles),
+        }
         return context | self._map(question, shown.result, rows)
 
     def _map(self, question: Question, result: Result, rows: tuple[Any, ...]) -> dict[str, Any]:
         """Of the node that `?on=CLUSTER/NODE` names, or else of the first that is listed."""
-        first = result.nodes if question.kind == DEFRAGMENT else rows
+        first: tuple[Any, ...] = result.nodes if question.kind == DEFRAGMENT else rows
+        if result.fits and question.job.pods > 1 and rows == result.nodes:
+            first = result.placements
         places = [
             (row.cluster, row.node) for row in (*first, *result.nodes, *result.pods) if row.node
         ]

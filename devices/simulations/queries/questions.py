@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 import msgspec
-from django.db.models import Count, Q
+from django.db.models import Count, Exists, OuterRef, Q
 from msgspec.structs import replace
 
 from devices import models
@@ -20,6 +20,8 @@ from devices.simulations.rules.results import DEFRAGMENT, DRAIN
 from devices.text.writing import is_storable
 
 MAX_SUGGESTIONS = 50
+# These replace a refused pod at once, and never give up.
+_PERSISTENT = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet")
 
 
 class Question(Value, frozen=True):
@@ -36,6 +38,12 @@ class Question(Value, frozen=True):
     objects: tuple[dict[str, Any], ...] = ()  # claims and the like that came with them
     within: str = ""
     from_selector: str = ""
+    workload: str = ""  # as `waiting`, for a workload none of whose pods waits
+
+    @property
+    def named(self) -> str:
+        """The cluster's own workload that it is about; empty for a pasted manifest."""
+        return self.waiting or self.workload
 
     @property
     def manifests(self) -> tuple[Manifest, ...]:
@@ -89,11 +97,13 @@ def stored_workload(
 ) -> tuple[str, list[Manifest], bool]:
     """The cluster and pod templates of `NAMESPACE/NAME` or `NAMESPACE/KIND/NAME`.
 
-    They stand for its waiting pods or, if the flag is off, for as many again as run.
+    They stand for its waiting pods; or else for its newest, if a kubelet refused that; or else for
+    as many again as run. The flag says whether they will come without anything being applied.
     Raises Invalid or Ambiguous.
     """
     *scope, name = (part.strip() for part in reference.lower().split("/", 2))
-    pods = models.Pod.objects.filter(viewer.in_namespaces(), finished=False)
+    refused = Exists(models.Rejection.objects.filter(uid=OuterRef("uid")))
+    pods = models.Pod.objects.filter(viewer.in_namespaces(), Q(finished=False) | refused)
     pods = pods.filter(
         namespace=(scope or ["default"])[0], **{"cluster__name": cluster} if cluster else {}
     )
@@ -101,7 +111,7 @@ def stored_workload(
     if alone := not owned.exists() and scope[1:] in ([], ["pod"]):
         owned = pods.filter(name=name)
     rows = list(owned.select_related("cluster").order_by("name"))
-    waiting = [row for row in rows if not row.node]
+    waiting = [row for row in rows if not (row.node or row.finished)]
     if not (waiting if field == "waiting" else rows):
         state = "is waiting for a node" if field == "waiting" else "is running or waiting"
         raise Invalid(fields={field: f"No pod or workload {reference[:320]} {state}."})
@@ -112,11 +122,14 @@ def stored_workload(
             field=field,
         )
     kind = "Pod" if alone else rows[0].owner_kind
-    return (
-        owners[0][0],
-        _templates(kind, name, [row.parsed for row in waiting or rows]),
-        bool(waiting),
-    )
+    newest = max(rows, key=lambda row: (row.created_at is not None, row.created_at, row.finished))
+    if waiting:
+        chosen, waits = waiting, True
+    elif newest.finished:
+        chosen, waits = [newest], newest.owner_kind in _PERSISTENT and not alone
+    else:
+        chosen, waits = [row for row in rows if not row.finished], False
+    return owners[0][0], _templates(kind, name, [row.parsed for row in chosen]), waits
 
 
 def _templates(kind: str, name: str, pods: list[Pod]) -> list[Manifest]:

@@ -1,6 +1,6 @@
 """Simulations. Whoever has the link, and a role in each cluster that one covers, may read it."""
 
-from itertools import islice
+from collections import Counter
 from typing import Any
 
 import msgspec
@@ -52,12 +52,15 @@ def simulation(viewer: Viewer, job_id: str) -> tuple[Simulation, Question]:
     ids = {name: pk for pk, name in reading.cluster_names.items()}
     if not (job and question and ids.keys() >= set(question.clusters)):
         raise NotFound("There is no such simulation, or it covers a cluster that you cannot see.")
+    namespace = question.manifest.pod.metadata.namespace if question.manifest else ""
+    # Its title, summary and reasons all tell of that workload.
+    if question.named and not all(viewer.sees(ids[name], namespace) for name in question.clusters):
+        raise NotFound("That simulation is of a workload in a namespace that you cannot see.")
     result = None
     if job.result is not None:
         result = msgspec.convert(job.result, Result)
         result = result.masked(lambda cluster, namespace: viewer.sees(ids[cluster], namespace))
         result = result.naming_holders()
-        namespace = question.manifest.pod.metadata.namespace if question.manifest else ""
         quota = {name: of for name, of in result.quota.items() if viewer.sees(ids[name], namespace)}
         # A plan's commands have the labels of the pods that it starts.
         steered = {each.pod.metadata.namespace for each in question.manifests}
@@ -85,8 +88,10 @@ def asked(viewer: Viewer, job_id: str) -> dict[str, Any]:
     seen = shown.author == viewer.name or all(
         viewer.sees(c, n) for c in covered for n in namespaces
     )
-    if question.waiting and seen:
-        fields |= {"workload": question.waiting}
+    if question.named:
+        fields |= {"workload": question.named}
+        if not (question.waiting or question.other_manifests):
+            fields["replicas"] = question.job.pods
     elif question.manifest and seen:
         documents = (*map(as_object, question.manifests), *question.objects)
         fields |= {"pod": as_yaml(*documents), "within": question.job.topology_key}
@@ -111,13 +116,14 @@ def drawing(viewer: Viewer, question: Question, result: Result, cluster: str, no
     """Moves are drawn as they were stored; a fit's and a policy's are worked out afresh."""
     if question.kind in (DRAIN, DEFRAGMENT):
         stored = [("this pod", each.node, each.placed) for each in result.nodes]
+        if len(result.roles) > 1 and result.placements:
+            stored = [(label, node, given) for label, given in _by_role(result, cluster, node)]
         stored += [(each.pod.name or "a pod", each.node, each.placed) for each in result.pods]
         return Drawing([(label, given) for label, on, given in stored if given and on == node])
-    if question.other_manifests or any(
-        each.pod.spec.resource_claims for each in question.manifests
-    ):
-        here = (each for each in result.placements if (each.cluster, each.node) == (cluster, node))
-        return Drawing([(each.role, each.placed) for each in islice(here, MAX_DRAWN)])
+    job = Drawing(_by_role(result, cluster, node) if result.fits else [])
+    claims = any(each.pod.spec.resource_claims for each in question.manifests)
+    if question.other_manifests or claims or (job.placements and question.job.pods > 1):
+        return job
     reading = Reading(viewer)
     cluster_id = next(pk for pk, name in reading.cluster_names.items() if name == cluster)
     snapshot = next(snapshots(reading, cluster_id, [node]), None)
@@ -134,6 +140,9 @@ def drawing(viewer: Viewer, question: Question, result: Result, cluster: str, no
         ):
             return Drawing([])
         verdict = topology.explain(topology.admit(snapshot, manifest.pod))
+        # The node has changed since, or more than the manifest decided: a LimitRange, say, or DRA.
+        if verdict.verdict != judged.verdict:
+            return job
         verdict = with_destinations(reading, cluster_id, node, verdict).offered()
         replicas = fit.replicas_on(snapshot, manifest.pod, min(judged.replicas or 0, MAX_DRAWN))
         return Drawing(
@@ -147,6 +156,16 @@ def drawing(viewer: Viewer, question: Question, result: Result, cluster: str, no
         for of in [each.pod.metadata]
     ]
     return Drawing(placements, afresh=not snapshot.missing)
+
+
+def _by_role(result: Result, cluster: str, node: str) -> list[tuple[str, Placed]]:
+    """A job's pods on one node, each with its role and its number in that role."""
+    seen, found = Counter[str](), []
+    for each in result.placements:
+        seen[each.role] += 1
+        if (each.cluster, each.node) == (cluster, node):
+            found.append((f"{each.role} {seen[each.role]}", each.placed))
+    return found[:MAX_DRAWN]
 
 
 def _describe(

@@ -95,8 +95,12 @@ def make_room_on(cluster: str, node: str, resource: str, count: int) -> str:
     spec: dict[str, object] = {"containers": [{"name": "main", "resources": {"limits": limits}}]}
     if not pinned:
         spec["tolerations"] = [{"key": resource, "operator": "Exists"}]
+    # The form's `node` would also keep the moved pods on this node.
+    here = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [here]}}
+    spec["affinity"] = {"nodeAffinity": required}
     pod = {"kind": "Pod", "metadata": {"name": "example"}, "spec": spec}
-    return _make_room(cluster=cluster, node=node, pod=as_yaml(pod))
+    return _make_room(cluster=cluster, pod=as_yaml(pod))
 
 
 def _make_room(**fields: str) -> str:

@@ -74,7 +74,7 @@ def test_a_job_is_placed_within_a_rack_and_runs_again(submit, admin):
     page = read(admin, submit(admin, "/simulate/", pod=job, within=RACK))
 
     assert whole_job(page) == ["All 4 pods together", "Fit"]
-    assert list(map(words, page.select(".stats small"))) == ["1 × Master", "3 × Worker"]
+    assert list(map(words, page.select(".stats small"))) == ["Master: 1", "Worker: 3"]
     placed = [row.split()[:2] for row in rows(page, "Placement")]
     assert {node for _, node in placed} == {"h200-3", "h200-4"}
     drawn = page.select('[data-slot][data-state="simulated"]')
@@ -132,11 +132,11 @@ def test_a_refused_pod_and_a_stranded_node_lead_to_plans(submit, admin, client_a
     outsider = client_as(Role.VIEWER, cluster=cluster, namespace="speech")
     assert "sweep" not in words(read(outsider, url, 404))
 
-    url = submit(admin, link(read(admin, "/nodes/demo-gpu/l40-1/"), "Make room"))
-    assert "Moving 1 pod makes room for Pod/example on l40-1" in words(read(admin, url))
+    url = submit(admin, link(read(admin, "/nodes/demo-gpu/l40s-1/"), "Make room"))
+    assert "Moving 1 pod makes room for Pod/example on l40s-1" in words(read(admin, url))
     assert "sh plan.sh FILE" in words(read(admin, url))
     theirs = words(read(outsider, url))
-    assert "so they are not shown" in theirs and "caption" not in theirs
+    assert "so they are not shown" in theirs and "research" not in theirs
 
     cpus = read(admin, "/nodes/demo-gpu/l40-1/").select_one("[data-key=pinned-cpus] a")["href"]
     assert "Moving 1 pod makes room" in words(read(admin, submit(admin, cpus)))

@@ -30,6 +30,11 @@ class InterPodAffinity:
         self.has_affinity = bool(self._affinity)
         self.has_terms = bool(self._affinity or self._own.anti_affinity)
 
+    @property
+    def is_skipped(self) -> bool:
+        """The scheduler decides this from the placed pods, before it looks at nominated ones."""
+        return not (self.has_terms or self._repelling)
+
     def keys_between(self, other: PodGroup) -> set[str]:
         """The topology keys under which such pods bear on where this one may go."""
         return {key for _, key in self._bearing(other)}

@@ -1,13 +1,14 @@
 """Finding devices on one node for a pod's claims, in the scheduler's order."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from devices.inventory import dra
 from devices.scheduler.devices import Device, Shares, Taking
 from devices.sources.dra.attributes import values_of
-from devices.sources.dra.selectors import selects
+from devices.sources.dra.selectors import SelectorFailed, selects
 from devices.topology.constraints import tolerates
 
 MAX_STEPS = 20_000  # for one pod on one node
@@ -26,6 +27,7 @@ class Option:
     request: dra.Request
     device_class: dra.DeviceClass
     constraints: Sequence[dra.Constraint]  # those of its claim that cover it
+    _of_class: dict[Device, bool] = field(default_factory=dict)
     _matches: dict[Device, Shares | None] = field(default_factory=dict)
 
     @property
@@ -33,7 +35,10 @@ class Option:
         return self.request.allocation_mode == "All"
 
     def is_of_class(self, device: Device) -> bool:
-        return selects(self.device_class.spec.selectors, device.pool.driver, device.offer)
+        if (known := self._of_class.get(device)) is None:
+            selectors = self.device_class.spec.selectors
+            known = self._of_class[device] = selects(selectors, device.pool.driver, device.offer)
+        return known
 
     def shares_of(self, device: Device) -> Shares | None:
         """None unless the device matches. Raises SelectorFailed."""
@@ -45,7 +50,8 @@ class Option:
         return self._matches[device]
 
     def tolerates(self, device: Device) -> bool:
-        return all(tolerates(self.request.tolerations, taint) for taint in device.taints)
+        taints = device.taints
+        return not taints or all(tolerates(self.request.tolerations, taint) for taint in taints)
 
     def can_have(self, device: Device) -> bool:
         """As things stand, and constraints aside."""
@@ -83,6 +89,30 @@ def allocate(requests: Sequence[Sequence[Option]], devices: Sequence[Device]) ->
     finally:
         for pick in search.picks:
             pick.release()
+
+
+def times_met(requests: Sequence[Sequence[Option]], devices: Sequence[Device], most: int) -> int:
+    """For how many pods in a row they are surely met. It leaves the devices as it found them."""
+    searches = [_Search(requests, devices)]
+    with suppress(SelectorFailed, Undecided):
+        if option := _any_will_do(requests, devices):
+            return min(most, sum(map(option.can_have, devices)) // option.request.count)
+        while len(searches) <= most and searches[-1].meet(0):
+            searches.append(_Search(requests, devices))
+    for search in searches:
+        for pick in search.picks:
+            pick.release()
+    return len(searches) - 1
+
+
+def _any_will_do(requests: Sequence[Sequence[Option]], devices: Sequence[Device]) -> Option | None:
+    """The only option, if it takes some whole devices and no choice of them bars another."""
+    option, *others = (each for options in requests for each in options)
+    request = option.request
+    if others or option.constraints or option.wants_all or request.admin_access:
+        return None
+    linked = any(d.offer.allow_multiple_allocations or d.offer.consumes_counters for d in devices)
+    return option if not linked and 0 < request.count <= dra.MOST_ALLOCATED else None
 
 
 class _Search:

@@ -9,7 +9,7 @@ from devices.inventory.objects import DEFAULT_SCHEDULER, Container, Node, Pod, R
 from devices.inventory.quantity import amount, is_extended
 from devices.scheduler import reasons
 from devices.scheduler.affinity import InterPodAffinity
-from devices.scheduler.allocator import Pick
+from devices.scheduler.allocator import Pick, times_met
 from devices.scheduler.claims import Claims
 from devices.scheduler.cluster import Cluster, volume_claims_of
 from devices.scheduler.fleet import Fleet, Load
@@ -115,6 +115,17 @@ class Candidate:
         )
         most = max(0, min(*left, 1 if demand.host_ports else MAX_PODS))
         return judgement.variant.admissions.room(load.kubelet, most) if surely else most
+
+    def local_room(self, judgement: Judgement) -> int:
+        """As `room`, and its DRA devices too. Each replica must have claims of its own."""
+        claims, variant, name = self.claims, judgement.variant, judgement.node
+        requests = [each for key in variant.through_dra for each in claims.served.get(key, ())]
+        requests += [each for claim in claims.wanted for each in claim.requests]
+        most = self.room(judgement, surely=False)
+        if requests:
+            devices = self.fleet.claims.devices.on(self.fleet.nodes[name].node)
+            most = times_met(requests, [each for each in devices if each.pool.complete], most)
+        return variant.admissions.room(self.fleet.load(name).kubelet, most)
 
     def demand_on(self, name: str) -> Demand:
         return self._variant(self.fleet.load(name)).demand

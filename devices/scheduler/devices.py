@@ -63,18 +63,18 @@ class Device:
 
     def has_hardware(self) -> bool:
         """Whether its pool's other devices have left the counters that it draws on."""
-        return bool(self.takings) or all(
-            amount <= self.counters.get(key, -1) for key, amount in self._draws().items()
-        )
+        if self.takings or not self.offer.consumes_counters:
+            return True
+        return all(amount <= self.counters.get(key, -1) for key, amount in self._draws().items())
 
     def take(self, taking: "Taking") -> None:
-        if not self.takings:
+        if not self.takings and self.offer.consumes_counters:
             self._draw(-1)
         self.takings.append(taking)
 
     def release(self, taking: "Taking") -> None:
         self.takings.remove(taking)
-        if not self.takings:
+        if not self.takings and self.offer.consumes_counters:
             self._draw(1)
 
     def _draw(self, sign: int) -> None:
@@ -115,15 +115,15 @@ class Devices:
                 for name, amount in each.counters.items()
             }
             for offer, place in pool.offers.values():
-                device = Device(
-                    pool, offer, place, taints_of(pool, offer, rules, classes), counters
-                )
+                taints = taints_of(pool, offer, rules, classes) if rules or offer.taints else ()
+                device = Device(pool, offer, place, taints, counters)
                 (
                     self._shared[place.node_selector]
                     if place.is_shared
                     else self._local[place.node_name]
                 ).append(device)
-                self._note_claims(device)
+                if offer.name in pool.uses:
+                    self._note_claims(device)
 
     def on(self, node: Node) -> list[Device]:
         shared = (own for own in self._shared.values() if own[0].is_reached_from(node))
@@ -134,7 +134,7 @@ class Devices:
         return list(self._shared.values())
 
     def _note_claims(self, device: Device) -> None:
-        for claim, result in device.pool.uses.get(device.offer.name, ()):
+        for claim, result in device.pool.uses[device.offer.name]:
             namespace, used = claim.metadata.namespace, result.consumed_capacity
             shares = {name: quantity_of(value) or Fraction() for name, value in used.items()}
             holders = tuple(PodName(namespace, pod.name) for pod in claim.pods)

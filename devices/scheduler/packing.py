@@ -70,6 +70,14 @@ def are_independent(candidates: Sequence[Candidate]) -> bool:
     return not any(_links(each, candidates) or _takes_devices(each) for each in candidates)
 
 
+def is_local(candidate: Candidate) -> bool:
+    """Whether a replica changes nothing for the next on any other node."""
+    if _links(candidate, [candidate]):
+        return False
+    shared = candidate.fleet.claims.devices.shared() if _takes_devices(candidate) else ()
+    return not any(map(candidate.claims.may_take, shared))
+
+
 def _first(candidate: Candidate, queue: deque[str], surely: bool) -> Judgement | None:
     """Drops the nodes that will take no more. A spread constraint may relent, so it drops none."""
     while queue:

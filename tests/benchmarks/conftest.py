@@ -1,4 +1,8 @@
+import gc
+
 import pytest
+
+from controlplane.runtime.startup import collect_garbage_from_now
 
 from .measure import Figures
 
@@ -11,6 +15,15 @@ def figures():
     own = Figures()
     yield own
     _taken.extend(own)
+
+
+@pytest.fixture
+def collecting_as_a_server():
+    usual = gc.get_threshold()
+    collect_garbage_from_now()
+    yield
+    gc.unfreeze()
+    gc.set_threshold(*usual)
 
 
 @pytest.hookimpl(wrapper=True)

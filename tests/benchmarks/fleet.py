@@ -87,14 +87,18 @@ class Fleet:
         Objects go straight into etcd, which is far quicker and keeps their uids and status.
         To renew the Leases, load `[Kind.LEASES]` again.
         """
-        url = f"{control_plane.etcd_url}/v3/kv/"
-        with httpx.Client(base_url=url, trust_env=False, timeout=60) as etcd:
-            for kind in kinds:
-                for chunk in _chunks(self.objects(kind), 50):
-                    puts = [_put(kind, each) for each in chunk]
-                    etcd.post("txn", json={"success": puts}).raise_for_status()
-                # Version 0 is answered from the watch cache, which has then caught up.
-                eventually(lambda last=chunk[-1]: control_plane.get(last, resourceVersion=0))
+        for kind in kinds:
+            put_in_etcd(control_plane, ETCD_FOLDERS[kind], self.objects(kind))
+
+
+def put_in_etcd(control_plane, folder, objects):
+    objects, url = iter(objects), f"{control_plane.etcd_url}/v3/kv/"
+    with httpx.Client(base_url=url, trust_env=False, timeout=60) as etcd:
+        for chunk in _chunks(objects, 50):
+            puts = [_put(folder, each) for each in chunk]
+            etcd.post("txn", json={"success": puts}).raise_for_status()
+    # Version 0 is answered from the watch cache, which has then caught up.
+    eventually(lambda: control_plane.get(chunk[-1], resourceVersion=0))
 
 
 def raw(manifest):
@@ -105,9 +109,9 @@ def _chunks(items, size):
     return iter(lambda: list(islice(items, size)), [])
 
 
-def _put(kind, manifest):
+def _put(folder, manifest):
     meta = manifest["metadata"]
-    del meta["resourceVersion"]
-    parts = ("/registry", ETCD_FOLDERS[kind], meta.get("namespace"), meta["name"])
+    meta.pop("resourceVersion", None)
+    parts = ("/registry", folder, meta.get("namespace"), meta["name"])
     entry = {"key": "/".join(filter(None, parts)).encode(), "value": msgspec.json.encode(manifest)}
     return {"request_put": {name: base64.b64encode(each).decode() for name, each in entry.items()}}

@@ -1,4 +1,4 @@
-"""Fit on 5,000 nodes and 150,000 pods, and kube-scheduler's time for the same pods."""
+"""Fit on 5,000 nodes and 150,000 pods."""
 
 import gc
 import sys
@@ -149,7 +149,7 @@ def megabytes_in(root):
     return total / 2**20
 
 
-def test_fit_simulation(figures, db):
+def test_fit_simulation(figures, db, collecting_as_a_server):
     small = Stored(scaled(500))
     tenth = min(small.first(WORKLOADS[ONE]) for _ in range(RUNS))
     large, first, again = Stored(scaled(5000)), {}, {}

@@ -8,7 +8,7 @@ from devices.inventory.objects import Pod
 from devices.scheduler import reasons
 from devices.scheduler.candidate import Candidate, Judgement
 from devices.scheduler.cluster import Cluster
-from devices.scheduler.packing import Packing, are_independent, fill, pack
+from devices.scheduler.packing import Packing, fill, is_local, pack
 from devices.simulations.rules import results
 from devices.simulations.rules.jobs import Job, Trial
 from devices.simulations.rules.results import VERDICTS, NodeOutcome, Placement, Result, tally
@@ -102,8 +102,10 @@ def _answer(job: Job, name: str, cluster: Cluster, nodes: Sequence[str]) -> _Ans
 def _count(candidate: Candidate, judgements: Sequence[Judgement], each: int | None) -> Counter[str]:
     """By node, the replicas that surely have a place, all at once."""
     admitting = [judgement for judgement in judgements if judgement.verdict == ADMITTED]
-    if each or are_independent([candidate]):
-        return Counter({one.node: each or candidate.room(one) for one in admitting})
+    if each:
+        return Counter({one.node: each for one in admitting})
+    if is_local(candidate):
+        return Counter({one.node: candidate.local_room(one) for one in admitting})
     with candidate.fleet.trial():
         # A node that spreading rules out may have its turn later.
         nodes = [one.node for one in judgements if not (one.reason and one.reason.lasting)]

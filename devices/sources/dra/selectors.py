@@ -47,18 +47,7 @@ def selects(selectors: Iterable[Selector], driver: str, offer: Offer) -> bool:
     """Whether all of them choose it. Raises SelectorFailed."""
     for selector in selectors:
         expression = selector.cel.expression
-        names = _names_in(expression)
-        # Devices differ in their serial numbers, which most selectors never look at.
-        attributes, capacity = (
-            {k: v for k, v in own.items() if names is None or k.rpartition("/")[2] in names}
-            for own in (offer.attributes, offer.capacity)
-        )
-        relevant = Offer(
-            attributes=attributes,
-            capacity=capacity,
-            allow_multiple_allocations=offer.allow_multiple_allocations,
-        )
-        answer = _evaluate(expression, driver, msgspec.json.encode(relevant))
+        answer = _evaluate(expression, driver, _relevant(offer, _names_in(expression)))
         if isinstance(answer, str):
             raise SelectorFailed(expression, answer)
         if not answer:
@@ -71,6 +60,20 @@ def shortened(expression: str) -> str:
     text = _LOOKUP.sub(lambda found: found[2] or found[3], " ".join(expression.split()))
     text = re.sub(rf"\.compareTo\(\w+\({_TEXT}\)\) ?([<>=!]=?) ?0", r" \2 \1", text)
     return text if len(text) <= 120 else f"{text[:119]}…"
+
+
+def _relevant(offer: Offer, names: frozenset[str] | None) -> bytes:
+    """Devices differ in their serial numbers, which most selectors never look at."""
+    attributes, capacity = offer.attributes, offer.capacity
+    if names:
+        attributes = {k: v for k, v in attributes.items() if k.rpartition("/")[2] in names}
+        capacity = {k: v for k, v in capacity.items() if k.rpartition("/")[2] in names}
+    elif names is not None:
+        attributes, capacity = {}, {}
+    shareable = offer.allow_multiple_allocations
+    return msgspec.json.encode(
+        Offer(attributes=attributes, capacity=capacity, allow_multiple_allocations=shareable)
+    )
 
 
 @lru_cache(maxsize=1024)

@@ -15,7 +15,7 @@ from devices.scheduler.cluster import Cluster, volume_claims_of
 from devices.scheduler.fleet import Fleet, Load
 from devices.scheduler.kubelets import Admissions, Outcome
 from devices.scheduler.reasons import Reason, doubt, worst
-from devices.scheduler.spread import spreads_of
+from devices.scheduler.spread import Spread, spreads_of
 from devices.scheduler.terms import PodGroup, group_of
 from devices.scheduler.volumes import Volumes
 from devices.topology import REFUSED, UNKNOWN
@@ -186,12 +186,16 @@ class Candidate:
             for pod in self.fleet.nominated[node.metadata.name]
             if pod.spec.priority >= own.spec.priority and pod.metadata.uid != own.metadata.uid
         ]
+        counters: list[InterPodAffinity | Spread] = [*self.spreads]
+        counters += [] if self.affinity.is_skipped else [self.affinity]
         for pod in others:
             load = load.plus(demand_of(pod.spec))
-            self._count(node, group_of(pod), 1)
+            for counter in counters:
+                counter.count(node, group_of(pod), 1)
         reason = self._filter(node, load, demand)
         for pod in others:
-            self._count(node, group_of(pod), -1)
+            for counter in counters:
+                counter.count(node, group_of(pod), -1)
         return reason and replace(reason, text=f"{reason.text}, counting the pods nominated for it")
 
     def _count(self, node: Node, group: PodGroup, change: int) -> None:

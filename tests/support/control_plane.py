@@ -36,7 +36,7 @@ class ControlPlane(KubeClient):
             if self._scheduler:
                 self.start_scheduler()
             if self._controller_manager:
-                self._start_controller_manager()
+                self.start_controller_manager()
         except BaseException:
             self._clean_up()
             raise
@@ -97,11 +97,11 @@ class ControlPlane(KubeClient):
             body = {"revision": revision, "physical": True}
             etcd.post("compaction", json=body).raise_for_status()
 
-    def start_scheduler(self, **configuration):
-        """Start or replace the scheduler; arguments are KubeSchedulerConfiguration fields."""
+    def start_scheduler(self, *flags, **configuration):
+        """Start or replace the scheduler; keywords are KubeSchedulerConfiguration fields."""
         if running := self.processes.pop("kube-scheduler", None):
             running.kill()
-        self.processes["kube-scheduler"] = start_scheduler(self, self.folder, configuration)
+        self.processes["kube-scheduler"] = start_scheduler(self, self.folder, configuration, flags)
 
     def _start_etcd(self):
         peer = f"http://127.0.0.1:{free_port()}"
@@ -117,7 +117,8 @@ class ControlPlane(KubeClient):
             f"--quota-backend-bytes={8 << 30}",
         )
 
-    def _start_controller_manager(self):
+    def start_controller_manager(self, controllers="*,-node-lifecycle-controller"):
+        """No kubelet renews these nodes' leases, so the lifecycle controller would taint them."""
         self._run(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
@@ -126,8 +127,7 @@ class ControlPlane(KubeClient):
             f"--service-account-private-key-file={self.key}",
             f"--root-ca-file={self.cert}",
             f"--flex-volume-plugin-dir={self.folder / 'volume-plugins'}",
-            # No kubelet renews these nodes' leases, so this one would taint them all.
-            "--controllers=*,-node-lifecycle-controller",
+            f"--controllers={controllers}",
         )
 
     def _run(self, name, *arguments):
@@ -166,7 +166,7 @@ class ControlPlane(KubeClient):
         shutil.rmtree(self.folder)
 
 
-def start_scheduler(cluster, folder, configuration):
+def start_scheduler(cluster, folder, configuration, flags=()):
     """Run kube-scheduler against a control plane or a lab. The caller kills the process."""
     file = folder / "scheduler.json"
     base = {
@@ -176,7 +176,7 @@ def start_scheduler(cluster, folder, configuration):
         "leaderElection": {"leaderElect": False},
     }
     file.write_text(json.dumps(base | configuration))
-    command = [program("kube-scheduler"), f"--config={file}", "--secure-port=0"]
+    command = [program("kube-scheduler"), f"--config={file}", "--secure-port=0", *flags]
     return Process("kube-scheduler", command, folder / "kube-scheduler.log")
 
 

@@ -15,13 +15,9 @@ from devices import topology
 from devices.admissions.rules import judge
 from devices.errors import Invalid, Refusal
 from devices.inventory.quantity import format_cpu_list
-from devices.manifests.workloads import (
-    Manifest,
-    flattened,
-    read_workload,
-)
+from devices.manifests.workloads import Manifest, read_workload
 from devices.scheduler.cluster import Cluster
-from devices.scheduler.files import MAX_CLUSTER_BYTES, cluster_of, decode, read_cluster
+from devices.scheduler.files import MAX_CLUSTER_BYTES, cluster_in, read_cluster
 from devices.simulations.rules import fit
 from devices.simulations.rules.jobs import Job, job_in
 from devices.simulations.rules.results import Result, tally
@@ -110,7 +106,7 @@ def _answer(case: Any, remedies: bool) -> Verdict | Result:
         raise Invalid('Expected an object with "pod", and "node" or "cluster".')
     if "node" in case:
         return _on_one_node(_snapshot(read_dump(case)), read_workload(case["pod"]), remedies)
-    cluster = cluster_of(decode(kind, raw) for kind, raw in flattened(case["cluster"]))
+    cluster = cluster_in(case["cluster"])
     return _fit(job_in(case["pod"], within=str(case.get("within") or "")), cluster)
 
 

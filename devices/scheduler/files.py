@@ -33,8 +33,12 @@ _READ = SHAPES | {
 
 def read_cluster(data: bytes) -> Cluster:
     """From YAML or JSON: Lists, or several documents. Raises Invalid."""
-    objects = flattened(load_documents(data, MAX_CLUSTER_BYTES, MAX_CLUSTER_VALUES))
-    cluster = cluster_of(decode(kind, raw) for kind, raw in objects)
+    return cluster_in(load_documents(data, MAX_CLUSTER_BYTES, MAX_CLUSTER_VALUES))
+
+
+def cluster_in(documents: Any) -> Cluster:
+    """From decoded JSON: objects, or Lists of them. Raises Invalid."""
+    cluster = cluster_of(decode(kind, raw) for kind, raw in flattened(documents))
     if not cluster.nodes:
         raise Invalid(
             "It has no Node. Save the cluster with `kubectl get nodes,pods,... -A -o yaml`."

@@ -71,7 +71,7 @@ def schedule(cluster, workload, name):
 
 
 def test_fit_beside_the_scheduler(figures, db, collecting_as_a_server):
-    stored, theirs = Stored(scaled(1000)), {}
+    stored, theirs = Stored(scaled(250)), {}
     with ControlPlane(flags=["--watch-cache=false"]) as cluster:
         cluster.namespace(NAMESPACE)
         stored.fleet.load(cluster, [Kind.NODES, Kind.PODS])

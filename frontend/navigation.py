@@ -15,6 +15,7 @@ class Entry(NamedTuple):
 SECTIONS: dict[str, list[Entry]] = {
     "": [
         Entry("Overview", "/", "overview"),
+        Entry("Waiting", "/waiting/", "clock"),
         Entry("Findings", "/findings/", "findings"),
     ],
     "Inventory": [

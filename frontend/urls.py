@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from frontend.views import claims, exports, findings, simulations, utilisation
+from frontend.views import claims, exports, findings, simulations, utilisation, waiting
 from frontend.views import history as records
 from frontend.views.bindings import editor as binding_editor
 from frontend.views.bindings import pages as bindings
@@ -22,6 +22,8 @@ urlpatterns = [
     path("search/", search.results, name="search"),
     path("search/suggestions/", search.results, {"template": "search/_suggestions.html"}),
     path("search/resources/", search.resources),
+    path("waiting/", waiting.WaitingList.as_view(), name="waiting"),
+    path("waiting/<slug:id>/", waiting.WaitPage.as_view(), name="wait"),
     path("findings/", findings.Findings.as_view(), name="findings"),
     path("findings/repairs/", findings.Repairs.as_view(), name="repairs"),
     path("findings/<id>/", findings.FindingPage.as_view(), name="finding"),

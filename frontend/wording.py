@@ -8,12 +8,15 @@ TIME_UNITS = [(86400, "d"), (3600, "h"), (60, "min"), (1, "s")]
 BYTE_UNITS = [(1 << 40, "TiB"), (1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")]
 
 
+def duration(seconds: float) -> str:
+    size, unit = next((pair for pair in TIME_UNITS if seconds >= pair[0]), TIME_UNITS[-1])
+    return f"{int(seconds // size)} {unit}"
+
+
 def relative(seconds_ago: float) -> str:
-    length = abs(seconds_ago)
-    if length < 5:
+    if abs(seconds_ago) < 5:
         return "just now"
-    size, unit = next(pair for pair in TIME_UNITS if length >= pair[0])
-    span = f"{int(length // size)} {unit}"
+    span = duration(abs(seconds_ago))
     return f"{span} ago" if seconds_ago > 0 else f"in {span}"
 
 

@@ -13,6 +13,7 @@ from controlplane.api import (
     reference,
     simulations,
     utilisation,
+    waiting,
 )
 from controlplane.api import history as records
 from controlplane.api.fleet import dra, inventory
@@ -51,6 +52,7 @@ ROUTES = {
     "teams": teams.TeamRoutes,
     "tokens": people.TokenRoutes,
     "users": people.UserRoutes,
+    "waiting": waiting.WaitingRoutes,
     "workloads": inventory.WorkloadRoutes,
 }
 

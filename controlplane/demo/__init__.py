@@ -16,6 +16,7 @@ from controlplane.demo.refusals import Refusals
 from controlplane.demo.site import Scene, Site
 from controlplane.demo.slot_faults import SlotFaults
 from controlplane.demo.teams import EdgeTeams, GpuTeams
+from controlplane.demo.waits import Waits
 from devices.clusters.services import registry as clusters
 from devices.core import leases
 from devices.models import Cluster
@@ -34,6 +35,7 @@ SCENES: dict[str, list[type[Scene]]] = {
         Refusals,
         Claims,
         Racks,
+        Waits,
         GpuTeams,
         People,
     ],

@@ -8,11 +8,9 @@ from django.utils import timezone
 
 from controlplane.demo.dra import GPUS
 from controlplane.demo.gpu_fleet import GPU, RDMA
-from controlplane.demo.pods import make_pod
-from controlplane.demo.site import Scene, Site
+from controlplane.demo.site import Scene
 from devices.access import SYSTEM
 from devices.errors import Refusal
-from devices.inventory.events import Kind
 from devices.inventory.slots import PINNED_CPUS
 from devices.models import Mode, Team, UsageSample
 from devices.teams.services import edits as teams
@@ -24,10 +22,6 @@ PAST_STEP = timedelta(minutes=30)
 
 
 class GpuTeams(Scene):
-    def __init__(self, site: Site) -> None:
-        super().__init__(site)
-        site.put(Kind.PODS, make_pod(site, "research/sweep", "Job", {GPU: 6}))  # waits for a node
-
     def declare(self) -> None:
         here = self.site.cluster.name
         research = {GPU: 32, GPUS: 6, RDMA: 16, PINNED_CPUS: 128}

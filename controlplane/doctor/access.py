@@ -9,7 +9,7 @@ from controlplane.manifests import rights
 from controlplane.manifests.objects import NAMESPACE
 from controlplane.sync.resources import RESOURCES
 from devices.inventory.events import Kind
-from devices.inventory.scheduling import SCHEDULING_KINDS
+from devices.inventory.scheduling import OPTIONAL_KINDS
 
 
 def check(client: kube.Client, *, writes: bool) -> Iterator[Note]:
@@ -34,7 +34,8 @@ def _only_predictions_need(right: str) -> bool:
     verbs, _, name = right.rpartition(" ")
     if name == RESOURCES[Kind.CLAIM_TEMPLATES].name and "get" in verbs:
         return False  # The webhook reads templates too.
-    return any(RESOURCES[kind].name == name for kind in SCHEDULING_KINDS)
+    optional = {RESOURCES[kind].name for kind in OPTIONAL_KINDS}
+    return name in optional | {"replicasets.apps", "jobs.batch"}
 
 
 def _note(what: str, denied: list[str], command: str) -> Note:

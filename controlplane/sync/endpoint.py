@@ -50,7 +50,7 @@ class Endpoint:
         return self.page(1, None, timeout).metadata.version
 
     def page(self, limit: int, token: str | None, timeout: float) -> wire.Page:
-        params = {"limit": limit, "continue": token, "labelSelector": self._resource.label_selector}
+        params = {"limit": limit, "continue": token, **self._resource.selectors}
         answer = self._client.request("GET", self._path, params=params, timeout=timeout)
         return wire.decode(answer, wire.Page)
 
@@ -61,7 +61,7 @@ class Endpoint:
             "resourceVersion": cursor,
             "allowWatchBookmarks": True,
             "timeoutSeconds": seconds,
-            "labelSelector": self._resource.label_selector,
+            **self._resource.selectors,
         }
         return self._client.watch(self._path, params, timeout=seconds + grace)
 

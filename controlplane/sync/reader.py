@@ -13,7 +13,7 @@ from controlplane.sync.endpoint import Discovery, Endpoint
 from controlplane.sync.inbox import BATCH, Closed, Identified, Inbox
 from controlplane.sync.resources import RESOURCES, UNIDENTIFIED
 from devices.inventory.events import Changed, Heard, Kind, Listed, SourceState
-from devices.inventory.scheduling import SCHEDULING_KINDS
+from devices.inventory.scheduling import OPTIONAL_KINDS
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Pace:
         Their changes still come at once, and each is heard from well within SOURCE_TTL.
         """
         slow = 2 * self.watch
-        return replace(self, watch=slow, poll=slow) if kind in SCHEDULING_KINDS else self
+        return replace(self, watch=slow, poll=slow) if kind in OPTIONAL_KINDS else self
 
 
 class Reader:

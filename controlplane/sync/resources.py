@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from devices.inventory import dra, report
+from devices.inventory import dra, kueue, report, warnings
 from devices.inventory.events import Kind
 
 UNIDENTIFIED = (
@@ -18,12 +18,17 @@ class Resource(NamedTuple):
     versions: tuple[str, ...] = ("v1",)  # the first that the server has is used
     namespace: str = ""
     label_selector: str | None = None
+    field_selector: str | None = None
     optional: bool = True  # whether a cluster may lack it
     resumable: bool = True  # whether to go on from a cursor after a break
 
     @property
     def name(self) -> str:
         return f"{self.plural}.{self.group}".rstrip(".")
+
+    @property
+    def selectors(self) -> dict[str, str | None]:
+        return {"labelSelector": self.label_selector, "fieldSelector": self.field_selector}
 
     def paths(self) -> list[str]:
         root = f"/apis/{self.group}" if self.group else "/api"
@@ -69,4 +74,9 @@ RESOURCES = {
     Kind.QUOTAS: Resource("", "resourcequotas"),
     Kind.RUNTIME_CLASSES: Resource("node.k8s.io", "runtimeclasses"),
     Kind.PRIORITY_CLASSES: Resource("scheduling.k8s.io", "priorityclasses"),
+    Kind.WARNINGS: Resource("", "events", field_selector=warnings.SELECTOR),
+    Kind.QUEUED: Resource(kueue.GROUP, "workloads", kueue.VERSIONS),
+    Kind.LOCAL_QUEUES: Resource(kueue.GROUP, "localqueues", kueue.VERSIONS),
+    Kind.CLUSTER_QUEUES: Resource(kueue.GROUP, "clusterqueues", kueue.VERSIONS),
+    Kind.FLAVORS: Resource(kueue.GROUP, "resourceflavors", kueue.VERSIONS),
 }

@@ -9,7 +9,7 @@ from controlplane.kube import access
 from controlplane.sync.endpoint import Discovery, Endpoint
 from controlplane.sync.resources import RESOURCES, UNIDENTIFIED
 from devices.inventory.events import SourceState
-from devices.inventory.scheduling import SCHEDULING_KINDS
+from devices.inventory.scheduling import OPTIONAL_KINDS
 from devices.models import Cluster
 
 TIMEOUT = 10
@@ -63,6 +63,6 @@ def _source(kind: str, endpoint: Endpoint) -> Check:
         raise
     except kube.KubeError as error:
         state, detail = endpoint.diagnose(error)
-        if state == SourceState.FORBIDDEN and kind in SCHEDULING_KINDS:
+        if state == SourceState.FORBIDDEN and kind in OPTIONAL_KINDS:
             return Check(kind, "warning", f"Verdicts that need it are unknown. {detail}")
         return Check(kind, "absent" if state == SourceState.ABSENT else "failed", detail)

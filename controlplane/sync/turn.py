@@ -19,7 +19,7 @@ from devices import observe
 from devices.clusters.services.registry import WrongCluster, confirm_identity
 from devices.core import leases
 from devices.inventory.events import Heard, Kind, SourceState
-from devices.inventory.scheduling import SCHEDULING_KINDS
+from devices.inventory.scheduling import OPTIONAL_KINDS
 from devices.models import Cluster
 
 logger = logging.getLogger(__name__)
@@ -120,7 +120,7 @@ class _Turn:
             return True
         age = time.monotonic() - self._began
         states = {reader.state for reader in self._readers}
-        prompt = {each.state for each in self._readers if each.kind not in SCHEDULING_KINDS}
+        prompt = {each.state for each in self._readers if each.kind not in OPTIONAL_KINDS}
         if prompt == {SourceState.FAILING} and not self._cluster.credential:
             # The next turn reads the file afresh, which may have been mended.
             return age > self._pace.longest_retry

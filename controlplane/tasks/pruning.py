@@ -9,9 +9,10 @@ from devices.findings import services as findings
 from devices.history import services as history
 from devices.people.services import attempts, tokens
 from devices.teams.services import sweeps
+from devices.waiting import services as waits
 from frontend.accounts.sessions import SessionStore
 
-LEDGERS = (history, assumptions, sweeps, admission_failures, audit, findings)
+LEDGERS = (history, assumptions, sweeps, admission_failures, audit, findings, waits)
 
 
 @every(seconds=120)

@@ -17,11 +17,12 @@ from devices.models import Cluster
 from devices.text.redaction import redact_text
 
 PATIENCE = 10  # seconds; someone is waiting for a page
+_GROUPS = API_VERSIONS | {"ReplicaSet": "apps/v1", "Job": "batch/v1"}
 
 
 def workload_path(kind: str, namespace: str, name: str = "") -> str:
     within = f"namespaces/{namespace}/" if namespace else ""
-    return f"/apis/{API_VERSIONS[kind]}/{within}{kind.lower()}s/{name}".rstrip("/")
+    return f"/apis/{_GROUPS[kind]}/{within}{kind.lower()}s/{name}".rstrip("/")
 
 
 def _configuration_path(namespace: str, name: str) -> str:

@@ -10,7 +10,7 @@ from devices.core.filters import ClusterFilters, Filters, OneOf, Text
 from devices.core.listing import Listing, Row, grouped
 from devices.core.reading import CORE, Reading, earliest
 from devices.inventory.events import Kind, SourceState
-from devices.inventory.scheduling import SCHEDULING_KINDS
+from devices.inventory.scheduling import OPTIONAL_KINDS
 
 
 class Source(Row, frozen=True):
@@ -68,7 +68,7 @@ def _visible_problems(reading: Reading) -> QuerySet[models.Problem]:
     whole = [pk for pk in reading.cluster_names if reading.viewer.sees(pk, "")]
     return models.Problem.objects.filter(
         reading.viewer.in_clusters(),
-        ~Q(kind__in=[Kind.PODS, *SCHEDULING_KINDS]) | Q(cluster_id__in=whole),
+        ~Q(kind__in=[Kind.PODS, *OPTIONAL_KINDS]) | Q(cluster_id__in=whole),
     )
 
 
@@ -99,7 +99,7 @@ def _describe(reading: Reading, clusters: list[models.Cluster]) -> list[Cluster]
 
 
 def can_go_without(source: Source | models.SyncSource) -> bool:
-    return source.kind in SCHEDULING_KINDS and source.state == SourceState.FORBIDDEN
+    return source.kind in OPTIONAL_KINDS and source.state == SourceState.FORBIDDEN
 
 
 def _cluster(reading: Reading, row: models.Cluster, sources: list[Source]) -> Cluster:

@@ -219,6 +219,7 @@ class FindingKind(StrEnum):
             "plan which pods to move."
         ),
     )
+    CANNOT_START = "cannot_start", "Workload cannot start", warning("{remedies}")
     ASSUMED_LEAK = (
         "assumed_leak",
         "Bound pod never reported",

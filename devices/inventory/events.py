@@ -30,6 +30,11 @@ class Kind(StrEnum):
     QUOTAS = "resourcequotas"
     RUNTIME_CLASSES = "runtimeclasses"
     PRIORITY_CLASSES = "priorityclasses"
+    WARNINGS = "events"
+    QUEUED = "workloads"
+    LOCAL_QUEUES = "localqueues"
+    CLUSTER_QUEUES = "clusterqueues"
+    FLAVORS = "resourceflavors"
 
 
 class SourceState(StrEnum):

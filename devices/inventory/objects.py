@@ -5,7 +5,7 @@ secrets, are never built, let alone stored.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -16,6 +16,12 @@ from devices.inventory.quantity import amount, amounts
 
 MIRROR_OF = "kubernetes.io/config.mirror"
 DEFAULT_SCHEDULER = "default-scheduler"
+# Jobs whose pods belong to a controller in between, and the label that names the whole.
+_WHOLE_JOBS = (
+    ("Job", "jobset.sigs.k8s.io/jobset-name", "JobSet"),
+    ("Job", "training.kubeflow.org/job-name", "MPIJob"),
+    ("StatefulSet", "leaderworkerset.sigs.k8s.io/name", "LeaderWorkerSet"),
+)
 _QOS = ("cpu", "memory")  # the resources that decide a pod's class of service
 
 
@@ -47,6 +53,10 @@ class Condition(KubeValue, frozen=True):
     reason: str = ""
     message: str = ""
     last_transition_time: datetime | None = None
+
+
+def condition_of(conditions: Iterable[Condition], kind: str) -> Condition:
+    return next((each for each in conditions if each.type == kind), Condition(kind, ""))
 
 
 class ClaimUse(KubeValue, frozen=True):
@@ -203,8 +213,15 @@ class Terminated(KubeValue, frozen=True):
     finished_at: datetime | None = None
 
 
+class Waiting(KubeValue, frozen=True):
+    reason: str = ""
+    message: str = ""
+
+
 class ContainerState(KubeValue, frozen=True):
     terminated: Terminated | None = None
+    waiting: Waiting | None = None
+    running: Present | None = None
 
 
 class ContainerStatus(KubeValue, frozen=True):
@@ -242,6 +259,12 @@ class Pod(KubeValue, frozen=True):
     def owner(self) -> tuple[str, str]:
         return owner_of(self.metadata, "Pod")
 
+    @property
+    def claim_names(self) -> list[str]:
+        """Its ResourceClaims, as far as they have been made."""
+        entries = (*self.spec.resource_claims, *self.status.resource_claim_statuses)
+        return [entry.resource_claim_name for entry in entries if entry.resource_claim_name]
+
     def node_requests(self) -> dict[str, int]:
         """Its requests, less the extended resources that it gets through DRA."""
         requests = self.spec.requests()
@@ -256,6 +279,9 @@ def owner_of(metadata: Metadata, kind: str) -> tuple[str, str]:
     controller = next((o for o in metadata.owner_references if o.controller), None)
     if controller is None:
         return kind, metadata.name
+    for through, label, whole in _WHOLE_JOBS:
+        if controller.kind == through and label in metadata.labels:
+            return whole, metadata.labels[label]
     suffix = "-" + metadata.labels.get("pod-template-hash", "")
     if controller.kind == "ReplicaSet" and controller.name.endswith(suffix):
         return "Deployment", controller.name.removesuffix(suffix)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from devices.inventory import kueue, warnings
 from devices.inventory.base import KubeValue
 from devices.inventory.dra import DeviceTaintRule, ResourceClaimTemplate
 from devices.inventory.events import Kind
@@ -124,7 +125,6 @@ class PriorityClass(KubeValue, frozen=True):
     global_default: bool = False
 
 
-# The kinds that only predictions need, so Slotboard works without the right to read them.
 SCHEDULING_KINDS: dict[Kind, type] = {
     Kind.TAINT_RULES: DeviceTaintRule,
     Kind.CLAIM_TEMPLATES: ResourceClaimTemplate,
@@ -136,4 +136,12 @@ SCHEDULING_KINDS: dict[Kind, type] = {
     Kind.QUOTAS: ResourceQuota,
     Kind.RUNTIME_CLASSES: RuntimeClass,
     Kind.PRIORITY_CLASSES: PriorityClass,
+}
+# Only predictions and explanations need these, so Slotboard works without the right to read them.
+OPTIONAL_KINDS: dict[Kind, type] = SCHEDULING_KINDS | {
+    Kind.WARNINGS: warnings.Event,
+    Kind.QUEUED: kueue.Workload,
+    Kind.LOCAL_QUEUES: kueue.LocalQueue,
+    Kind.CLUSTER_QUEUES: kueue.ClusterQueue,
+    Kind.FLAVORS: kueue.ResourceFlavor,
 }

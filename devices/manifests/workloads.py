@@ -7,8 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from devices.errors import Ambiguous, Invalid
+from devices.inventory import kueue
 from devices.inventory.base import Value
-from devices.inventory.objects import Metadata, Pod, Toleration, Volume, VolumeClaimSource
+from devices.inventory.objects import Metadata, Pod, PodSpec, Toleration, Volume, VolumeClaimSource
 from devices.manifests.kinds import Place, dig, mappings, places
 from devices.manifests.pod_specs import new_pod
 from devices.text.documents import TEMPLATE_HINT, check_extent, load_documents
@@ -111,6 +112,25 @@ def read_manifests(source: Any, workload: str = "") -> list[Manifest]:
         chosen[0] = replace(chosen[0], replicas=1)
     passed_over = tuple(f"the pods of {title}" for title in named[:10])
     return [replace(each, unmodelled=(*each.unmodelled, *passed_over)) for each in chosen]
+
+
+def queued_manifests(workload: kueue.Workload) -> list[Manifest]:
+    """The pod sets of a stored Kueue Workload."""
+    kind, name = workload.owner
+    return [
+        Manifest(
+            kind,
+            name,
+            Pod(
+                Metadata(name, workload.metadata.namespace, labels=each.template.metadata.labels),
+                msgspec.convert(each.template.spec, PodSpec),
+            ),
+            each.count,
+            role=each.name if workload.spec.pod_sets[1:] else "",
+            within=each.topology_request.required,
+        )
+        for each in workload.spec.pod_sets
+    ]
 
 
 def objects_in(source: Any) -> list[tuple[str, dict[str, Any]]]:

@@ -62,6 +62,7 @@ from devices.models.teams import (
     UsageSample,
 )
 from devices.models.utilisation import GpuUsage, IdleHold, Prometheus
+from devices.models.waiting import Diagnosis, WaitCheck, WorkloadWait
 
 __all__ = [
     "AgentLease",
@@ -84,6 +85,7 @@ __all__ = [
     "DeviceConfiguration",
     "DeviceInstance",
     "DeviceLabel",
+    "Diagnosis",
     "Explanation",
     "FeedHead",
     "Finding",
@@ -131,4 +133,6 @@ __all__ = [
     "Token",
     "UsageSample",
     "Wait",
+    "WaitCheck",
+    "WorkloadWait",
 ]

@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 from devices.inventory import akri, report, zones
 from devices.inventory import objects as kubernetes
 from devices.inventory.events import Kind
-from devices.inventory.scheduling import SCHEDULING_KINDS
+from devices.inventory.scheduling import OPTIONAL_KINDS
 from devices.inventory.slots import AgentState
 from devices.models.clusters import Cluster
 from devices.models.indexes import SubstringIndex, WideIndex
@@ -158,6 +158,7 @@ class Pod(Observed):
     finished = models.BooleanField()
     created_at = models.DateTimeField(null=True)
     requests = models.JSONField(help_text="Effective requests for extended resources.")
+    claims = models.TextField(db_default="", help_text="Its ResourceClaims' names, with spaces.")
     wants_devices = models.BooleanField()
     search = models.TextField(help_text="`namespace/name`, in lower case.")
 
@@ -169,7 +170,10 @@ class Pod(Observed):
             models.Index(fields=["phase", *OWNER, "name", "id"]),
             SubstringIndex(fields=["name", "id", "search"], name="pod_search"),
             # Counts and searches read this alone, in place of the far wider table.
-            models.Index(fields=[*OWNER, "phase", "reason", "wants_devices", "name", "id"]),
+            models.Index(
+                fields=[*OWNER, "phase", "reason", "wants_devices", "name", "id", "created_at"]
+            ),
+            models.Index(fields=OWNER, condition=~models.Q(claims=""), name="pods_with_claims"),
             WideIndex(
                 fields=[*OWNER, "wants_devices", "finished", "id", "requests"],
                 condition=models.Q(wants_devices=True),
@@ -219,7 +223,7 @@ class SchedulingObject(Observed):
 
     @cached_property
     def parsed(self) -> Any:
-        return msgspec.json.decode(self.body, type=SCHEDULING_KINDS[Kind(self.kind)])
+        return msgspec.json.decode(self.body, type=OPTIONAL_KINDS[Kind(self.kind)])
 
 
 class Outdated(models.Model):

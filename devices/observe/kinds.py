@@ -4,15 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from msgspec.structs import replace
-
 from devices.core.bulk import Row
-from devices.inventory import akri, dra, objects, report, zones
-from devices.inventory.demand import EXTENDED_CLAIM_ANNOTATION
+from devices.inventory import akri, dra, objects, report, warnings, zones
 from devices.inventory.events import Kind
 from devices.inventory.objects import Metadata, namespaced_name
 from devices.inventory.quantity import amounts, is_extended
-from devices.inventory.scheduling import BIND_COMPLETED, SCHEDULING_KINDS
+from devices.inventory.scheduling import OPTIONAL_KINDS
 from devices.models import (
     AgentLease,
     DeviceClass,
@@ -26,6 +23,7 @@ from devices.models import (
     ResourceSlice,
 )
 from devices.models.observed import Observed, SchedulingObject
+from devices.observe import slim
 from devices.sources.akri import redact_configuration, redact_instance
 from devices.sources.dra import attributes
 
@@ -33,14 +31,6 @@ T = TypeVar("T")
 Dependent = tuple[Kind, str]  # a node by its name, or another projected object by its key
 
 MAX_STATUS = 200  # characters of a phase or reason; PostgreSQL limits the size of an index entry
-OUR_ANNOTATIONS = "slotboard.dev/"
-KEPT_ANNOTATIONS = (
-    objects.MIRROR_OF,
-    dra.POD_CLAIM_NAME,
-    EXTENDED_CLAIM_ANNOTATION,
-    BIND_COMPLETED,
-)
-POD_CONDITIONS = ("PodScheduled", "DisruptionTarget", "Ready", "ContainersReady")
 
 
 def by_uid(metadata: Metadata) -> str:
@@ -63,30 +53,9 @@ class Table(Generic[T]):
     key: Callable[[Metadata], str] = namespaced_name
     body: Callable[[T], Any] = lambda whole: whole
     topic: str = ""
+    keeps: Callable[[T], bool] = lambda _: True  # others count as deleted
     scope: Row = field(default_factory=dict)  # its rows, in a table that holds several kinds
     stamp: str = ""  # a column for the time at which we saw this content
-
-
-def _slim_metadata(metadata: Metadata) -> Metadata:
-    annotations = {
-        name: value
-        for name, value in metadata.annotations.items()
-        if name.startswith(OUR_ANNOTATIONS) or name in KEPT_ANNOTATIONS
-    }
-    return replace(metadata, annotations=annotations, resource_version="")
-
-
-def _slim(whole: Any) -> Any:
-    return replace(whole, metadata=_slim_metadata(whole.metadata))
-
-
-def _slim_pod(pod: objects.Pod) -> objects.Pod:
-    conditions = tuple(each for each in pod.status.conditions if each.type in POD_CONDITIONS)
-    status = replace(pod.status, conditions=conditions)
-    if not pod.finished:  # Only its end is read from these, and each restart would change them.
-        status = replace(status, init_container_statuses=(), container_statuses=())
-    spec = replace(pod.spec, volumes=tuple(each for each in pod.spec.volumes if each.persistent))
-    return objects.Pod(_slim_metadata(pod.metadata), spec, status)
 
 
 def _node_columns(node: objects.Node) -> Row:
@@ -113,6 +82,7 @@ def _pod_columns(pod: objects.Pod) -> Row:
         "finished": pod.finished,
         "created_at": pod.metadata.creation_timestamp,
         "requests": requests,
+        "claims": " ".join(pod.claim_names),
         "wants_devices": bool(requests or pod.spec.resource_claims),
     }
 
@@ -137,11 +107,11 @@ def _its_node(
 
 
 TABLES: dict[Kind, Table] = {
-    Kind.NODES: Table(Node, objects.Node, _slim, _node_columns, _its_node),
+    Kind.NODES: Table(Node, objects.Node, slim.metadata, _node_columns, _its_node),
     Kind.PODS: Table(
         Pod,
         objects.Pod,
-        _slim_pod,
+        slim.pod,
         _pod_columns,
         dependents=lambda pod: [(Kind.NODES, pod.spec.node_name)] if pod.spec.node_name else [],
         key=lambda metadata: metadata.uid,
@@ -150,7 +120,7 @@ TABLES: dict[Kind, Table] = {
     Kind.REPORTS: Table(
         NodeReport,
         report.NodeReport,
-        _slim,
+        slim.metadata,
         lambda whole: {"report_digest": whole.digest},
         _its_node,
         problems=lambda whole: [f"{p.source}: {p.message}" for p in whole.report.problems],
@@ -160,7 +130,7 @@ TABLES: dict[Kind, Table] = {
     Kind.TOPOLOGIES: Table(
         NodeTopology,
         zones.NodeResourceTopology,
-        _slim,
+        slim.metadata,
         lambda _: {},
         _its_node,
         problems=zones.NodeResourceTopology.problems,
@@ -168,7 +138,7 @@ TABLES: dict[Kind, Table] = {
     Kind.LEASES: Table(
         AgentLease,
         objects.Lease,
-        _slim,
+        slim.metadata,
         lambda lease: {
             "report_digest": lease.metadata.annotations.get(report.DIGEST_ANNOTATION, "")
         },
@@ -192,11 +162,11 @@ TABLES: dict[Kind, Table] = {
         dependents=lambda instance: [(Kind.INSTANCES, namespaced_name(instance.metadata))],
         topic="configurations",
     ),
-    Kind.CLASSES: Table(DeviceClass, dra.DeviceClass, _slim, lambda _: {}, topic="pools"),
+    Kind.CLASSES: Table(DeviceClass, dra.DeviceClass, slim.metadata, lambda _: {}, topic="pools"),
     Kind.SLICES: Table(
         ResourceSlice,
         dra.ResourceSlice,
-        lambda whole: attributes.normalised(_slim(whole)),
+        lambda whole: attributes.normalised(slim.metadata(whole)),
         _slice_columns,
         dependents=lambda whole: [(Kind.SLICES, whole.pool)],
         problems=attributes.slice_problems,
@@ -205,13 +175,22 @@ TABLES: dict[Kind, Table] = {
     Kind.RESOURCE_CLAIMS: Table(
         ResourceClaim,
         dra.ResourceClaim,
-        _slim,
+        slim.metadata,
         lambda claim: {"namespace": claim.metadata.namespace, "state": claim.state.value},
         key=by_uid,
         topic="resource-claims",
     ),
 }
-TABLES |= {
-    kind: Table(SchedulingObject, shape, _slim, lambda _: {}, scope={"kind": kind.value})
-    for kind, shape in SCHEDULING_KINDS.items()
+
+
+def _optional(kind: Kind, slimmed: Callable[[Any], Any] = slim.metadata, **more: Any) -> Table:
+    scope = {"kind": kind.value}
+    return Table(SchedulingObject, OPTIONAL_KINDS[kind], slimmed, lambda _: {}, scope=scope, **more)
+
+
+TABLES |= {kind: _optional(kind) for kind in OPTIONAL_KINDS} | {
+    Kind.WARNINGS: _optional(
+        Kind.WARNINGS, slim.event, keeps=lambda e: e.over_quota or e.reason in warnings.NOT_STARTED
+    ),
+    Kind.QUEUED: _optional(Kind.QUEUED, slim.queued, keeps=lambda workload: workload.queued),
 }

@@ -66,7 +66,7 @@ class Store:
                     self._report(batch, row_id, metadata, [f"Skipped: {error}"])
                 continue
             ids.append(row["id"])
-            latest[row["id"]] = whole, None if deleted else row
+            latest[row["id"]] = whole, None if deleted or not self._table.keeps(whole) else row
             self._report(batch, row["id"], whole.metadata, self._table.problems(whole))
         self._write(batch, {key: pair for key, pair in latest.items() if pair[1] is not None})
         self._remove(batch, {key: whole for key, (whole, row) in latest.items() if row is None})

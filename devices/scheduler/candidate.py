@@ -134,14 +134,18 @@ class Candidate:
         """Whether a refusal would stand even if all the node's pods had left."""
         if judgement.reason and judgement.reason.lasting:
             return True
-        info, variant = self.fleet.nodes[judgement.node], judgement.variant
         stopped_early = judgement.reason and judgement.reason.check != reasons.DRA
         if stopped_early and self.lasting_reason(judgement):
             return True
-        if overdrawn(variant.demand.requests, {}, self.fleet.load(judgement.node).allocatable):
-            return True
-        idle = variant.admissions.on(self.fleet.kubelets.state(info.idle))
-        return idle.verdict == REFUSED and idle.reason != "Evicted"
+        idle = self.when_idle(judgement)
+        return idle is None or (idle.verdict == REFUSED and idle.reason != "Evicted")
+
+    def when_idle(self, judgement: Judgement) -> Outcome | None:
+        """The kubelet's verdict if all the node's pods had left; None if the node is too small."""
+        name, variant = judgement.node, judgement.variant
+        if overdrawn(variant.demand.requests, {}, self.fleet.load(name).allocatable):
+            return None
+        return variant.admissions.on(self.fleet.kubelets.state(self.fleet.nodes[name].idle))
 
     def lasting_reason(self, judgement: Judgement) -> Reason | None:
         """What the pod's volumes or claims will always have against a node, even a full one."""

@@ -63,11 +63,16 @@ class Claims:
             if count and (is_extended(resource) or resource.startswith(dra.CLASS_PREFIX)):
                 self._add_resource(resource, count)
 
+    @property
+    def problem(self) -> Reason | None:
+        """What holds on every node."""
+        return worst(*self._problems)
+
     def allocate(
         self, node: Node, states: ClaimStates, resources: Sequence[str]
     ) -> tuple[Reason | None, list[Pick]]:
         """`resources` are those of `served` that no plugin on this node offers."""
-        problem = worst(*self._problems)
+        problem = self.problem
         if problem and problem.sure:
             return problem, []
         requests = [each for name in resources for each in self.served.get(name, ())]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from devices.inventory import dra
 from devices.inventory.objects import Pod
@@ -18,6 +19,14 @@ _MANDATORY = {
     for prefix in ("", "requests.", "limits.")
     for name in ("cpu", "memory")
 }
+
+
+class Shortfall(NamedTuple):
+    owner: str  # whose limit it is
+    key: str
+    limit: int
+    used: int
+    each: int  # what one pod needs
 
 
 def room(cluster: Cluster, pod: Pod) -> int | None:
@@ -51,12 +60,24 @@ def check(cluster: Cluster, pods: Sequence[tuple[Pod, int]]) -> Reason | None:
                         lasting=True,
                     )
                 if usage[key] and total[key] > left:
-                    has, needs = (_shown(key, n) for n in (max(left, 0), total[key]))
+                    has, needs = (shown(key, n) for n in (max(left, 0), total[key]))
                     return Reason(
                         CREATION,
                         f"ResourceQuota {name} has {has} of {key} left, and this needs {needs}",
                     )
     return None
+
+
+def shortfalls(cluster: Cluster, pod: Pod) -> list[Shortfall]:
+    """The limits that one more such pod would exceed."""
+    each = _usage(cluster, pod)
+    return [
+        Shortfall(f"ResourceQuota {quota.metadata.name}", key, hard, hard - left, each[key])
+        for quota in _covering(cluster, pod)
+        for key, left in _left(quota)
+        for hard in [amount(_resource(key), str(quota.spec.hard[key]))]
+        if each[key] > max(left, 0)
+    ]
 
 
 def _covering(cluster: Cluster, pod: Pod) -> Iterable[ResourceQuota]:
@@ -116,5 +137,5 @@ def _resource(key: str) -> str:
     return key.removeprefix("requests.").removeprefix("limits.")
 
 
-def _shown(key: str, count: int) -> str:
+def shown(key: str, count: int) -> str:
     return size(_resource(key), count / 1000 if _resource(key) == "cpu" else count)

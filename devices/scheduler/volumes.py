@@ -24,11 +24,11 @@ class Volumes:
         problems = [self._resolve(name) for name in names]
         if sum(volume.persistent for volume in pod.spec.volumes) > len(names):
             problems.append(doubt(VOLUMES, "a volume has yet to be provisioned for the pod"))
-        self._problem = worst(*problems)
+        self.problem = worst(*problems)  # on every node
 
     def check(self, node: Node, users: Mapping[Name, int]) -> Reason | None:
-        if self._problem and self._problem.sure:
-            return self._problem
+        if self.problem and self.problem.sure:
+            return self.problem
         for claim, volume in self._bound.items():
             if not _reaches(node, volume):
                 return Reason(VOLUMES, f"the node cannot reach the volume of {claim}", lasting=True)
@@ -37,7 +37,7 @@ class Volumes:
                 return Reason(
                     VOLUMES, f"the volume claim {name[1]} is ReadWriteOncePod, and in use"
                 )
-        return self._problem
+        return self.problem
 
     def _resolve(self, name: Name) -> Reason | None:
         claims, title = self._cluster.objects(PersistentVolumeClaim), f"the volume claim {name[1]}"

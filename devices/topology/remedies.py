@@ -93,7 +93,7 @@ def _shrinks(admission: Admission, verdict: Verdict) -> Iterator[Remedy]:
         container = max(named, key=lambda each: each.requests.get(resource, 0))
         for smaller in _smaller_amounts(admission, need, container.requests.get(resource, 0)):
             quantity = _quantity(resource, smaller)
-            if _admits(admission.snapshot, _resized(pod, container, resource, quantity)):
+            if _admits(admission.snapshot, resized(pod, container, resource, quantity)):
                 shown = portion(resource, smaller / 1000 if resource == "cpu" else smaller)
                 summary = f"ask for {shown} in {container.name}"
                 yield Remedy("shrink", summary, (), False, container.name, resource, quantity)
@@ -125,7 +125,7 @@ def _quantity(resource: str, count: int) -> str:
     return f"{count >> 10}Ki" if count % _MEBIBYTE else f"{count >> 20}Mi"
 
 
-def _resized(pod: Pod, target: Container, resource: str, quantity: str) -> Pod:
+def resized(pod: Pod, target: Container, resource: str, quantity: str) -> Pod:
     def resize(container: Container) -> Container:
         if container is not target:
             return container

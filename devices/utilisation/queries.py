@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 import django_filters
-from django.db.models import Count, Exists, Min, OuterRef, QuerySet, Subquery
+from django.db.models import Count, Exists, Min, OuterRef, QuerySet
 
 from devices import models
 from devices.access import Viewer
@@ -12,6 +12,7 @@ from devices.core.listing import Listing, Params, Row
 from devices.core.reading import Reading
 from devices.fleet.queries.device_search import devices_called
 from devices.fleet.queries.utilisation import problem_of, problems
+from devices.fleet.queries.workload_facts import its_team
 
 TOPIC = "utilisation"
 SHORTEST = timedelta(hours=1)
@@ -91,15 +92,12 @@ def _visible(reading: Reading) -> QuerySet:
         slot__device_id=OuterRef("device_id"),
         slot__stale=False,
     )
-    owner = models.NamespaceOwner.objects.filter(
-        cluster=OuterRef("cluster"), name=OuterRef("namespace")
-    )
     return models.IdleHold.objects.filter(
         reading.viewer.in_namespaces(),
         Exists(still_held),
         cluster__in=current.difference(reading.stale_clusters()),
         since__lte=reading.now - SHORTEST,
-    ).annotate(team=Subquery(owner.values("team__name")))
+    ).annotate(team=its_team())
 
 
 def _describe(reading: Reading, holds: list[models.IdleHold]) -> list[IdleGpu]:

@@ -5,7 +5,7 @@ from django.utils.safestring import SafeString
 
 from devices.clusters.queries import Source, can_go_without
 from devices.inventory.events import SourceState
-from devices.inventory.scheduling import SCHEDULING_KINDS
+from devices.inventory.scheduling import OPTIONAL_KINDS
 from frontend.cells import tally
 from frontend.templatetags.ui import badge
 
@@ -39,12 +39,12 @@ def troubled(sources: list[Source]) -> bool:
 
 @register.filter
 def for_inventory(sources: list[Source]) -> list[Source]:
-    return [each for each in sources if each.kind not in SCHEDULING_KINDS]
+    return [each for each in sources if each.kind not in OPTIONAL_KINDS]
 
 
 @register.filter
 def for_predictions(sources: list[Source]) -> list[Source]:
-    return [each for each in sources if each.kind in SCHEDULING_KINDS]
+    return [each for each in sources if each.kind in OPTIONAL_KINDS]
 
 
 @register.filter

@@ -25,7 +25,8 @@ NODE_HEADER = """cluster name ready agent topology_policy topology_scope kubelet
     total healthy held reserved free largest_request stranded stale last_seen"""
 SLOT_HEADER = """cluster device alias source resource nodes numa_nodes slot state node namespace pod
     container since stale last_seen"""
-WORKLOAD_HEADER = "cluster namespace kind name pods phases reasons requests misaligned stale"
+WORKLOAD_HEADER = """cluster namespace kind name pods phases reasons requests misaligned stale team
+    created_at claimed gpu_percent"""
 POD_HEADER = """cluster namespace name owner_kind owner_name node phase reason created_at requests
     devices cpu_ids numa_nodes misaligned stale"""
 CONFIGURATION_HEADER = """cluster namespace name resource handler capacity devices total held free

@@ -19,7 +19,7 @@ from devices.clusters.services import registry as clusters
 from devices.core import leases
 from devices.inventory.events import Changed, Heard, Kind, Listed, SourceState
 from devices.inventory.report import DIGEST_ANNOTATION, LEASE_NAMESPACE, Report
-from devices.inventory.scheduling import SCHEDULING_KINDS
+from devices.inventory.scheduling import OPTIONAL_KINDS
 from devices.models import AgentLease, NodeReport
 from devices.observe import Observer
 
@@ -36,7 +36,7 @@ KINDS = {
     "DeviceClass": Kind.CLASSES,
     "ResourceSlice": Kind.SLICES,
     "ResourceClaim": Kind.RESOURCE_CLAIMS,
-    **{shape.__name__: kind for kind, shape in SCHEDULING_KINDS.items()},
+    **{shape.__name__: kind for kind, shape in OPTIONAL_KINDS.items()},
 }
 _ticks = itertools.count()
 

@@ -1,5 +1,6 @@
 """DRA's pools, classes and claims. Its devices are among all the others."""
 
+from collections import defaultdict
 from datetime import datetime
 
 from django.db.models import F, Q, QuerySet
@@ -64,6 +65,7 @@ class ResourceClaim(Row, frozen=True):
     amounts: dict[str, int]
     devices: list[ClaimedDevice]
     pods: list[str]
+    waiting_pods: list[str]
     stale: bool
     last_seen: datetime | None
 
@@ -94,7 +96,13 @@ class ResourceClaimFilters(ClusterFilters):
     namespace = Text("Its namespace.")
     state = OneOf(dra.ResourceClaimState, "`allocated` has devices, but is reserved for no pod.")
     device = Text("The id of a device that it has.", method="of_device")
+    pod = Text("A pod that uses it, or waits for it.", method="of_pod")
     q = Text("Words in its namespace or name.", method="search")
+
+    def of_pod(self, rows: QuerySet, _: str, name: str) -> QuerySet:
+        pods = models.Pod.objects.filter(name=name).values_list("cluster", "namespace", "claims")
+        own = (Q(cluster=pk, namespace=space, name__in=names.split()) for pk, space, names in pods)
+        return rows.filter(Q(Q(pk__in=[]), *own, _connector=Q.OR))
 
     def of_device(self, rows: QuerySet, _: str, device_id: str) -> QuerySet:
         allocations = models.Allocation.objects.filter(device_id=device_id)
@@ -135,6 +143,16 @@ def _claims(reading: Reading, rows: list[models.ResourceClaim]) -> list[Resource
     devices = models.Device.objects.filter(pk__in=allocations.values("device_id"))
     listed = set(devices.values_list("pk", flat=True))
 
+    # The scheduler reserves a claim for a pod only as it binds that pod.
+    unbound = models.Pod.objects.filter(node="", finished=False).exclude(claims="")
+    waiting: defaultdict[tuple[int, str, str], list[str]] = defaultdict(list)
+    own = unbound.filter(namespace__in={row.namespace for row in rows}).order_by("name")
+    for cluster_id, namespace, pod, names in own.values_list(
+        "cluster", "namespace", "name", "claims"
+    ):
+        for name in names.split():
+            waiting[cluster_id, namespace, name].append(pod)
+
     def claimed(cluster: str, claim: dra.ResourceClaim, result: dra.Result) -> ClaimedDevice:
         device_id = stable_id(cluster, DeviceSource.DRA, f"{result.pool_key}/{result.device}")
         return ClaimedDevice(
@@ -159,6 +177,7 @@ def _claims(reading: Reading, rows: list[models.ResourceClaim]) -> list[Resource
             amounts=dict(claim.amounts()),
             devices=[claimed(cluster, claim, result) for result in claim.results],
             pods=[pod.name for pod in claim.pods],
+            waiting_pods=waiting[row.cluster_id, row.namespace, row.name],
             stale=bool(lapses),
             last_seen=earliest(lapses),
         )

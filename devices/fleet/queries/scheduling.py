@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db.models import QuerySet
 
@@ -21,15 +21,17 @@ from devices.fleet.queries.snapshots import OUT_OF_REACH, whole_nodes
 from devices.inventory import dra
 from devices.inventory.events import Kind
 from devices.inventory.objects import Pod
-from devices.inventory.scheduling import SCHEDULING_KINDS
+from devices.inventory.scheduling import OPTIONAL_KINDS
 from devices.inventory.slots import DeviceSource, SlotState
 from devices.models.observed import SchedulingObject
 from devices.scheduler.cluster import Cluster, NodeInfo, SharedDevice
 from devices.sources.dra.pools import Pool, pools_of
 
+T = TypeVar("T")
+
 KEPT_FOR = 900  # seconds since a cluster was last asked about
 
-_KINDS = {shape: kind for kind, shape in SCHEDULING_KINDS.items()}
+_KINDS = {shape: kind for kind, shape in OPTIONAL_KINDS.items()}
 _OWN_TABLES: dict[type, tuple[Kind, Any]] = {
     dra.DeviceClass: (Kind.CLASSES, models.DeviceClass),
     dra.ResourceClaim: (Kind.RESOURCE_CLAIMS, models.ResourceClaim),
@@ -55,11 +57,7 @@ _memories: dict[int, _Memory] = {}
 def stored_cluster(
     reading: Reading, cluster_id: int, progress: Progress = lambda *_: None
 ) -> Cluster:
-    now = time.monotonic()
-    memory = _memories.setdefault(cluster_id, _Memory())
-    memory.used_at = now
-    for key in [key for key, each in list(_memories.items()) if now - each.used_at > KEPT_FOR]:
-        _memories.pop(key, None)
+    memory = _memory(cluster_id)
     read = partial(_objects, reading, cluster_id, memory)
 
     def read_pools() -> list[Pool] | None:
@@ -84,6 +82,20 @@ def served_by_dra(cluster_id: int) -> frozenset[str]:
     classes = [row.parsed for row in models.DeviceClass.objects.filter(cluster=cluster_id)]
     names = {each.spec.extended_resource_name for each in classes} - {""}
     return frozenset(names | {dra.CLASS_PREFIX + each.metadata.name for each in classes})
+
+
+def stored_objects(reading: Reading, cluster_id: int, shape: type[T]) -> list[T] | None:
+    """All of one kind, without the cost of reading the nodes. None if they cannot be read."""
+    return _objects(reading, cluster_id, _memory(cluster_id), shape)
+
+
+def _memory(cluster_id: int) -> _Memory:
+    now = time.monotonic()
+    memory = _memories.setdefault(cluster_id, _Memory())
+    memory.used_at = now
+    for key in [key for key, each in list(_memories.items()) if now - each.used_at > KEPT_FOR]:
+        _memories.pop(key, None)
+    return memory
 
 
 def forget() -> None:

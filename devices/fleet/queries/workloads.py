@@ -1,14 +1,16 @@
 """Pods, and workloads: the pods of one owner taken together."""
 
+import re
 from collections import Counter
 from datetime import datetime
 from operator import itemgetter
 from typing import Any
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
 from devices import models
 from devices.core.filters import (
+    FEW,
     ClusterFilters,
     Flag,
     Name,
@@ -23,10 +25,17 @@ from devices.core.filters import (
 from devices.core.listing import Listing, Row, grouped
 from devices.core.reading import Reading, earliest
 from devices.fleet.queries.device_search import devices_called
+from devices.fleet.queries.workload_facts import (
+    OWNER,
+    LatestWait,
+    claimed_by,
+    gpu_use_of,
+    its_team,
+    latest_waits,
+)
 from devices.inventory.events import Kind
 from devices.models.observed import stable_id
 
-OWNER = ("namespace", "owner_name", "owner_kind", "cluster_id")
 PHASES = ("Pending", "Running", "Succeeded", "Failed", "Unknown")
 
 
@@ -45,6 +54,7 @@ class Pod(Row, frozen=True):
     reason: str
     created_at: datetime | None
     requests: dict[str, int]
+    resource_claims: list[str]
     devices: dict[str, list[str]]
     cpu_ids: list[int]
     memory: dict[str, int]
@@ -55,12 +65,21 @@ class Pod(Row, frozen=True):
 
 
 class Workload(Row, frozen=True):
-    """`phases` and `reasons` count pods. `requests` adds up those that have not finished."""
+    """`phases` and `reasons` count pods.
+
+    `requests` adds up those that have not finished, and `claimed` their DRA devices by class.
+    `gpu_percent` is the mean use of their GPUs, and null unless that of each is known.
+    """
 
     kind: str
     name: str
     namespace: str
     cluster: str
+    team: str | None
+    created_at: datetime | None
+    wait: LatestWait | None
+    claimed: dict[str, int]
+    gpu_percent: int | None
     pods: int
     phases: dict[str, int]
     reasons: dict[str, int]
@@ -92,7 +111,8 @@ class CommonFilters(ClusterFilters):
     devices = Flag("Whether a pod requests devices, or holds anything pinned.", method="equipped")
     misaligned = Flag("Whether a pod is split across NUMA nodes.", method="split")
     q = Text(
-        "Words in its namespace or name, or the id of a device that it holds.", method="search"
+        "Words in its namespace, name or ResourceClaims, or the id of a device that it holds.",
+        method="search",
     )
 
     def on_node(self, rows: QuerySet, _: str, node: str) -> QuerySet:
@@ -119,6 +139,8 @@ class CommonFilters(ClusterFilters):
             )
         ]
         text = text.replace("/", " ")
+        claimants = models.Pod.objects.exclude(claims="").filter(containing(text, "claims"))
+        held += claimants.values_list("pk", flat=True)[:FEW]
         found = models.Pod.objects.filter(*(Q(search__contains=w) for w in words_of(text)))
         ids = found.values_list("pk", flat=True)
         return rows.filter(or_few(containing(text, "namespace", "name"), ids) | Q(pk__in=held))
@@ -129,8 +151,12 @@ class PodFilters(CommonFilters):
 
     name = Name("The pod's name.")
     uid = PodUid("The pod's uid.")
+    claim = Text("The name of a ResourceClaim that it uses.", method="claiming")
     owner_kind = Text("Its owner's kind; `Pod` for a pod without one.")
     owner_name = Text("Its owner's name.")
+
+    def claiming(self, rows: QuerySet, _: str, claim: str) -> QuerySet:
+        return rows.exclude(claims="").filter(claims__regex=f"(^| ){re.escape(claim.lower())}( |$)")
 
 
 class WorkloadFilters(CommonFilters):
@@ -164,6 +190,7 @@ def _describe_pods(reading: Reading, pods: list[models.Pod]) -> list[Pod]:
             reason=pod.reason,
             created_at=pod.created_at,
             requests=pod.requests,
+            resource_claims=pod.claims.split(),
             devices=held.devices if held else {},
             cpu_ids=held.cpu_ids if held else [],
             memory=held.memory if held else {},
@@ -183,47 +210,46 @@ def _describe_workloads(reading: Reading, owners: list[Any]) -> list[Workload]:
         owner_name__in={owner.owner_name for owner in owners},
     )
     # Apart, each is answered from an index. Together, they would read every pod's row.
-    statuses = _tally(pods, "phase", "reason")
+    statuses = _tally(pods, "phase", "reason", oldest=Min("created_at"), team=its_team())
     asking = _tally(pods.filter(wants_devices=True, finished=False), "requests")
     split = _tally(pods.filter(pk__in=_misaligned()))
-    return [
-        _workload(reading, owner, *(each.get(owner, []) for each in (statuses, asking, split)))
-        for owner in owners
-    ]
+    waits, claimed, use = latest_waits(reading, owners), claimed_by(pods), gpu_use_of(reading, pods)
+
+    def describe(owner: Any) -> Workload:
+        phases, reasons, requests = Counter[str](), Counter[str](), Counter[str]()
+        for group in statuses.get(owner, ()):
+            phases[group["phase"]] += group["pods"]
+            if group["reason"]:
+                reasons[group["reason"]] += group["pods"]
+        for group in asking.get(owner, ()):
+            requests.update({name: n * group["pods"] for name, n in group["requests"].items()})
+        lapses = reading.lapses(owner.cluster_id)
+        return Workload(
+            kind=owner.owner_kind,
+            name=owner.owner_name,
+            namespace=owner.namespace,
+            cluster=reading.cluster_names[owner.cluster_id],
+            team=next((group["team"] for group in statuses.get(owner, ())), None),
+            created_at=earliest(group["oldest"] for group in statuses.get(owner, ())),
+            wait=waits.get(owner),
+            claimed=dict(sorted(claimed.get(owner, {}).items())),
+            gpu_percent=use.get(owner),
+            pods=phases.total(),
+            phases=dict(sorted(phases.items())),
+            reasons=dict(sorted(reasons.items())),
+            requests=dict(sorted(requests.items())),
+            misaligned=sum(group["pods"] for group in split.get(owner, ())),
+            stale=bool(lapses),
+            last_seen=earliest(lapses),
+        )
+
+    return [describe(owner) for owner in owners]
 
 
-def _tally(pods: QuerySet, *fields: str) -> dict[Any, list[Any]]:
+def _tally(pods: QuerySet, *fields: str, **more: Any) -> dict[Any, list[Any]]:
     """By owner, how many `pods` have each combination of the fields."""
-    groups = pods.values(*OWNER, *fields).annotate(pods=Count("*"))
+    groups = pods.values(*OWNER, *fields).annotate(pods=Count("*"), **more)
     return grouped(groups, itemgetter(*OWNER))
-
-
-def _workload(
-    reading: Reading, owner: Any, statuses: list[Any], asking: list[Any], split: list[Any]
-) -> Workload:
-    phases: Counter[str] = Counter()
-    reasons: Counter[str] = Counter()
-    requests: Counter[str] = Counter()
-    for group in statuses:
-        phases[group["phase"]] += group["pods"]
-        if group["reason"]:
-            reasons[group["reason"]] += group["pods"]
-    for group in asking:
-        requests.update({name: n * group["pods"] for name, n in group["requests"].items()})
-    lapses = reading.lapses(owner.cluster_id)
-    return Workload(
-        kind=owner.owner_kind,
-        name=owner.owner_name,
-        namespace=owner.namespace,
-        cluster=reading.cluster_names[owner.cluster_id],
-        pods=phases.total(),
-        phases=dict(sorted(phases.items())),
-        reasons=dict(sorted(reasons.items())),
-        requests=dict(sorted(requests.items())),
-        misaligned=sum(group["pods"] for group in split),
-        stale=bool(lapses),
-        last_seen=earliest(lapses),
-    )
 
 
 PODS = Listing(

@@ -11,8 +11,9 @@ from devices import models
 from devices.access import Viewer
 from devices.errors import Ambiguous, Invalid
 from devices.inventory.base import Value
+from devices.inventory.events import Kind
 from devices.inventory.objects import Metadata, Pod
-from devices.manifests.workloads import Manifest
+from devices.manifests.workloads import Manifest, queued_manifests
 from devices.scheduler.cluster import SHAPES
 from devices.scheduler.evictions import replacement
 from devices.simulations.rules.jobs import Job
@@ -112,6 +113,10 @@ def stored_workload(
         owned = pods.filter(name=name)
     rows = list(owned.select_related("cluster").order_by("name"))
     waiting = [row for row in rows if not (row.node or row.finished)]
+    if not rows and (
+        queued := _queued(viewer, cluster, (scope or ["default"])[0], scope[1:], name)
+    ):
+        return *queued, False
     if not (waiting if field == "waiting" else rows):
         state = "is waiting for a node" if field == "waiting" else "is running or waiting"
         raise Invalid(fields={field: f"No pod or workload {reference[:320]} {state}."})
@@ -130,6 +135,21 @@ def stored_workload(
     else:
         chosen, waits = [row for row in rows if not row.finished], False
     return owners[0][0], _templates(kind, name, [row.parsed for row in chosen]), waits
+
+
+def _queued(
+    viewer: Viewer, cluster: str, namespace: str, kinds: list[str], name: str
+) -> tuple[str, list[Manifest]] | None:
+    """A job that Kueue keeps suspended has no pods, but its Workload has their templates."""
+    rows = models.SchedulingObject.objects.filter(
+        viewer.in_clusters(), kind=Kind.QUEUED, body__contains=f'"{name}"'
+    )
+    for row in rows.filter(**{"cluster__name": cluster} if cluster else {}).order_by("id"):
+        (kind, own), space = row.parsed.owner, row.parsed.metadata.namespace
+        named = (space, own) == (namespace, name) and kinds in ([], [kind.lower()])
+        if named and viewer.sees(row.cluster_id, space) and row.parsed.spec.pod_sets:
+            return row.cluster.name, queued_manifests(row.parsed)
+    return None
 
 
 def _templates(kind: str, name: str, pods: list[Pod]) -> list[Manifest]:

@@ -40,6 +40,7 @@ def of_cluster(cluster: models.Cluster) -> list[Loss]:
         Loss("Findings, with their notes and repairs", cluster.findings.count()),
         Loss("Claims", models.Claim.objects.filter(cluster=cluster).count()),
         Loss("Refused pods", models.Rejection.objects.filter(cluster=cluster).count()),
+        Loss("Waits", models.WorkloadWait.objects.filter(cluster=cluster).count()),
         Loss("Simulations and other jobs", cluster.jobs.count()),
     ]
     return [loss for loss in losses if loss.count]

@@ -23,7 +23,7 @@ TABS = {
 class Dra(ListPage):
     template_name = "dra/list.html"
     parts = {"table": "dra/_list.html"}
-    topics = ["resource-claims", "pools"]
+    topics = ["resource-claims", "pools", "waiting"]
 
     def setup(self, *args: Any, **kwargs: Any) -> None:
         super().setup(*args, **kwargs)

@@ -1,22 +1,58 @@
 from typing import Any
 
+from devices.fleet.queries.workloads import WORKLOADS
 from devices.overview.queries.totals import overview
+from devices.teams.queries.listings import TEAMS
+from devices.waiting.queries.listings import WAITING
 from frontend.views.base import InventoryPage
 from frontend.views.findings import headlines
 
+SHOWN = 10
+
 
 class Overview(InventoryPage):
+    """It opens with their own work for those whose roles cover only teams or namespaces."""
+
     template_name = "overview/page.html"
     parts = {
+        "own": "overview/_own.html",
         "findings": "findings/_headlines.html",
         "resources": "overview/_resources.html",
         "clusters": "overview/_clusters.html",
     }
-    topics = ["nodes", "slots", "findings"]
+
+    @property
+    def is_personal(self) -> bool:
+        scopes = self.viewer.scopes
+        return bool(scopes or self.viewer.teams) and all(scope.namespace for scope in scopes)
+
+    def get_topics(self) -> list[str]:
+        own = ["waiting", "workloads", "teams"] if self.is_personal else []
+        return [*super().get_topics(), "nodes", "slots", "findings", *own]
 
     def get_context(self) -> dict[str, Any]:
-        cluster = self.request.GET.get("cluster")
-        findings = headlines(self.viewer, {"cluster": cluster} if cluster else {})
-        return (
-            super().get_context() | findings | {"overview": overview(self.viewer, self.request.GET)}
-        )
+        name = self.request.GET.get("cluster")
+        cluster = {"cluster": name} if name else {}
+        return {
+            **super().get_context(),
+            **headlines(self.viewer, cluster),
+            "overview": overview(self.viewer, self.request.GET),
+            "own": self._own(cluster) if self.is_personal else None,
+        }
+
+    def _own(self, cluster: dict[str, str]) -> dict[str, Any]:
+        teams = TEAMS.page(self.viewer, cluster, limit=SHOWN).results
+        tallies = {name: own for team in teams for name, own in team.inherited.items()}
+        tallies = {team.name: team.tallies for team in teams} | tallies
+        stale = any(team.stale for team in teams)
+        with_devices = cluster | {"devices": "true"}
+        return {
+            "waits": WAITING.page(self.viewer, cluster, limit=SHOWN).results,
+            "workloads": WORKLOADS.page(self.viewer, with_devices, limit=SHOWN).results,
+            "limits": [
+                (name, tally, None if stale else max(tally.limit - tally.used, 0))
+                for name, own in tallies.items()
+                for tally in own
+                if tally.limit is not None
+            ],
+        }

@@ -3,6 +3,7 @@
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
+from msgspec.structs import astuple
 
 from devices.fleet.queries.resource_names import resource_names
 from devices.overview.queries.search import SHOWN_OF_EACH, search
@@ -16,7 +17,7 @@ def results(request: ViewerRequest, template: str = "search/page.html") -> HttpR
     context = {
         "search_text": request.GET.get("q", "").strip(),
         "found": found,
-        "anything": any((found.nodes, found.devices, found.pods, found.configurations)),
+        "anything": any(astuple(found)),
         "groups": slot_grid(found.devices),
         "limit": SHOWN_OF_EACH,
     }

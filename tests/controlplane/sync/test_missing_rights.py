@@ -14,7 +14,7 @@ from devices.access.viewer import SYSTEM
 from devices.clusters.queries import CLUSTERS
 from devices.clusters.services import admin as cluster_admin
 from devices.inventory.events import Heard, Kind, SourceState
-from devices.inventory.scheduling import SCHEDULING_KINDS
+from devices.inventory.scheduling import OPTIONAL_KINDS
 from devices.models import Finding
 from devices.models.clusters import SOURCE_TTL
 from tests.support import ROOT
@@ -52,7 +52,7 @@ def test_it_works_names_each_right_and_recovers_once_they_are_granted(transactio
         assert states()[Kind.TAINT_RULES] == SourceState.ABSENT
         forbidden = {kind for kind, state in states().items() if state == SourceState.FORBIDDEN}
         assert {Kind.NAMESPACES, Kind.LIMIT_RANGES, Kind.VOLUMES} <= forbidden
-        assert forbidden <= SCHEDULING_KINDS.keys()
+        assert forbidden <= OPTIONAL_KINDS.keys()
         assert fit()["verdict"] == "unknown" and "cannot read resourcequotas" in fit()["summary"]
         # The test's token lasts an hour.
         assert set(Finding.objects.values_list("kind", flat=True)) <= {"credential_expiring"}

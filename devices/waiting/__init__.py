@@ -1,0 +1,1 @@
+"""Why each waiting workload waits, from its queue to its containers' start."""

@@ -1,0 +1,1 @@
+"""Pure: from a cluster's objects to a diagnosis."""

@@ -201,7 +201,7 @@ def test_a_plan_makes_room_and_one_that_fails_leaves_no_trace(lab, server, shell
     lab.patch(f"/api/v1/nodes/{spare}", {"spec": {"unschedulable": False}})
 
 
-def test_a_drain_empties_nodes_that_have_bare_pods_and_local_data(lab, server, shell):
+def test_a_drain_deletes_bare_pods_and_local_data_only_when_told_to(lab, server, shell):
     (source,) = running(lab, "small")
 
     def planned():
@@ -209,7 +209,13 @@ def test_a_drain_empties_nodes_that_have_bare_pods_and_local_data(lab, server, s
         assert [each["verdict"] for each in plan["pods"] if each["owner"]] == ["admitted"]
         return plan
 
-    ran = shell(eventually(planned)["commands"])
+    commands = eventually(planned)["commands"]
+    careful = shell(commands)
+    assert careful.returncode and "--delete-emptydir-data" in careful.stderr
+    assert running(lab, "small") == [source]
+    assert not lab.get(f"/api/v1/nodes/{source}")["spec"].get("unschedulable")
+
+    ran = shell(commands, "--delete-emptydir-data", "--force")
 
     assert ran.returncode == 0, ran.stderr
     assert lab.get(PODS, fieldSelector=f"spec.nodeName={source}")["items"] == []

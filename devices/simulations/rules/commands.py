@@ -1,6 +1,6 @@
 """Plans as shell scripts, for an operator to read and run. Slotboard runs none of them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from shlex import join, quote
 from typing import NamedTuple
 
@@ -52,20 +52,23 @@ class Start(NamedTuple):
     roaming: bool = False  # it may have found another node that admits it
 
 
-def for_drain(waves: Sequence[Sequence[str]], with_bare: Collection[str]) -> tuple[str, ...]:
-    """All are cordoned first, so that no pod moves twice.
-
-    kubectl stops at a bare pod, which the nodes `with_bare` have, unless it is forced.
-    """
+def for_drain(waves: Sequence[Sequence[str]]) -> tuple[str, ...]:
+    """All are cordoned first, so that no pod moves twice."""
     if not waves:
         return ()
-    lines = ["set -e", join(["kubectl", "cordon", *(node for wave in waves for node in wave)])]
-    for wave in waves:
-        line = join(["kubectl", "drain", *wave, "--ignore-daemonsets", "--delete-emptydir-data"])
-        if any(node in with_bare for node in wave):
-            line += " --force  # deletes pods that no controller would create again"
-        lines.append(line)
-    return tuple(lines)
+
+    def drain(nodes: Sequence[str]) -> str:
+        return join(["kubectl", "drain", *nodes, "--ignore-daemonsets"]) + ' "$@"'
+
+    every = [node for wave in waves for node in wave]
+    return (
+        "set -e",
+        "# Stops before any change if data or a bare pod would be lost. To accept that, run it",
+        "# again with the flags that kubectl names: --delete-emptydir-data, or --force.",
+        f"{drain(every)} --dry-run=client >/dev/null",
+        join(["kubectl", "cordon", *every]),
+        *map(drain, waves),
+    )
 
 
 def for_moves(

@@ -55,14 +55,13 @@ def simulate(
     staying = sum(len(_running(node)) for node in nodes) - len(moving)
     planned = [] if budgets is None else waves.plan(name, leaving, Budgets(budgets), teams)
     unread = ("disruption budgets, which cannot be read",) if budgets is None else ()
-    with_bare = {pod.spec.node_name for pod in moving if pod.owner[0] == "Pod"}
     return Result(
         _summary(list(leaving), counts, staying, len(planned)),
         counts,
         pods=tuple(outcomes),
         unmodelled=(*unread, *UNMODELLED),
         waves=tuple(planned),
-        commands=commands.for_drain([wave.nodes for wave in planned], with_bare),
+        commands=commands.for_drain([wave.nodes for wave in planned]),
     )
 
 

@@ -30,9 +30,9 @@ def test_no_pod_moves_within_the_set_and_waves_keep_to_budgets(api, api_as, flee
     assert [(w["workload"], w["team"], w["pods"]) for w in result["waves"][0]["workloads"]] == [
         ("StatefulSet/db", "vision", 2)
     ]
-    assert result["commands"][1:3] == [
+    assert result["commands"][-3:-1] == [
         "kubectl cordon a b c",
-        "kubectl drain a b --ignore-daemonsets --delete-emptydir-data",
+        'kubectl drain a b --ignore-daemonsets "$@"',
     ]
     assert (
         "will wait" in simulate(api, "drain", [budget(0, "vision")], node="a")["waves"][0]["note"]

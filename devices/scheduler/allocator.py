@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from devices.inventory import dra
 from devices.scheduler.devices import Device, Shares, Taking
 from devices.sources.dra.attributes import values_of
-from devices.sources.dra.selectors import SelectorFailed, selects
+from devices.sources.dra.selectors import SelectorFailed
 from devices.topology.constraints import tolerates
 
 MAX_STEPS = 20_000  # for one pod on one node
@@ -27,7 +27,6 @@ class Option:
     request: dra.Request
     device_class: dra.DeviceClass
     constraints: Sequence[dra.Constraint]  # those of its claim that cover it
-    _of_class: dict[Device, bool] = field(default_factory=dict)
     _matches: dict[Device, Shares | None] = field(default_factory=dict)
 
     @property
@@ -35,17 +34,13 @@ class Option:
         return self.request.allocation_mode == "All"
 
     def is_of_class(self, device: Device) -> bool:
-        if (known := self._of_class.get(device)) is None:
-            selectors = self.device_class.spec.selectors
-            known = self._of_class[device] = selects(selectors, device.pool.driver, device.offer)
-        return known
+        return device.pool.is_selected(device.offer, self.device_class.spec.selectors)
 
     def shares_of(self, device: Device) -> Shares | None:
         """None unless the device matches. Raises SelectorFailed."""
         if device not in self._matches:
-            chosen = self.is_of_class(device) and selects(
-                self.request.selectors, device.pool.driver, device.offer
-            )
+            own = self.request.selectors
+            chosen = self.is_of_class(device) and device.pool.is_selected(device.offer, own)
             self._matches[device] = device.shares_for(self.request) if chosen else None
         return self._matches[device]
 

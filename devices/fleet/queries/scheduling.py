@@ -44,9 +44,9 @@ Progress = Callable[[int, int], None]  # nodes done, and nodes in all
 @dataclass
 class _Memory:
     nodes: dict[str, tuple[Hashable, NodeInfo]] = field(default_factory=dict)
-    objects: dict[type, dict[tuple[str, str], Any]] = field(
-        default_factory=dict
-    )  # by id and digest
+    # By kind, and then by id and digest.
+    objects: dict[type, dict[tuple[str, str], Any]] = field(default_factory=dict)
+    pools: list[Pool] = field(default_factory=list)
     used_at: float = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -62,7 +62,10 @@ def stored_cluster(
 
     def read_pools() -> list[Pool] | None:
         slices, claims = read(dra.ResourceSlice), read(dra.ResourceClaim)
-        return None if slices is None or claims is None else pools_of(slices, claims)
+        if slices is None or claims is None:
+            return None
+        pools = memory.pools = pools_of(slices, claims, memory.pools)
+        return pools
 
     with memory.lock:  # A second simulation waits, and then finds the nodes read.
         nodes = _nodes(reading, cluster_id, memory, progress)

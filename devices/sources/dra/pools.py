@@ -1,11 +1,22 @@
 """A pool's newest generation, with the claims on it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
-from devices.inventory.dra import CounterSet, Offer, Placed, ResourceClaim, ResourceSlice, Result
+from devices.inventory.dra import (
+    CounterSet,
+    Offer,
+    Placed,
+    ResourceClaim,
+    ResourceSlice,
+    Result,
+    Selector,
+)
+from devices.sources.dra.selectors import selects
+
+MAX_REMEMBERED = 16  # lists of selectors, for each pool
 
 
 class Use(NamedTuple):
@@ -23,13 +34,15 @@ class Pool:
     counter_sets: list[CounterSet]
     uses: dict[str, list[Use]]  # by device, without admin access
     listed: bool  # false while slices cannot be read, when absence means nothing
+    parts: tuple[ResourceSlice | ResourceClaim, ...] = ()  # what it was joined from
+    _selected: dict[tuple[Selector, ...], dict[str, bool]] = field(default_factory=dict)
 
     @classmethod
     def join(
         cls,
         key: str,
         slices: list[ResourceSlice],
-        claims: Iterable[ResourceClaim],
+        claims: Sequence[ResourceClaim],
         *,
         listed: bool = True,
     ) -> Self:
@@ -53,7 +66,18 @@ class Pool:
             counter_sets=[each for spec in newest for each in spec.shared_counters],
             uses=dict(uses),
             listed=listed,
+            parts=(*slices, *claims),
         )
+
+    def is_selected(self, offer: Offer, selectors: tuple[Selector, ...]) -> bool:
+        """Remembered, since a pool that has not changed is used again. Raises SelectorFailed."""
+        if (known := self._selected.get(selectors)) is None:
+            if len(self._selected) >= MAX_REMEMBERED:
+                self._selected.clear()
+            known = self._selected[selectors] = {}
+        if offer.name not in known:
+            known[offer.name] = selects(selectors, self.driver, offer)
+        return known[offer.name]
 
     @property
     def driver(self) -> str:
@@ -74,7 +98,10 @@ class Pool:
         return self.listed and self.complete and device not in self.offers
 
 
-def pools_of(slices: Iterable[ResourceSlice], claims: Iterable[ResourceClaim]) -> list[Pool]:
+def pools_of(
+    slices: Iterable[ResourceSlice], claims: Iterable[ResourceClaim], earlier: Iterable[Pool] = ()
+) -> list[Pool]:
+    """An `earlier` pool is kept if its slices and claims are still the same."""
     by_pool: defaultdict[str, list[ResourceSlice]] = defaultdict(list)
     for each in sorted(slices, key=lambda each: each.metadata.name):
         by_pool[each.pool].append(each)
@@ -82,4 +109,9 @@ def pools_of(slices: Iterable[ResourceSlice], claims: Iterable[ResourceClaim]) -
     for claim in claims:
         for key in {result.pool_key for result in claim.results}:
             holders[key].append(claim)
-    return [Pool.join(key, own, holders[key]) for key, own in by_pool.items()]
+    kept = {
+        pool.key: pool
+        for pool in earlier
+        if pool.parts == (*by_pool.get(pool.key, ()), *holders[pool.key])
+    }
+    return [kept.get(key) or Pool.join(key, own, holders[key]) for key, own in by_pool.items()]

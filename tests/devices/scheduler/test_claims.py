@@ -6,6 +6,7 @@ from devices.scheduler import allocator
 from tests.support import dra
 from tests.support.clusters import deployment, fit, passing, thing
 from tests.support.fleet import GPU, node, pod
+from tests.support.simulations import simulate
 
 BIG = f"device.capacity['{dra.DRIVER}'].memory.compareTo(quantity('40Gi')) >= 0"
 
@@ -161,3 +162,17 @@ def test_a_search_past_its_limit_gives_unknown(monkeypatch):
 )
 def test_what_a_claim_names_must_exist(manifest, why):
     assert (on_a(fit(world(), manifest)).summary, fit(world(), manifest).fits) == (why, False)
+
+
+def test_a_pool_is_used_again_only_while_its_slices_and_claims_are_the_same(api, fleet):
+    def replicas():
+        return simulate(api, "fit", pod=claiming(**selecting(BIG)))["replicas"]
+
+    offered = gpus("a")
+    fleet.put(node("a"), dra.device_class(), offered)
+    assert replicas() == 2
+    fleet.put(*holding("train", "gpu-0"))
+    assert replicas() == 1
+    offered["spec"]["devices"][1]["capacity"]["memory"]["value"] = "8Gi"
+    fleet.put(offered)
+    assert replicas() == 0

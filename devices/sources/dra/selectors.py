@@ -18,8 +18,10 @@ from devices.text.redaction import REDACTED
 MAX_LENGTH = 10 * 1024  # Kubernetes' own limit
 MAX_BINDINGS = 12  # each can double a string, and the runtime counts only loops' steps
 
-# Quantities and versions reach CEL as bytes, which no attribute can be, led by a tag.
-_QUANTITY, _VERSION = b"q", b"v"
+# A quantity or a version reaches CEL as a map with one of these keys. No attribute is a map, and
+# maps have `==` but no `<`, just like Kubernetes' own two types.
+Tagged = dict[str, str]
+_QUANTITY, _VERSION = "quantity", "version"
 _SEMVER = re.compile(r"(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(?:-([-\w.]+))?(?:\+[-\w.]+)?", re.A)
 _TEXT = r"""['"]([^'"\\]*)['"]"""
 _DOMAIN = re.compile(rf"device\.(?:attributes|capacity)\[\??{_TEXT}\]")
@@ -136,34 +138,34 @@ def _attribute(attribute: Any) -> Any:
     return values if kind.endswith("s") else values[0]
 
 
-def _quantity(text: str) -> bytes:
+def _quantity(text: str) -> Tagged:
     return _tagged(parse_quantity(text))
 
 
-def _tagged(number: Fraction) -> bytes:
-    return _QUANTITY + str(number).encode()
+def _tagged(number: Fraction) -> Tagged:
+    return {_QUANTITY: str(number)}
 
 
-def _number(value: bytes | int) -> Fraction:
+def _number(value: Tagged | int) -> Fraction:
     if isinstance(value, int):
         return Fraction(value)
-    if not value.startswith(_QUANTITY):
+    if _QUANTITY not in value:
         raise ValueError("that is not a quantity")
-    return Fraction(value[1:].decode())
+    return Fraction(value[_QUANTITY])
 
 
-def _semver(text: str, normalise: bool = False) -> bytes:
+def _semver(text: str, normalise: bool = False) -> Tagged:
     if normalise:
         core, dash, rest = re.sub(r"\+.*", "", text.removeprefix("v")).partition("-")
         parts = [part.lstrip("0") or "0" for part in core.split(".")]
         text = ".".join([*parts, *["0"] * (3 - len(parts))]) + dash + rest
     if not _SEMVER.fullmatch(text):
         raise ValueError(f"{text[:40]!r} is not a semantic version")
-    return _VERSION + text.partition("+")[0].encode()
+    return {_VERSION: text.partition("+")[0]}
 
 
-def _precedence(value: bytes) -> tuple[Any, ...]:
-    found = _SEMVER.fullmatch(value[1:].decode()) if value.startswith(_VERSION) else None
+def _precedence(value: Tagged) -> tuple[Any, ...]:
+    found = _SEMVER.fullmatch(value.get(_VERSION, ""))
     if found is None:
         raise ValueError("that is not a semantic version")
     *core, early = found.groups()
@@ -171,18 +173,18 @@ def _precedence(value: bytes) -> tuple[Any, ...]:
     return *map(int, core), early is None, parts
 
 
-def _compare(left: bytes, right: bytes) -> int:
-    read: Callable[[bytes], Any] = _number if left.startswith(_QUANTITY) else _precedence
+def _compare(left: Tagged, right: Tagged) -> int:
+    read: Callable[[Tagged], Any] = _number if _QUANTITY in left else _precedence
     return int(read(left) > read(right)) - int(read(left) < read(right))
 
 
-def _as_integer(value: bytes) -> int:
+def _as_integer(value: Tagged) -> int:
     if _number(value).denominator != 1:
         raise ValueError("that quantity is not a whole number")
     return int(_number(value))
 
 
-def _is(parse: Callable[..., bytes]) -> Callable[..., bool]:
+def _is(parse: Callable[..., Tagged]) -> Callable[..., bool]:
     def valid(*arguments: Any) -> bool:
         try:
             return bool(parse(*arguments))
@@ -195,7 +197,8 @@ def _is(parse: Callable[..., bytes]) -> Callable[..., bool]:
 @cache
 def _environment() -> cel.Env:
     """With Kubernetes' functions for quantities and versions."""
-    tagged, text, whole, truth = cel.Type.BYTES, cel.Type.STRING, cel.Type.INT, cel.Type.BOOL
+    text, whole, truth = cel.Type.STRING, cel.Type.INT, cel.Type.BOOL
+    tagged = cel.Type.Map(text, text)
     functions: dict[str, tuple[Callable[..., Any], cel.Type, list[list[cel.Type]]]] = {
         "quantity": (_quantity, tagged, [[text]]),
         "isQuantity": (_is(_quantity), truth, [[text]]),

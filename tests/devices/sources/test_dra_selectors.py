@@ -40,6 +40,8 @@ HUNDRED = str(list(range(100)))
         ("device.attributes['d'].driver.isLessThan(semver('570.9.0'))", True),
         ("device.attributes['d'].driver.isGreaterThan(semver('v570.09.0-rc.2', true))", True),
         ("device.attributes['d'].driver.compareTo(quantity('1')) > 0", None),
+        ("device.capacity['d'].memory > quantity('9Gi')", None),  # Kubernetes has no such `>`.
+        ("device.attributes['d'].driver < semver('60.0.0')", None),
         ("device.attributes['d'].index", None),
         pytest.param(
             f"{HUNDRED}.all(a, {HUNDRED}.all(b, {HUNDRED}.all(c, true)))", None, id="long"

@@ -1,7 +1,10 @@
 """Where each kind of workload keeps its pod templates, and how many pods each makes."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
+
+from devices.errors import Invalid
 
 Path = tuple[str | int, ...]
 
@@ -41,8 +44,13 @@ def mappings(value: Any, *path: str | int) -> Iterator[tuple[Path, Any]]:
 
 
 def _number(owner: Any, field: str, default: int = 1) -> int:
-    value = dig(owner, field)
-    return value if type(value) is int and 0 <= value < 1 << 31 else default
+    """Raises Invalid."""
+    if (value := dig(owner, field)) is None:
+        return default
+    digits = re.fullmatch(r"([0-9]{1,10})(\.0)?", str(value).strip())
+    if not digits or int(digits[1]) >= 1 << 31:
+        raise Invalid(f"{field} must be a whole number from 0 to 2,147,483,647.")
+    return int(digits[1])
 
 
 def _one(*_: Any) -> int:
@@ -131,7 +139,7 @@ _NAME_LABELS = {
 
 
 def places(kind: str, name: str, raw: dict[str, Any]) -> list[Place]:
-    """Of a kind that is not known, whatever looks like a pod template."""
+    """Of a kind that is not known, whatever looks like a pod template. Raises Invalid."""
     if str(raw.get("apiVersion")).startswith("batch.volcano.sh/") and kind == "Job":
         kind = VOLCANO_JOB
     if kind not in RULES:
@@ -169,6 +177,9 @@ def _guessed(raw: dict[str, Any]) -> list[Place]:
     for path in paths:
         owner = dig(raw, *path[:-1])
         role = _title(owner, path[-2] if path[-1] == "template" and len(path) > 2 else path[-1])
-        count = _replicas(owner) if dig(owner, "replicas") is not None else _parallel(owner)
+        try:
+            count = _replicas(owner) if dig(owner, "replicas") is not None else _parallel(owner)
+        except Invalid:  # In a kind that is not known, the field may mean something else.
+            count = 1
         found.append(Place(path, role if len(paths) > 1 else "", count, {}))
     return found

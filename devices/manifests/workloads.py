@@ -106,9 +106,7 @@ def read_manifests(source: Any, workload: str = "") -> list[Manifest]:
         raise Invalid(f"The manifest has no workload {workload[:80]!r}, only {titles}.")
     if len(chosen) > MAX_TEMPLATES:
         raise Invalid(f"The manifest has more than the limit of {MAX_TEMPLATES} pod templates.")
-    if not any(
-        each.replicas for each in chosen
-    ):  # Scaled to nothing, so the question is about one.
+    if not any(each.replicas for each in chosen):  # Scaled to nothing: ask about one.
         chosen[0] = replace(chosen[0], replicas=1)
     passed_over = tuple(f"the pods of {title}" for title in named[:10])
     return [replace(each, unmodelled=(*each.unmodelled, *passed_over)) for each in chosen]
@@ -192,7 +190,10 @@ def _makes_pods(raw: dict[str, Any]) -> bool:
 
 
 def _manifests(kind: str, raw: dict[str, Any]) -> list[Manifest]:
-    found = places(kind, _name(raw), raw)[: MAX_TEMPLATES + 1]
+    try:
+        found = places(kind, _name(raw), raw)[: MAX_TEMPLATES + 1]
+    except Invalid as error:
+        raise Invalid(f"{_label(kind)} {_name(raw)}: {error.detail}") from None
     return [_from_template(_label(kind), raw, place) for place in found]
 
 

@@ -2,8 +2,7 @@
 
 import argparse
 import sys
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -11,10 +10,10 @@ from typing import IO, Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from controlplane.commands.explain_text import report, table
 from devices import topology
 from devices.admissions.rules import judge
 from devices.errors import Invalid, Refusal
-from devices.inventory.quantity import format_cpu_list
 from devices.manifests.workloads import Manifest, read_workload
 from devices.scheduler.cluster import Cluster
 from devices.scheduler.files import MAX_CLUSTER_BYTES, cluster_in, read_cluster
@@ -28,7 +27,6 @@ from devices.topology import Snapshot, Verdict
 T = TypeVar("T")
 
 BAD_INPUT = 2
-MAX_ROWS = 50
 NO_DESTINATIONS = "One node's dump does not show whether a moved pod has another node to go to."
 EXIT_CODES = {topology.ADMITTED: 0, topology.REFUSED: 1, topology.UNCERTAIN: 3, topology.UNKNOWN: 3}
 
@@ -62,7 +60,8 @@ def run(options: argparse.Namespace) -> int:
         raise Invalid("Give -f MANIFEST with --node DUMP or --cluster FILE; or --batch FILE alone.")
     except Refusal as error:
         hint = " Use --workload." if error.code == "ambiguous" else ""
-        print(f"slotboard explain: {error.detail}{hint}", file=sys.stderr)
+        lines = f"slotboard explain: {error.detail}{hint}".splitlines()
+        print(*map(_printable, lines), sep="\n", file=sys.stderr)
         return BAD_INPUT
 
 
@@ -75,7 +74,7 @@ def _single(options: argparse.Namespace) -> int:
     if options.output == "json":
         _write(msgspec.json.format(msgspec.json.encode(verdict)))
     else:
-        _write("\n".join(_report(verdict, manifest[0], snapshot)).encode())
+        _write_text(report(verdict, manifest[0], snapshot))
     return EXIT_CODES[verdict.verdict]
 
 
@@ -93,7 +92,7 @@ def _whole_cluster(options: argparse.Namespace) -> int:
     if options.output == "json":
         _write(msgspec.json.format(msgspec.json.encode(result)))
     else:
-        _write("\n".join(_table(result)).encode())
+        _write_text(table(result))
     return {True: 0, False: 1, None: 3}[result.fits]
 
 
@@ -171,37 +170,10 @@ def _write(line: bytes) -> None:
     sys.stdout.buffer.flush()
 
 
-def _report(verdict: Verdict, manifest: Manifest, snapshot: Snapshot) -> Iterator[str]:
-    reason = f" ({verdict.reason})" if verdict.reason else ""
-    node = snapshot.node.metadata.name or "the node"
-    yield f"{manifest.title} on {node}: {verdict.verdict}{reason}"
-    yield from filter(None, (verdict.summary, verdict.advice))
-    pinned = [container for container in verdict.containers if container.cpu_ids]
-    sections = {
-        "Exclusive CPUs": [f"{each.name}: {format_cpu_list(each.cpu_ids)}" for each in pinned],
-        "In the way": [f"{each.pod}: {each.summary}" for each in verdict.in_the_way],
-        "Warnings": verdict.warnings,
-    }
-    for title, lines in sections.items():
-        if lines:
-            yield f"\n{title}:"
-            yield from (f"  {line}" for line in lines)
+def _write_text(lines: Iterable[str]) -> None:
+    _write("\n".join(map(_printable, lines)).encode())
 
 
-def _table(result: Result) -> Iterator[str]:
-    """Text from the files cannot move the cursor."""
-    lines = [result.summary, ""]
-    width = max((len(each.node) for each in result.nodes), default=0)
-    for each in result.nodes[:MAX_ROWS]:
-        verdict = f"{each.verdict} ({each.check})" if each.check else each.verdict
-        lines.append(f"{each.node:{width}}  {verdict:21}  {each.summary}")
-    if len(result.nodes) > MAX_ROWS:
-        lines.append(f"... and {len(result.nodes) - MAX_ROWS:,} more; `-o json` lists them all.")
-    if len(result.placements) > 1:
-        places = Counter((each.node, each.role) for each in result.placements)
-        lines += [
-            "",
-            "Placement:",
-            *(f"  {node}: {n} {role}" for (node, role), n in places.items()),
-        ]
-    return ("".join(filter(str.isprintable, line)) for line in lines)
+def _printable(line: str) -> str:
+    """Text from the files must not move the cursor."""
+    return "".join(filter(str.isprintable, line))

@@ -61,6 +61,15 @@ def test_bad_input_exits_2_and_names_the_cause(explain, node, manifest, message)
     assert message in complaint
 
 
+def test_text_from_a_dump_cannot_move_the_cursor(explain):
+    node = idle_node() | {"pods": [pod({"gpu": 3}, name=f"{name}\x1b[2J") for name in "ab"]}
+
+    _, printed, _ = explain(node, pod({"gpu": 2}))
+
+    assert "default/b[2J: 3 example.com/gpu" in printed
+    assert "\x1b" not in printed
+
+
 def test_a_missing_file_or_flag_exits_2(capsys):
     assert main(["explain", "--batch", "/no/such/file"]) == main(["explain", "-f", "x"]) == 2
     assert "No such file" in capsys.readouterr().err

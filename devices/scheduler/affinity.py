@@ -25,7 +25,7 @@ class InterPodAffinity:
         self._repelling: Counter[Domain] = Counter()
         self._repelling_keys: set[str] = set()
         self._bearings: dict[PodGroup, list[tuple[Counter[Domain], str]]] = {}
-        self._unlabelled = ""  # a namespace whose labels matter, and are not known
+        self._lacks_labels = False  # of a namespace, which may be another team's and is not named
         self.attracts_itself = self._attracts(self._own)
         self.has_affinity = bool(self._affinity)
         self.has_terms = bool(self._affinity or self._own.anti_affinity)
@@ -47,9 +47,10 @@ class InterPodAffinity:
                     del counts[key, value]
 
     def check(self, labels: Mapping[str, str]) -> Reason | None:
-        if self._unlabelled:
-            problem = f"an affinity term needs the labels of the namespace {self._unlabelled}"
-            return doubt(AFFINITY, problem)
+        if self._lacks_labels:
+            return doubt(
+                AFFINITY, "an affinity term needs a namespace's labels, which are not known"
+            )
         # The first of a group of pods that want each other may go anywhere.
         first = self.attracts_itself and not self._attracting
         for term in self._affinity:
@@ -99,5 +100,5 @@ class InterPodAffinity:
             if found := (self._cluster.objects(Namespace) or {}).get(("", group.namespace)):
                 labels |= found.metadata.labels
             else:
-                self._unlabelled = group.namespace
+                self._lacks_labels = True
         return matches(term.namespace_selector, labels)

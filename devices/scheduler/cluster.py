@@ -96,11 +96,13 @@ class Cluster:
     # Each kind is asked for only once a pod needs it. None means that it cannot be read.
     read: Callable[[type], Iterable[Any] | None]
     read_pools: Callable[[], Sequence[Pool] | None]
-    read_nodes: Callable[[Sequence[str]], Iterable["WholeNode"]]  # those that still exist
+    read_nodes: Callable[[Sequence[str]], Iterable[WholeNode]]  # those that still exist
     nominated: Sequence[Pod] = ()  # waiting for the node on which they have preempted others
     shared_devices: Sequence[SharedDevice] = ()
     doubt: str = ""  # why none of this can be trusted
     added: Sequence[Any] = ()  # objects that would be applied with the pods, and replace namesakes
+    # By namespace, whether a reason may quote its LimitRanges and ResourceQuotas.
+    may_quote: Callable[[str], bool] = lambda _: True
     _objects: dict[type, dict[Name, Any] | None] = field(default_factory=dict, init=False)
 
     def objects(self, shape: type[T]) -> dict[Name, T] | None:

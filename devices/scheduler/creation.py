@@ -23,7 +23,7 @@ def created(cluster: Cluster, pod: Pod) -> tuple[Pod, list[Reason]]:
     spec, problems = pod.spec, list[Reason]()
     if spec.runtime_class_name:
         spec = _with_runtime(cluster, spec, problems)
-    if not spec.priority and (spec.priority_class_name or cluster.nominated):
+    if not spec.priority:
         spec = _with_priority(cluster, spec, problems)
     ranges = cluster.within(LimitRange, pod.metadata.namespace)
     if ranges is None:
@@ -36,8 +36,12 @@ def created(cluster: Cluster, pod: Pod) -> tuple[Pod, list[Reason]]:
                 for own in (spec.containers, spec.init_containers)
             )
             spec = replace(spec, containers=apps, init_containers=inits)
-    for name, item in items:
-        problems += (_refusal(f"LimitRange {name}: {why}") for why in _violations(spec, item))
+    broken = [
+        f"LimitRange {name}: {why}" for name, item in items for why in _violations(spec, item)
+    ]
+    if broken and not cluster.may_quote(pod.metadata.namespace):
+        broken = ["It breaks a LimitRange of a namespace that you cannot see"]
+    problems += map(_refusal, broken)
     return replace(pod, spec=spec), problems
 
 
@@ -65,13 +69,15 @@ def _with_runtime(cluster: Cluster, spec: PodSpec, problems: list[Reason]) -> Po
 
 def _with_priority(cluster: Cluster, spec: PodSpec, problems: list[Reason]) -> PodSpec:
     classes, name = cluster.objects(PriorityClass), spec.priority_class_name
-    if classes is None:  # Priority decides only whether nominated pods count.
-        problems += [unread(CREATION, "priorityclasses")] * bool(cluster.nominated)
+    if classes is None:
+        if cluster.nominated:  # Priority decides whether they count.
+            problems.append(unread(CREATION, "priorityclasses"))
         return spec
     for each in classes.values():
         if each.metadata.name == name or (each.global_default and not name):
             return replace(spec, priority=each.value, priority_class_name=each.metadata.name)
-    problems += [_refusal(f"There is no PriorityClass {name}")] * bool(name)
+    if name:
+        problems.append(_refusal(f"There is no PriorityClass {name}"))
     return spec
 
 

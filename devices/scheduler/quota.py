@@ -53,31 +53,30 @@ def check(cluster: Cluster, pods: Sequence[tuple[Pod, int]]) -> Reason | None:
             total = wanted.setdefault((pod.metadata.namespace, name), Counter())
             total.update(usage)
             for key, left in _left(quota):
-                if _unstated(pod, key):
-                    return Reason(
-                        CREATION,
-                        f"ResourceQuota {name} makes every container state {key}",
-                        lasting=True,
-                    )
-                if usage[key] and total[key] > left:
-                    has, needs = (shown(key, n) for n in (max(left, 0), total[key]))
-                    return Reason(
-                        CREATION,
-                        f"ResourceQuota {name} has {has} of {key} left, and this needs {needs}",
-                    )
+                if unstated := _unstated(pod, key):
+                    text = f"ResourceQuota {name} makes every container state {key}"
+                elif usage[key] and total[key] > left:
+                    has, needs = shown(key, max(left, 0)), shown(key, total[key])
+                    text = f"ResourceQuota {name} has {has} of {key} left, and this needs {needs}"
+                else:
+                    continue
+                if not cluster.may_quote(pod.metadata.namespace):
+                    text = "a ResourceQuota of a namespace that you cannot see does not allow it"
+                return Reason(CREATION, text, lasting=unstated)
     return None
 
 
 def shortfalls(cluster: Cluster, pod: Pod) -> list[Shortfall]:
     """The limits that one more such pod would exceed."""
     each = _usage(cluster, pod)
-    return [
-        Shortfall(f"ResourceQuota {quota.metadata.name}", key, hard, hard - left, each[key])
-        for quota in _covering(cluster, pod)
-        for key, left in _left(quota)
-        for hard in [amount(_resource(key), str(quota.spec.hard[key]))]
-        if each[key] > max(left, 0)
-    ]
+    found = []
+    for quota in _covering(cluster, pod):
+        owner = f"ResourceQuota {quota.metadata.name}"
+        for key, left in _left(quota):
+            if each[key] > max(left, 0):
+                hard = amount(_resource(key), str(quota.spec.hard[key]))
+                found.append(Shortfall(owner, key, hard, hard - left, each[key]))
+    return found
 
 
 def _covering(cluster: Cluster, pod: Pod) -> Iterable[ResourceQuota]:
@@ -85,14 +84,14 @@ def _covering(cluster: Cluster, pod: Pod) -> Iterable[ResourceQuota]:
     sized = any({"cpu", "memory"} & c.requests.keys() for c, _ in spec.admission_order())
     terms = (*affinity_of(pod), *group_of(pod).anti_affinity)
     own = {pod.metadata.namespace}
-    holding = {
+    scopes = {
         "NotBestEffort" if sized or spec.pod_level else "BestEffort": "true",
         "NotTerminating" if spec.active_deadline_seconds is None else "Terminating": "true",
-        "PriorityClass": spec.priority_class_name,
-        "CrossNamespacePodAffinity": "true"
-        * any(t.namespaces != own or t.namespace_selector is not None for t in terms),
     }
-    scopes = {name: value for name, value in holding.items() if value}
+    if spec.priority_class_name:
+        scopes["PriorityClass"] = spec.priority_class_name
+    if any(term.namespaces != own or term.namespace_selector is not None for term in terms):
+        scopes["CrossNamespacePodAffinity"] = "true"
     for quota in cluster.within(ResourceQuota, pod.metadata.namespace) or ():
         wanted = (*map(Scope, quota.spec.scopes), *quota.spec.scope_selector.match_expressions)
         if all(each.holds(scopes) for each in wanted):

@@ -1,6 +1,8 @@
 """Starting and running simulations. They read the stored inventory, and change nothing."""
 
-from collections.abc import Callable, Iterator
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -14,7 +16,7 @@ from devices.core.reading import Reading
 from devices.errors import Invalid, Unavailable
 from devices.fleet.queries.scheduling import Progress, stored_cluster
 from devices.fleet.queries.snapshots import named_node, snapshots
-from devices.inventory.selectors import matches, parse_selector
+from devices.inventory.selectors import Requirement, matches, parse_selector
 from devices.models import Cluster, Job, NamespaceOwner, Node
 from devices.scheduler import cluster as scheduler
 from devices.simulations.queries.questions import Question, stored_workload
@@ -56,16 +58,9 @@ def start(
         cluster = reading.cluster_names[named_node(reading, cluster, node).cluster_id]
     if cluster and cluster not in reading.cluster_names.values():
         raise Invalid(fields={"cluster": f"There is no cluster {cluster[:80]}."})
-    for field, text in (
-        ("node_selector", node_selector),
-        ("from_selector", from_selector),
-        ("within", within),
-    ):
-        try:
-            terms = parse_selector(text)
-        except ValueError as error:
-            raise Invalid(fields={field: f"{error}."}) from None
-    if [each.operator for each in terms] not in ([], ["Exists"]):
+    _selector("node_selector", node_selector)
+    _selector("from_selector", from_selector)
+    if [each.operator for each in _selector("within", within)] not in ([], ["Exists"]):
         raise Invalid(
             fields={"within": "Give a node label's key, such as topology.kubernetes.io/zone."}
         )
@@ -83,6 +78,13 @@ def start(
     return jobs.submit(
         viewer, JOB_KIND, msgspec.to_builtins(replace(question, clusters=clusters)), only
     )
+
+
+def _selector(field: str, text: str) -> Sequence[Requirement]:
+    try:
+        return parse_selector(text)
+    except ValueError as error:
+        raise Invalid(fields={field: f"{error}."}) from None
 
 
 def _with_pods(
@@ -149,19 +151,25 @@ def run(attempt: jobs.Run, read_budgets: Callable[[Cluster], list[Budget]]) -> A
         )
     elif question.kind == FIT:
         clusters = {
-            name: stored_cluster(reading, pk, attempt.progress) for name, pk in sorted(ids.items())
+            name: _cluster(reading, pk, attempt.progress) for name, pk in sorted(ids.items())
         }
         chosen = {name: (each, _chosen(question, each)) for name, each in clusters.items()}
         result = replace(fit.simulate(question.job, chosen), quota=_quota(viewer, question, ids))
     else:
         row = Cluster.objects.get(pk=ids[question.clusters[0]])
-        cluster = stored_cluster(reading, row.pk, attempt.progress)
+        cluster = _cluster(reading, row.pk, attempt.progress)
         if question.kind == DEFRAGMENT:
             nodes = _chosen(question, cluster)
             result = defragment.simulate(row.name, question.job, cluster, nodes, read_budgets(row))
         else:
             result = _drain(question, row, cluster, read_budgets)
     return msgspec.to_builtins(result.masked(lambda name, space: viewer.sees(ids[name], space)))
+
+
+def _cluster(reading: Reading, cluster_id: int, progress: Progress) -> scheduler.Cluster:
+    """A pasted manifest may name any namespace, including those that its author cannot see."""
+    cluster = stored_cluster(reading, cluster_id, progress)
+    return dataclasses.replace(cluster, may_quote=partial(reading.viewer.sees, cluster_id))
 
 
 def _matching(cluster: scheduler.Cluster, selector: str) -> list[str]:

@@ -90,3 +90,12 @@ def test_a_nominated_pod_holds_its_room_against_equal_and_lower_priorities():
         False,
         True,
     ]
+
+
+def test_a_quota_on_the_default_priority_class_covers_a_pod_that_names_none():
+    usual = thing("PriorityClass", "usual", value=5, globalDefault=True)
+    scope = {"scopeName": "PriorityClass", "operator": "In", "values": ["usual"]}
+    one_pod = quota({"pods": 1}, scopeSelector={"matchExpressions": [scope]})
+
+    assert fit([*NODES, one_pod], deployment(2)).fits is True
+    assert fit([*NODES, one_pod, usual], deployment(2)).fits is False

@@ -13,8 +13,8 @@ from tests.support.control_plane import ControlPlane
 from tests.support.polling import eventually
 from tests.support.processes import Process, free_port, program
 
+from .fit_fleet import CLAIM, JOB, NAMESPACE, WORKLOADS, Stored, dra_objects, template
 from .fleet import put_in_etcd, scaled
-from .test_fit import CLAIM, JOB, NAMESPACE, WORKLOADS, Stored, dra_objects, template
 
 SAMPLES = 11
 FOLDERS = {

@@ -4,9 +4,7 @@ import json
 import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -16,14 +14,11 @@ from tests.lab import scenario
 from tests.lab.machine import Shape
 from tests.support.browser import screenshot
 from tests.support.lab import Lab
-from tests.support.manifests import agent_kubeconfig
 from tests.support.polling import eventually
-from tests.support.slotboard import Agent, Server
+from tests.support.watched_lab import PODS, RUNAWAY, watched
 
 pytestmark = pytest.mark.slow(lane="first")
 
-RUNAWAY = Path(__file__).parents[1] / "data" / "scenarios" / "runaway"
-PODS = "/api/v1/namespaces/default/pods"
 PODS_EACH = 25
 MACHINES = {
     "single-numa-node": Shape(hugepages={"1Gi": 4}),
@@ -31,19 +26,6 @@ MACHINES = {
     "best-effort": Shape(cores_per_cache=4, numbering="interleaved"),
     "none": Shape(cpuless_nodes=1),
 }
-
-
-@contextmanager
-def watched(lab):
-    """A server on the lab, once every node's agent has been heard."""
-    with ExitStack() as stack:
-        for node in lab.nodes:
-            stack.enter_context(Agent(node, agent_kubeconfig(lab, node.name), interval=0.25))
-        server = stack.enter_context(Server(kubeconfig=lab.kubeconfig))
-        eventually(
-            lambda: len(server.results("nodes/", agent="fresh")) == len(lab.nodes), timeout=120
-        )
-        yield server
 
 
 class Trial:

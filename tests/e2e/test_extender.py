@@ -1,7 +1,6 @@
 """The ledger and the extender, with real kubelets, agents and the stock scheduler."""
 
 import random
-from pathlib import Path
 
 import pytest
 import yaml
@@ -10,11 +9,9 @@ from tests.support.fleet import GPU, node
 from tests.support.lab import Lab
 from tests.support.polling import eventually
 from tests.support.scheduling import Extended, gpu_pod
+from tests.support.watched_lab import PODS, RUNAWAY
 
 pytestmark = pytest.mark.slow(lane="second")
-
-RUNAWAY = Path(__file__).parents[1] / "data/scenarios/runaway"
-PODS = "/api/v1/namespaces/default/pods"
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ from devices.bindings.rules.controller import API_VERSIONS, ROLES
 from devices.bindings.services import status
 from devices.core.jobs import services as jobs
 from devices.models import Binding, Cluster
+from tests.support.clusters import REQUIRED
 from tests.support.fleet import configuration, instance, pod
 
 LEFT, RIGHT, BACK, DOOR = "cam-3fa2c1", "cam-9b07de", "cam-5c44e0", "ipcam-8120fe"
@@ -87,3 +88,10 @@ def robot(fleet):
     fleet.put(configuration("cam"), configuration("ipcam"), *fleet.cameras.values(), door)
     fleet.pod = fleet.run(pod_of(), "rover")
     return fleet
+
+
+ZONES = [{"matchExpressions": [{"key": "zone", "operator": "In", "values": [z]}]} for z in "ab"]
+PLACED = {
+    "nodeSelector": {"os": "linux"},
+    "affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": ZONES}}},
+}

@@ -2,9 +2,12 @@
 
 from functools import partial
 
+import msgspec
+
 from devices.core.jobs import services as jobs
 from devices.simulations import services as simulations
 from devices.simulations.queries.results import JOB_KIND
+from devices.simulations.rules.budgets import Budget
 
 
 def finish(job_id, budgets=()):
@@ -18,3 +21,8 @@ def simulate(api, kind, budgets=(), **question):
     done = api.get(started.headers["Location"]).json()
     assert (done["kind"], done["state"], done["error"]) == (kind, "done", "")
     return done["result"]
+
+
+def budget(allowed, namespace="default", **selector):
+    shape = {"spec": {"selector": selector}, "status": {"disruptionsAllowed": allowed}}
+    return msgspec.convert({"metadata": {"namespace": namespace}} | shape, Budget)

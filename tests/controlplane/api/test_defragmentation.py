@@ -1,21 +1,14 @@
-import msgspec
 import pytest
 
 from controlplane.tasks import simulations as tasks
 from devices.models import Role
 from devices.simulations.rules import moves
-from devices.simulations.rules.budgets import Budget
 from tests.support.claims import EIGHT, hold
 from tests.support.fleet import GPU, pod
-from tests.support.simulations import simulate
+from tests.support.simulations import budget, simulate
 
 OWNED = {"owner": ("Job", "batch")}
 PAIR = pod("pair", gpus=2)
-
-
-def budget(allowed, namespace="default", **selector):
-    shape = {"spec": {"selector": selector}, "status": {"disruptionsAllowed": allowed}}
-    return msgspec.convert({"metadata": {"namespace": namespace}} | shape, Budget)
 
 
 def plan(api, *budgets, **question):

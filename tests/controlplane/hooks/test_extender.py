@@ -143,7 +143,7 @@ def test_prioritize_prefers_the_node_that_strands_least(fleet):
     assert scores == {"exact": 10, "odd": 6, "idle": 2, "new": 1, "full": 0}
 
 
-def review(fleet, seconds=0):
+def prompted(fleet, seconds=0):
     prompts = waits.prompts_due(fleet.cluster.pk, timezone.now() + timedelta(seconds=seconds))
     for prompt in prompts:
         waits.prompted(prompt, timezone.now())
@@ -154,25 +154,25 @@ def test_a_waiting_pod_is_a_finding_and_is_prompted_once_when_room_appears(fleet
     pair = fleet.put(pod("pair", gpus=2))
     filtered(fleet, pair, "a")
     standing = Finding.objects.filter(kind="waiting_pod", closed_at=None)
-    assert (review(fleet), standing.count()) == ([], 0)
-    assert review(fleet, 10) == []
+    assert (prompted(fleet), standing.count()) == ([], 0)
+    assert prompted(fleet, 10) == []
     assert "node 0 has 1 free" in standing.get(subject="default/pair").message
 
     fleet.end(stranded)
-    assert (review(fleet), review(fleet)) == (["pair"], [])
+    assert (prompted(fleet), prompted(fleet)) == (["pair"], [])
 
     fleet.put(bound(pair, "a"))
-    assert (review(fleet), standing.count(), Wait.objects.count()) == ([], 0, 0)
+    assert (prompted(fleet), standing.count(), Wait.objects.count()) == ([], 0, 0)
 
 
 def test_a_pod_whose_sample_we_refused_is_prompted_but_not_for_ever(fleet, stranded):
     fleet.add_node("unsampled")
     pair = fleet.put(pod("pair", gpus=2))
     filtered(fleet, pair, "a")
-    assert review(fleet) == ["pair"]
+    assert prompted(fleet) == ["pair"]
 
     filtered(fleet, pair, "a")
-    assert review(fleet) == []
+    assert prompted(fleet) == []
 
 
 def test_a_pod_that_the_scheduler_would_not_place_either_is_no_finding(fleet, stranded):
@@ -180,7 +180,7 @@ def test_a_pod_that_the_scheduler_would_not_place_either_is_no_finding(fleet, st
     filtered(fleet, pair, "a")
     hold(fleet, "a", 1)
 
-    review(fleet, 10)
+    prompted(fleet, 10)
     assert not Finding.objects.filter(kind="waiting_pod").exists()
 
 

@@ -8,19 +8,15 @@ from tests.support.bindings import (
     BACK,
     DOOR,
     LEFT,
+    PLACED,
     RIGHT,
     checked,
     finish,
     rechecked,
 )
+from tests.support.clusters import REQUIRED
 from tests.support.fleet import GPU, configuration
 
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-ZONES = [{"matchExpressions": [{"key": "zone", "operator": "In", "values": [z]}]} for z in "ab"]
-PLACED = {
-    "nodeSelector": {"os": "linux"},
-    "affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": ZONES}}},
-}
 SURGING = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 2, "maxUnavailable": 0}}
 
 

@@ -7,10 +7,8 @@ import yaml
 
 from devices.models import Cluster
 from tests.support import dra
-from tests.support.bindings import BACK, LEFT, RIGHT, rechecked
+from tests.support.bindings import BACK, LEFT, PLACED, RIGHT, rechecked
 from tests.support.fleet import GPU
-
-from .test_bindings import PLACED
 
 REBOUND = {"left": {"device": BACK}, "right": {"device": RIGHT}}
 

@@ -8,8 +8,8 @@ from devices.access import SYSTEM
 from devices.core.jobs.queries import JOBS
 from devices.errors import Invalid
 from devices.fleet.queries.slots import SLOTS
-from tests.devices.fleet.test_visibility import LISTINGS
 from tests.support.fleet import GPU, Fleet, configuration, pod
+from tests.support.listings import LISTINGS
 
 
 def grow(name):

@@ -2,8 +2,6 @@ import msgspec
 import pytest
 
 from devices.access import SYSTEM, Scope, Viewer
-from devices.clusters.queries import CLUSTERS, PROBLEMS
-from devices.configurations.queries.listings import CONFIGURATIONS
 from devices.errors import NotFound
 from devices.fleet.queries.devices import DEVICES
 from devices.fleet.queries.node_detail import node_with_hardware
@@ -14,8 +12,7 @@ from devices.models import Role
 from devices.overview.queries.search import search
 from devices.overview.queries.totals import overview
 from tests.support.fleet import Fleet, pod
-
-LISTINGS = [CLUSTERS, PROBLEMS, CONFIGURATIONS, DEVICES, NODES, SLOTS, PODS, WORKLOADS]
+from tests.support.listings import LISTINGS
 
 
 def everything(viewer):

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from devices.inventory.events import Heard, Kind, SourceState
 from devices.models import Outdated, Pool, ResourceClaim, ResourceSlice, Role
-from tests.devices.repairs.rig import review
+from tests.devices.repairs.rig import reconcile
 from tests.support import dra
 from tests.support.claims import bound, filtered
 from tests.support.dra import DRIVER, allocated, claim, device, give, resource_slice, result
@@ -256,14 +256,14 @@ def test_an_extended_resource_that_dra_serves_misses_no_plugin(fleet, api, setti
     train = bound(pod("train", gpus=1), "n1", phase="Running", extendedResourceClaimStatus=served)
     made = allocated(claim("made"), result("n1", "gpu-0"), to=[train])
     fleet.put(resource_slice("n1", dra.gpus("n1")), train, made)
-    review(fleet.cluster)
+    reconcile(fleet.cluster)
 
     held = {name: each["held"] for name, each in one(api, "nodes/")["resources"].items()}
     assert (held[GPU], held[DRIVER], kinds(api)) == (0, 1, [])
     assert one(api, "slots/", state="held")["holders"][0]["container"] == "app"
 
     fleet.put(bound(pod("plain", gpus=1), "n1"))
-    review(fleet.cluster)
+    reconcile(fleet.cluster)
     assert kinds(api) == [("plugin_gone", f"{GPU} on n1")]
 
 

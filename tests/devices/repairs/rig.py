@@ -37,19 +37,19 @@ class Clock:
         self._ahead += timedelta(seconds=seconds)
 
 
-def review(cluster):
+def reconcile(cluster):
     while reconciler.reconcile_due(cluster.pk):
         pass
 
 
 def live_on(fleet, clock, seconds, silent=()):
     """Let time pass, in which the sources and all but the `silent` agents are heard from."""
-    review(fleet.cluster)
+    reconcile(fleet.cluster)
     clock.advance(seconds)
     fleet.apply(*(Heard(kind, SourceState.WATCHING) for kind in Kind))
     for name in fleet.reports.keys() - set(silent):
         fleet.publish(name)
-    review(fleet.cluster)
+    reconcile(fleet.cluster)
 
 
 def open_findings():

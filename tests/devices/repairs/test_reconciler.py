@@ -16,7 +16,7 @@ from tests.devices.repairs.rig import (
     SLOT_1,
     live_on,
     open_findings,
-    review,
+    reconcile,
 )
 from tests.support.fleet import GPU, Fleet, configuration, instance, pod
 
@@ -132,7 +132,7 @@ def test_findings_stand_still_while_the_cluster_is_out_of_reach(fleet, camera, w
     fleet.disconnect()
     fleet.silence("a")
     clock.advance(GRACE)
-    review(fleet.cluster)
+    reconcile(fleet.cluster)
 
     assert open_findings() == [("leak", SLOT_0)]
 

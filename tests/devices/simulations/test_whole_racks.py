@@ -1,12 +1,11 @@
 """Draining several nodes, and choosing a workload by its name."""
 
 from devices.models import Role
-from tests.controlplane.api.test_defragmentation import budget
 from tests.support import dra
 from tests.support.claims import hold
 from tests.support.clusters import apart, resident, thing
 from tests.support.fleet import pod
-from tests.support.simulations import simulate
+from tests.support.simulations import budget, simulate
 from tests.support.teams import add_team
 
 OWNED = {"owner": ("StatefulSet", "db")}

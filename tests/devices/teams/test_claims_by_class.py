@@ -9,15 +9,15 @@ from tests.support.dra import DRIVER, allocated, claim, result
 from tests.support.teams import add_team, admit, usage_of
 
 
-def review(fleet, whole):
+def allowed(fleet, whole):
     return admit(fleet, whole, kind={"kind": "ResourceClaim"})["allowed"]
 
 
 def test_a_shared_claim_is_charged_once_from_review_to_deletion(fleet):
     add_team("default", {DRIVER: 3}, mode=Mode.ENFORCE)
     pending, pods = claim("both", count=2), [dra.user(name, "both") for name in "ab"]
-    assert review(fleet, pending)
-    assert not review(fleet, claim("more", count=2))
+    assert allowed(fleet, pending)
+    assert not allowed(fleet, claim("more", count=2))
 
     fleet.put(pending)
     held = fleet.put(allocated(pending, result("n1", "a"), result("n1", "b"), to=pods), *pods)
@@ -41,7 +41,7 @@ def test_an_open_ended_claim_counts_at_its_most_until_it_is_allocated(fleet):
 def test_admin_access_costs_nothing(fleet):
     add_team("default", {DRIVER: 0}, mode=Mode.ENFORCE)
     monitor = claim("monitor", adminAccess=True)
-    assert review(fleet, monitor)
+    assert allowed(fleet, monitor)
     fleet.put(allocated(monitor, result("n1", "a")))
     assert usage_of("default") == {DRIVER: 0}
 
@@ -52,7 +52,7 @@ def test_an_extended_resource_is_no_way_round_its_classes_limit(fleet):
     generated["metadata"]["annotations"] = {
         "resource.kubernetes.io/extended-resource-claim": "true"
     }
-    assert not review(fleet, generated)
+    assert not allowed(fleet, generated)
     fleet.put(allocated(generated, result("n1", "a")))
     assert usage_of("default") == {DRIVER: 1}
 
@@ -63,9 +63,9 @@ def test_a_claim_draws_on_a_reservation_under_either_name(fleet, api, limit, res
     add_team("default", {limit: 2}, mode=Mode.ENFORCE)
     body = {"team": "default", "key": "night", "resources": {reserved: 2}, "ttl_seconds": 60}
     assert api.post("reservations/", body).status_code == 201
-    assert not review(fleet, claim("other"))
+    assert not allowed(fleet, claim("other"))
 
     own = claim("own", count=2)
     own["metadata"]["annotations"] = {"slotboard.dev/reservation": "night"}
-    assert review(fleet, own)
+    assert allowed(fleet, own)
     assert usage_of("default")[limit] == 2

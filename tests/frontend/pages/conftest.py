@@ -1,7 +1,9 @@
 import pytest
 from django.test import Client
 
-from devices.models import Role
+from devices.findings.rules import FindingKind
+from devices.models import Finding, Role
+from devices.repairs.services import rounds as reconciler
 from tests.support.fleet import GPU, configuration, instance, pod
 from tests.support.site import make_user
 
@@ -33,3 +35,10 @@ def busy(fleet):
     camera = instance("cam-3fa2c1", ["gpu-a"], capacity=2, properties={"SERIAL": "SN-4471"})
     fleet.put(configuration("cam", capacity=2, details="udevRules: []"), camera)
     return fleet
+
+
+@pytest.fixture
+def blocked(busy):
+    busy.put(instance("cam-3fa2c1", ["gpu-a"], {"cam-3fa2c1-0": ""}, capacity=2))
+    reconciler.reconcile_due(busy.cluster.pk)
+    return Finding.objects.get(kind=FindingKind.BLOCKED)

@@ -1,29 +1,14 @@
 """The forms of bindings and aliases, without a browser."""
 
-from bs4 import BeautifulSoup
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from devices.models import Binding, Cluster, Device, Role
+from devices.models import Binding, Cluster, Role
 from tests.support.bindings import BACK, DOOR, LEFT, RIGHT, body, checked
 from tests.support.teams import add_team
 
+from .forms import id_of, read, values_of
+
 NEW = "/bindings/new/lab/default/Deployment/drive/"
-
-
-def read(response):
-    return BeautifulSoup(response.content, "html.parser")
-
-
-def values_of(response):
-    """What a browser would send."""
-    form = read(response).select_one("#editor, main .form")
-    typed = form.select("input:not([type=radio]), input[checked], textarea")
-    values = {each["name"]: each.get("value", each.text.strip()) for each in typed}
-    return values | {each.parent["name"]: each["value"] for each in form.select("[selected]")}
-
-
-def id_of(name):
-    return Device.objects.get(name=name).pk
 
 
 def test_the_form_offers_the_declared_roles_and_saves_for_export(robot, admin):

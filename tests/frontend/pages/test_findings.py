@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-import pytest
 import yaml
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
@@ -20,13 +19,6 @@ from .reading import device_page, read, states, words
 
 SLOT = "cam-3fa2c1-0"
 ALERTS = Path(__file__).parents[3] / "deploy" / "prometheus" / "alerts.yaml"
-
-
-@pytest.fixture
-def blocked(busy):
-    busy.put(instance("cam-3fa2c1", ["gpu-a"], {SLOT: ""}, capacity=2))
-    reconciler.reconcile_due(busy.cluster.pk)
-    return Finding.objects.get(kind=FindingKind.BLOCKED)
 
 
 def samples(client):

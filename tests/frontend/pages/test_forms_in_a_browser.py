@@ -11,8 +11,7 @@ from tests.support.bindings import BACK, LEFT, RIGHT, body, camera
 from tests.support.browser import screenshot
 from tests.support.site import make_user
 
-from .test_bindings import id_of
-from .test_findings import blocked as blocked
+from .forms import id_of
 
 
 @pytest.fixture

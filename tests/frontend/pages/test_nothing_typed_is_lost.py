@@ -14,7 +14,7 @@ from tests.support.bindings import BACK, LEFT, PAIR, RIGHT, body
 from tests.support.site import make_user
 from tests.support.teams import add_team
 
-from .test_bindings import id_of, read, values_of
+from .forms import id_of, read, values_of
 
 
 def kept(response):

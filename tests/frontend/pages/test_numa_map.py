@@ -20,7 +20,7 @@ def pin_memory(fleet, name, size, numa_nodes):
     grant["memory"] = [{"type": "memory", "size": size, "numaNodes": numa_nodes}]
 
 
-def books(numa_node, free, cells):
+def memory_state(numa_node, free, cells):
     tables = {"memory": {"allocatable": 64 * GIB, "free": free}}
     return {"numaNode": numa_node, "tables": tables, "cells": cells}
 
@@ -99,7 +99,7 @@ def test_memory_bars_leave_out_pods_that_have_ended(fleet, admin):
     fleet.add_node("gpu-a")
     pin_memory(fleet, "a", 16 * GIB, [0])
     pin_memory(fleet, "bb", 8 * GIB, [0])
-    fleet.reports["gpu-a"]["memory"] = [books(0, free=0, cells=[0])]
+    fleet.reports["gpu-a"]["memory"] = [memory_state(0, free=0, cells=[0])]
     fleet.reports["gpu-a"]["numaNodes"][1]["hugepages"] = {"2Mi": 512, "1Gi": 0}
     fleet.publish("gpu-a")
 
@@ -122,7 +122,10 @@ def test_memory_is_unknown_if_the_kubelets_allocations_could_not_be_read(fleet, 
 def test_memory_across_numa_nodes_is_not_counted_twice(fleet, admin):
     fleet.add_node("gpu-a")
     pin_memory(fleet, "wide", 80 * GIB, [0, 1])
-    fleet.reports["gpu-a"]["memory"] = [books(0, 0, [0, 1]), books(1, 48 * GIB, [0, 1])]
+    fleet.reports["gpu-a"]["memory"] = [
+        memory_state(0, 0, [0, 1]),
+        memory_state(1, 48 * GIB, [0, 1]),
+    ]
     fleet.publish("gpu-a")
 
     segments = read(admin, NODE).select('.segment[data-pod="default/wide"]')

@@ -8,6 +8,7 @@ from tests.support.bindings import body, workload
 from tests.support.browser import screenshot
 from tests.support.control_plane import ControlPlane
 from tests.support.dra import DRIVER
+from tests.support.fleet import fresh
 from tests.support.kube import ApiError
 from tests.support.manifests import manifests
 from tests.support.polling import eventually
@@ -17,12 +18,6 @@ from tests.support.slotboard import Server
 pytestmark = pytest.mark.slow(lane="first")
 
 TEMPLATES = "/apis/resource.k8s.io/v1/namespaces/lab/resourceclaimtemplates"
-
-
-def fresh(whole):
-    """Without what only the API server may set."""
-    named = {k: v for k, v in whole["metadata"].items() if k in ("name", "namespace", "labels")}
-    return whole | {"metadata": named}
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,9 @@ import pytest
 
 from controlplane.cli import main
 from tests.e2e.test_admission import PODS, RUNAWAY, watched
-from tests.e2e.test_dra import fresh
 from tests.support import dra
 from tests.support.clusters import apart
+from tests.support.fleet import fresh
 from tests.support.lab import Lab
 from tests.support.polling import eventually
 from tests.support.processes import program

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from tests.e2e.test_dra import fresh
 from tests.support import akri, dra, fleet, waiting
 from tests.support.certificates import Certificate
+from tests.support.fleet import fresh
 from tests.support.lab import Lab, machine
 from tests.support.manifests import agent_kubeconfig, manifests
 from tests.support.polling import eventually

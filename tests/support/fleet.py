@@ -47,6 +47,12 @@ def metadata(name, namespace=None, **more):
     return fields | ({"namespace": namespace} if namespace else {}) | more
 
 
+def fresh(whole):
+    """Without what only the API server may set."""
+    named = {k: v for k, v in whole["metadata"].items() if k in ("name", "namespace", "labels")}
+    return whole | {"metadata": named}
+
+
 def node(name, *, labels=None, resources=None, cpus=16):
     capacity = {"cpu": cpus, "memory": "128Gi", "pods": 110} | (resources or {})
     capacity = {resource: str(count) for resource, count in capacity.items()}

@@ -10,7 +10,7 @@ from devices.errors import Invalid
 from devices.inventory.base import KubeValue
 from devices.inventory.demand import QuotaDemand, claim_demand, pod_demand
 from devices.inventory.dra import ResourceClaim
-from devices.inventory.objects import Pod, owner_of
+from devices.inventory.objects import Pod, creator_of
 from devices.inventory.quantity import is_extended, parse_quantity
 from devices.models import Cluster
 from devices.teams.services import admission, probes
@@ -125,7 +125,7 @@ def _decide(
     if _is_probe(request, whole):
         return Decision(allowed=False, message=probes.proof(cluster))
     # A queue keeps trying to lift a bare pod's gate, as a controller keeps trying to create one.
-    owner = owner_of(whole.metadata, demand.kind)
+    owner = creator_of(whole.metadata, demand.kind)
     unattended = owner[0] != demand.kind or request.operation == "UPDATE"
     controller = owner if unattended and all(map(_TEXT.fullmatch, owner)) else None
     return admission.decide(

@@ -2,11 +2,13 @@
 
 from devices.core.batch import Batch
 from devices.inventory.events import Kind
+from devices.inventory.objects import creator_of
 from devices.models import Binding
 
 
 def follow(batch: Batch) -> None:
-    owners = {(pod.metadata.namespace, *pod.owner) for pod in batch.pods + batch.removed_pods}
+    pods = batch.pods + batch.removed_pods
+    owners = {(pod.metadata.namespace, *creator_of(pod.metadata, "Pod")) for pod in pods}
     owners |= {(ns, "CronJob", job.rpartition("-")[0]) for ns, kind, job in owners if kind == "Job"}
     subjects = {
         key

@@ -46,6 +46,10 @@ class Metadata(KubeValue, frozen=True):
     finalizers: tuple[str, ...] = ()
     deletion_grace_period_seconds: int = 0
 
+    @property
+    def controller(self) -> OwnerReference | None:
+        return next((each for each in self.owner_references if each.controller), None)
+
 
 class Condition(KubeValue, frozen=True):
     type: str
@@ -275,13 +279,19 @@ class Pod(KubeValue, frozen=True):
 
 
 def owner_of(metadata: Metadata, kind: str) -> tuple[str, str]:
-    """The kind and name of what users think of as its workload; a bare object owns itself."""
-    controller = next((o for o in metadata.owner_references if o.controller), None)
+    """The workload as people think of it: a JobSet, say, and not one of its Jobs."""
+    creator = creator_of(metadata, kind)
+    for through, label, whole in _WHOLE_JOBS:
+        if creator[0] == through and metadata.labels.get(label):
+            return whole, metadata.labels[label]
+    return creator
+
+
+def creator_of(metadata: Metadata, kind: str) -> tuple[str, str]:
+    """The kind and name of its controller, or its own. A Deployment stands for its ReplicaSets."""
+    controller = metadata.controller
     if controller is None:
         return kind, metadata.name
-    for through, label, whole in _WHOLE_JOBS:
-        if controller.kind == through and label in metadata.labels:
-            return whole, metadata.labels[label]
     suffix = "-" + metadata.labels.get("pod-template-hash", "")
     if controller.kind == "ReplicaSet" and controller.name.endswith(suffix):
         return "Deployment", controller.name.removesuffix(suffix)

@@ -208,7 +208,10 @@ def pods_of(cluster_id: int, namespace: str, workload: Target) -> QuerySet[model
     if workload.kind == "CronJob":  # It names each Job after itself and the minute it was due.
         job = rf"^{re.escape(workload.name)}-[0-9]{{8,}}$"
         return pods.filter(owner_kind="Job", owner_name__regex=job).order_by("created_at")
-    return pods.filter(owner_kind=workload.kind, owner_name=workload.name).order_by("created_at")
+    own = Q(owner_kind=workload.kind, owner_name=workload.name)
+    if workload.kind == "StatefulSet":  # If it is part of a LeaderWorkerSet, its pods count there.
+        own |= Q(owner_kind="LeaderWorkerSet", name__regex=rf"^{re.escape(workload.name)}-[0-9]+$")
+    return pods.filter(own).order_by("created_at")
 
 
 def members_of(cluster_id: int, namespace: str, intent: Intent) -> list[Member]:

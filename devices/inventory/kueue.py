@@ -62,9 +62,10 @@ class Workload(KubeValue, frozen=True):
 
     @property
     def queued(self) -> bool:
-        return not (
-            self.has("Admitted") or self.has("Finished") or self.metadata.deletion_timestamp
-        )
+        over = self.has("Admitted") or self.has("Finished") or self.metadata.deletion_timestamp
+        # Its job has given up its quota on purpose, and Kueue does not queue it again.
+        on_hold = condition_of(self.status.conditions, "QuotaReserved").reason == "OnHold"
+        return not (over or on_hold)
 
     @property
     def owner(self) -> tuple[str, str]:
@@ -103,6 +104,10 @@ class ClusterQueueSpec(KubeValue, frozen=True):
     cohort_name: str = ""
     cohort: str = ""  # its name in v1beta1
     stop_policy: str = "None"
+
+    @property
+    def any_cohort(self) -> str:
+        return self.cohort_name or self.cohort
 
 
 class ResourceUsage(KubeValue, frozen=True):

@@ -36,7 +36,9 @@ class Event(KubeValue, frozen=True):
     @property
     def last_at(self) -> datetime | None:
         repeated = self.series.last_observed_time if self.series else None
-        return repeated or self.last_timestamp or self.event_time
+        return (
+            repeated or self.last_timestamp or self.event_time or self.metadata.creation_timestamp
+        )
 
     @property
     def over_quota(self) -> bool:

@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import Any
+from operator import attrgetter
 
 import msgspec
 from django.conf import settings
@@ -24,8 +24,9 @@ from devices.inventory.events import Kind
 from devices.models import WaitCheck, WorkloadWait
 from devices.models.observed import stable_id
 from devices.topology.verdict import NEVER, cannot_judge
-from devices.waiting.queries.census import Census, ReadController, Waiter, Workload
+from devices.waiting.queries.census import Census
 from devices.waiting.queries.listings import RESTS_ON
+from devices.waiting.queries.waiters import ReadController, Waiter, Workload
 from devices.waiting.rules.diagnosis import ROOM, UNKNOWN, Diagnosis, Stage
 
 logger = logging.getLogger(__name__)
@@ -36,8 +37,15 @@ DISAGREES_AFTER = timedelta(seconds=30)  # the scheduler tries again within 10 s
 EXPLAINING = 1.0  # seconds of one check; the oldest diagnoses go first
 REST = 5  # times as long as a check took, before the next
 LONGEST_CHECK = timedelta(minutes=2)
+LONGEST_REST = timedelta(seconds=30)
 MAX_MESSAGE = 2000
 MAX_KEPT = 500_000
+# After these stages a controller has yet to create the pods, so a look may find nothing waiting.
+HANDED_OVER = (Stage.QUEUE, Stage.QUOTA, Stage.NUMA)
+HANDOVER = timedelta(minutes=1)
+
+_COLUMNS = [each.attname for each in WorkloadWait._meta.fields if not each.primary_key]
+_columns_of = attrgetter(*_COLUMNS)
 
 
 def clusters_due() -> list[int]:
@@ -64,9 +72,7 @@ def take_turn(cluster_id: int, read: ReadController) -> None:
         try:
             check(cluster_id, read)
         finally:
-            rest = min(
-                timedelta(seconds=REST * (time.thread_time() - began)), timedelta(seconds=30)
-            )
+            rest = min(timedelta(seconds=REST * (time.thread_time() - began)), LONGEST_REST)
             own.update(due_at=timezone.now() + rest)
 
 
@@ -75,59 +81,50 @@ def check(cluster_id: int, read: ReadController) -> None:
     reading = Reading(SYSTEM)
     if cluster_id not in reading.cluster_names or not are_current(cluster_id, CORE, reading.now):
         return
-    waiters = Census(reading, cluster_id, read).waiters()
-    stored = models.Diagnosis.objects.filter(cluster=cluster_id)
-    rows = {pk: (body, at) for pk, body, at in stored.values_list("pk", "body", "explained_at")}
-    before = {pk: msgspec.json.decode(body, type=Diagnosis) for pk, (body, _) in rows.items()}
-    fresh = _explain(waiters, {pk: at for pk, (_, at) in rows.items()})
-    diagnoses, now = before | fresh, reading.now
-
-    standing = WorkloadWait.objects.filter(cluster=cluster_id, until=None).values()
-    waits: dict[Workload, dict[str, Any]] = {
-        (w["namespace"], w["owner_kind"], w["owner_name"]): dict(w) for w in standing
-    }
-    current = {
-        workload: _row(cluster_id, waiter, diagnoses.get(waiter.shape), waits.get(workload), now)
-        for workload, waiter in waiters.items()
-    }
-    last = WaitCheck.objects.filter(cluster=cluster_id).values_list("checked_at", flat=True).first()
-    written = [row for workload, row in current.items() if row != waits.get(workload)]
-    # A job may be missing only because Kueue's Workloads cannot be read just now.
-    absent = [waits[workload] for workload in waits.keys() - current.keys()]
-    blind = {stage for stage, kinds in RESTS_ON.items() if reading.lapses(cluster_id, kinds)}
-    unseen = [row for row in absent if row["stage"] in blind]
-    ended = [_ended(row, before, last, now) for row in absent if row["stage"] not in blind]
+    waiters, now = Census(reading, cluster_id, read).waiters(), reading.now
+    stored = list(models.Diagnosis.objects.filter(cluster=cluster_id))
+    before = {row.pk: msgspec.json.decode(row.body, type=Diagnosis) for row in stored}
+    fresh = _explain(waiters, {row.pk: row.explained_at for row in stored})
+    diagnoses = before | fresh
+    standing, changed = _review(reading, cluster_id, waiters, diagnoses)
     found = [
-        _finding(row, diagnoses[row["shape"]])
-        for row in current.values()
-        if row["outlook"] == NEVER and row["wants_devices"] and now - row["cause_since"] > GRACE
-        if row["shape"] in diagnoses
+        _finding(wait, diagnoses[wait.shape])
+        for wait in standing
+        if wait.outlook == NEVER and wait.wants_devices and now - wait.cause_since > GRACE
+        if wait.shape in diagnoses
     ]
     with transaction.atomic():
-        _store(WorkloadWait, [*ended, *written])
-        common = {"cluster_id": cluster_id, "explained_at": now}
-        bodies = {pk: msgspec.json.encode(each).decode() for pk, each in fresh.items()}
-        _store(models.Diagnosis, [common | {"id": pk, "body": body} for pk, body in bodies.items()])
-        for ids in chunks(rows.keys() - {row["shape"] for row in (*current.values(), *unseen)}):
-            models.Diagnosis.objects.filter(pk__in=ids).delete()
+        WorkloadWait.objects.bulk_create(
+            changed, update_conflicts=True, unique_fields=["id"], update_fields=_COLUMNS
+        )
+        _store_diagnoses(cluster_id, fresh, before.keys() - {each.shape for each in standing}, now)
         WaitCheck.objects.update_or_create(
             cluster_id=cluster_id,
             defaults={"checked_at": now},
             create_defaults={"checked_at": now, "due_at": now},
         )
-        news = written or ended or any(before.get(pk) != each for pk, each in fresh.items())
+        news = changed or any(before.get(shape) != each for shape, each in fresh.items())
         topics = settle(cluster_id, ORIGIN, None, _without_twins(cluster_id, found))
         feed.publish(cluster_id, topics | ({TOPIC} if news else set()))
 
 
-def _store(model: Any, rows: list[dict[str, Any]]) -> None:
-    if rows:
-        model.objects.bulk_create(
-            [model(**row) for row in rows],
-            update_conflicts=True,
-            unique_fields=["id"],
-            update_fields=[name for name in rows[0] if name != "id"],
+def _store_diagnoses(
+    cluster_id: int, fresh: Mapping[str, Diagnosis], unused: Iterable[str], now: datetime
+) -> None:
+    rows = [
+        models.Diagnosis(
+            id=shape,
+            cluster_id=cluster_id,
+            body=msgspec.json.encode(each).decode(),
+            explained_at=now,
         )
+        for shape, each in fresh.items()
+    ]
+    models.Diagnosis.objects.bulk_create(
+        rows, update_conflicts=True, unique_fields=["id"], update_fields=["body", "explained_at"]
+    )
+    for shapes in chunks(unused):
+        models.Diagnosis.objects.filter(pk__in=shapes).delete()
 
 
 def _explain(
@@ -149,73 +146,95 @@ def _explain(
     return found
 
 
-def _row(
+def _review(
+    reading: Reading,
     cluster_id: int,
-    waiter: Waiter,
-    diagnosis: Diagnosis | None,
-    known: dict[str, Any] | None,
-    now: datetime,
-) -> dict[str, Any]:
-    since = min(waiter.since or now, now)
-    namespace, kind, name = waiter.workload
-    row = known or {
-        "id": stable_id(cluster_id, *waiter.workload, now.isoformat()),
-        "cluster_id": cluster_id,
-        "namespace": namespace,
-        "owner_kind": kind,
-        "owner_name": name,
-        "since": since,
-        "until": None,
-        "exact": True,
-        "cause": "",
-        "outlook": UNKNOWN,
-        "cause_since": now,
-        "agrees": None,
-        "summary": "",
+    waiters: Mapping[Workload, Waiter],
+    diagnoses: Mapping[str, Diagnosis],
+) -> tuple[list[WorkloadWait], list[WorkloadWait]]:
+    """The waits that go on, and those that have begun, changed or ended. It saves none."""
+    now = reading.now
+    resumable = Q(until__gt=now - HANDOVER, stage__in=HANDED_OVER)
+    rows = WorkloadWait.objects.filter(Q(until=None) | resumable, cluster=cluster_id)
+    known = {
+        (wait.namespace, wait.owner_kind, wait.owner_name): wait
+        for wait in sorted(rows, key=lambda wait: wait.until or now)  # The latest of each.
     }
-    row = row | {
-        "wants_devices": waiter.wants_devices,
-        "pods": waiter.pods,
-        "pod": waiter.pod,
-        "message": waiter.message[:MAX_MESSAGE].replace("\0", ""),
-        "shape": waiter.shape,
-        "stage": (diagnosis.stage if diagnosis else waiter.stage).value,
-    }
+    was = {wait.pk: _columns_of(wait) for wait in known.values()}
+    for workload, waiter in waiters.items():
+        if workload not in known:
+            known[workload] = _begun(cluster_id, workload, waiter, now)
+        _update(known[workload], waiter, diagnoses.get(waiter.shape), now)
+
+    last = WaitCheck.objects.filter(cluster=cluster_id).values_list("checked_at", flat=True).first()
+    for wait in (known[workload] for workload in known.keys() - waiters.keys()):
+        # A job may be missing only because Kueue's Workloads cannot be read just now.
+        if not wait.until and not reading.lapses(cluster_id, RESTS_ON.get(wait.stage, ())):
+            _end(wait, diagnoses.get(wait.shape), last, now)
+    standing = [wait for wait in known.values() if not wait.until]
+    return standing, [wait for wait in known.values() if _columns_of(wait) != was.get(wait.pk)]
+
+
+def _begun(cluster_id: int, workload: Workload, waiter: Waiter, now: datetime) -> WorkloadWait:
+    namespace, kind, name = workload
+    return WorkloadWait(
+        id=stable_id(cluster_id, *workload, now.isoformat()),
+        cluster_id=cluster_id,
+        namespace=namespace,
+        owner_kind=kind,
+        owner_name=name,
+        since=min(waiter.since or now, now),
+        outlook=UNKNOWN,
+        cause_since=now,
+    )
+
+
+def _update(wait: WorkloadWait, waiter: Waiter, diagnosis: Diagnosis | None, now: datetime) -> None:
+    """`diagnosis` is None if there has been no time yet to explain the waiter's shape."""
+    wait.until, wait.exact, wait.summary = None, True, ""
+    wait.pods, wait.pod, wait.wants_devices = waiter.pods, waiter.pod, waiter.wants_devices
+    wait.message = waiter.message[:MAX_MESSAGE].replace("\0", "")
     if diagnosis is None:
-        return row
-    if (diagnosis.cause, diagnosis.outlook) != (row["cause"], row["outlook"]):
+        if not wait.shape:  # Any other keeps its last diagnosis, which says how old it is.
+            wait.stage, wait.outlook, wait.agrees = waiter.stage, UNKNOWN, None
+        return
+    wait.shape, wait.stage = waiter.shape, diagnosis.stage
+    if (diagnosis.cause, diagnosis.outlook) != (wait.cause, wait.outlook):
         # What is found at first sight is taken to have held all along, unless it is room.
-        began = row["since"] if not row["cause"] and diagnosis.cause != ROOM else now
-        row |= {"cause": diagnosis.cause, "outlook": diagnosis.outlook, "cause_since": began}
-    comparable = waiter.unschedulable and diagnosis.stage in (Stage.SCHEDULER, Stage.NUMA)
-    if not comparable or diagnosis.outlook == UNKNOWN:
-        return row | {"agrees": None}
-    if diagnosis.cause == ROOM:
-        return row | {"agrees": False if now - row["cause_since"] > DISAGREES_AFTER else None}
-    return row | {"agrees": True}
+        wait.cause_since = wait.since if not wait.cause and diagnosis.cause != ROOM else now
+        wait.cause, wait.outlook = diagnosis.cause, diagnosis.outlook
+    wait.agrees = _agrees(wait, now) if waiter.unschedulable else None
 
 
-def _ended(
-    row: dict[str, Any], diagnoses: Mapping[str, Diagnosis], last: datetime | None, now: datetime
-) -> dict[str, Any]:
+def _agrees(wait: WorkloadWait, now: datetime) -> bool | None:
+    """With a scheduler that finds no node."""
+    if wait.stage not in (Stage.SCHEDULER, Stage.NUMA) or wait.outlook == UNKNOWN:
+        return None
+    if wait.cause != ROOM:
+        return True
+    return False if now - wait.cause_since > DISAGREES_AFTER else None
+
+
+def _end(
+    wait: WorkloadWait, diagnosis: Diagnosis | None, last_check: datetime | None, now: datetime
+) -> None:
     """If nobody was looking, it is known only to have lasted until the last check."""
-    watched = last is None or now - last < LONGEST_CHECK
-    summary = diagnoses[row["shape"]].summary if row["shape"] in diagnoses else ""
-    until = now if watched else last
-    return row | {"until": until, "exact": watched, "shape": "", "summary": summary}
+    wait.exact = last_check is None or now - last_check < LONGEST_CHECK
+    wait.until = now if wait.exact else last_check
+    wait.shape, wait.summary = "", diagnosis.summary if diagnosis else ""
 
 
-def _finding(row: dict[str, Any], diagnosis: Diagnosis) -> Found:
+def _finding(wait: WorkloadWait, diagnosis: Diagnosis) -> Found:
+    namespace, kind, name = wait.namespace, wait.owner_kind, wait.owner_name
     # Whoever sees the namespace sees the finding, so it names no pod outside it.
-    masked = diagnosis.masked(row["namespace"].__eq__)
-    namespace, kind, name = row["namespace"], row["owner_kind"], row["owner_name"]
+    masked = diagnosis.masked(lambda other: other == namespace)
     return Found(
         kind=FindingKind.CANNOT_START,
         scope=f"{namespace}/{kind}/{name}",
         subject=f"{namespace}/{name}",
         message=f"{kind} {name} cannot start as things are set up. {masked.summary}",
         names={"remedies": masked.advice or "Change the workload, or add a node that suits it."},
-        evidence={"wait": row["id"], "stage": row["stage"], "cause": row["cause"]},
+        evidence={"wait": wait.pk, "stage": str(wait.stage), "cause": wait.cause},
         namespace=namespace,
     )
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from devices.errors import Invalid
-from devices.inventory.objects import Metadata, Pod, owner_of
+from devices.errors import Invalid, Unavailable
+from devices.inventory.objects import Condition, Metadata, OwnerReference, Pod, owner_of
 from devices.manifests.kinds import dig
 from devices.manifests.workloads import read_manifests
 from devices.scheduler.quota import Shortfall, shown
@@ -16,6 +16,7 @@ from devices.topology.verdict import NEVER, NOT_NOW, Remedy
 from devices.waiting.rules.diagnosis import UNKNOWN, Diagnosis, Stage
 
 KINDS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")
+_JOB_ENDS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
 RETRY = "Its controller backs off, so it may take up to 17 minutes to try again."
 
 
@@ -23,37 +24,45 @@ class Controller(NamedTuple):
     """It keeps nothing of the template but what scheduling reads."""
 
     owner: tuple[str, str]
-    missing: int  # pods that it wants, and has not created
-    pod: Pod | None
+    missing: int = 0  # pods that it wants, and has not created; 0 also if that is not known
+    pod: Pod | None = None
 
 
 def controller_of(kind: str, raw: dict[str, Any]) -> Controller:
-    def number(*path: str, default: int = 0) -> int:
-        return value if isinstance(value := dig(raw, *path), int) else default
-
-    metadata = msgspec.convert(raw["metadata"], Metadata)
-    missing = number("spec", "replicas") - number("status", "replicas")
-    if kind == "DaemonSet":
-        wanted = number("status", "desiredNumberScheduled")
-        missing = wanted - number("status", "currentNumberScheduled")
-    elif kind == "Job":
-        at_once, done = number("spec", "parallelism", default=1), number("status", "succeeded")
-        left = number("spec", "completions", default=0 if done else at_once) - done
-        ended = any(
-            each.get("type") in ("Complete", "Failed") and each.get("status") == "True"
-            for each in dig(raw, "status", "conditions") or ()
-        )
-        stopped = ended or dig(raw, "spec", "suspend")
-        missing = 0 if stopped else min(at_once, left) - number("status", "active")
+    """Raises Unavailable if it is malformed."""
+    try:
+        metadata = msgspec.convert(raw.get("metadata"), Metadata)
+        labels = dig(raw, "spec", "template", "metadata", "labels") or {}
+        labels = msgspec.convert(labels, dict[str, str])
+        missing = 0 if metadata.deletion_timestamp else _missing(kind, raw)
+    except msgspec.ValidationError as error:
+        raise Unavailable(f"The {kind} cannot be read: {error}") from None
     try:
         pod = read_manifests(raw | {"kind": kind})[0].pod
     except Invalid:
         pod = None
     # Its workload is the one that its pods would have.
-    own = {"kind": kind, "name": metadata.name, "controller": True}
-    labels = dig(raw, "spec", "template", "metadata", "labels") or {}
-    made = msgspec.convert({"labels": labels, "ownerReferences": [own]}, Metadata)
-    return Controller(owner_of(made, "Pod"), 0 if metadata.deletion_timestamp else missing, pod)
+    itself = OwnerReference(kind, metadata.name, controller=True)
+    owner = owner_of(Metadata(labels=labels, owner_references=(itself,)), "Pod")
+    return Controller(owner, missing, pod)
+
+
+def _missing(kind: str, raw: dict[str, Any]) -> int:
+    def number(*path: str, default: int = 0) -> int:
+        return value if isinstance(value := dig(raw, *path), int) else default
+
+    if kind == "DaemonSet":
+        wanted = number("status", "desiredNumberScheduled")
+        return wanted - number("status", "currentNumberScheduled")
+    if kind != "Job":
+        return number("spec", "replicas") - number("status", "replicas")
+    conditions = msgspec.convert(dig(raw, "status", "conditions") or [], list[Condition])
+    ended = any(each.type in _JOB_ENDS and each.status == "True" for each in conditions)
+    if ended or dig(raw, "spec", "suspend"):
+        return 0
+    at_once, done = number("spec", "parallelism", default=1), number("status", "succeeded")
+    left = number("spec", "completions", default=0 if done else at_once) - done
+    return min(at_once, left) - number("status", "active")
 
 
 def diagnose(missing: int | None, shortfalls: Sequence[Shortfall] | None) -> Diagnosis:

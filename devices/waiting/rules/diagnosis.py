@@ -78,6 +78,7 @@ class Diagnosis(Value, frozen=True):
     blockers: tuple[Blocker, ...] = ()  # the first few, idle ones first
     shares: tuple[Share, ...] = ()  # of all of them
     queue: Queue | None = None
+    aside: str = ""  # what follows the summary, and the sentence about the holders
 
     def masked(self, sees: Callable[[str], bool]) -> "Diagnosis":
         """Without the pods of namespaces that `sees` denies. Its summary says who holds what."""
@@ -85,15 +86,20 @@ class Diagnosis(Value, frozen=True):
         seen = [share for share in self.shares if share.namespace and sees(share.namespace)]
         hidden = sum(share.pods for share in self.shares) - sum(share.pods for share in seen)
         remedies = (r for r in self.remedies if all(sees(pod.namespace) for pod in r.pods))
-        summary = f"{self.summary} {_held_by(blockers, seen, hidden)}".rstrip()
+        sentences = self.summary, _held_by(blockers, seen, hidden), self.aside
         return replace(
-            self, summary=summary, blockers=blockers, shares=(), remedies=tuple(remedies)
+            self,
+            summary=" ".join(filter(None, sentences)),
+            aside="",
+            blockers=blockers,
+            shares=(),
+            remedies=tuple(remedies),
         )
 
     @property
     def advice(self) -> str:
         steps = listing([remedy.summary for remedy in self.remedies], "or")
-        return f"{f'To start it, {steps}. ' if steps else ''}{self.next_step}".rstrip()
+        return f"To start it, {steps}. {self.next_step}".rstrip() if steps else self.next_step
 
 
 def _held_by(blockers: Sequence[Blocker], shares: Sequence[Share], hidden: int) -> str:
@@ -107,9 +113,23 @@ def _held_by(blockers: Sequence[Blocker], shares: Sequence[Share], hidden: int) 
     most_first = sorted(by_owner.items(), key=lambda pair: -pair[1])
     who = [f"{several(pods, 'pod')} {owner}" for owner, pods in most_first[:MAX_NAMED]]
     if total == len(blockers) <= MAX_NAMED:
-        who = [f"{each.pod}{f' (team {each.team})' if each.team else ''}" for each in blockers]
+        who = _by_name(blockers)
     if others := hidden + sum(pods for _, pods in most_first[MAX_NAMED:]):
-        who.append(f"{several(others, 'pod')} in other namespaces")
-    one, idle = total + hidden == 1, sum(share.idle for share in shares)
-    idlers = "it is" if one else f"{idle} of them {'is' if idle == 1 else 'are'}"
-    return f"The holder{' is' if one else 's are'} {listing(who)}{f'; {idlers} idle' * bool(idle)}."
+        where = "another namespace" if others == 1 else "other namespaces"
+        who.append(f"{several(others, 'pod')} in {where}")
+    idle = sum(share.idle for share in shares)
+    if total + hidden == 1:
+        return f"The holder is {listing(who)}{'; it is idle' if idle else ''}."
+    idlers = f"; {idle} of them {'is' if idle == 1 else 'are'} idle" if idle else ""
+    return f"The holders are {listing(who)}{idlers}."
+
+
+def _by_name(blockers: Sequence[Blocker]) -> list[str]:
+    """A team that they share is named once."""
+    one_team = len({each.team for each in blockers}) == 1
+    return [
+        f"{each.pod} (team {each.team})"
+        if each.team and (not one_team or each is blockers[-1])
+        else str(each.pod)
+        for each in blockers
+    ]

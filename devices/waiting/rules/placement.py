@@ -5,18 +5,31 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from devices.inventory.objects import DEFAULT_SCHEDULER, Pod
+from devices.inventory.objects import DEFAULT_SCHEDULER, Pod, Toleration
+from devices.inventory.quantity import is_extended
 from devices.scheduler import reasons
 from devices.scheduler.candidate import Candidate, Judgement
 from devices.simulations.rules.results import check_of, summary_of
 from devices.text.wording import sentence, several
 from devices.topology import ADMITTED, REFUSED
-from devices.topology.verdict import NEVER, NOT_NOW, Remedy, cannot_judge
+from devices.topology.verdict import NEVER, NOT_NOW, PodName, cannot_judge
 from devices.waiting.rules import remedies, shortages
 from devices.waiting.rules.diagnosis import ROOM, UNKNOWN, Diagnosis, Stage
 from devices.waiting.rules.surroundings import Held, Surroundings
 
 MAX_NODES = 10
+# Kubernetes, or whatever sets a node up, removes these by itself.
+_PASSING_TAINTS = (
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/unreachable",
+    "node.kubernetes.io/network-unavailable",
+    "node.kubernetes.io/memory-pressure",
+    "node.kubernetes.io/disk-pressure",
+    "node.kubernetes.io/pid-pressure",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+    "node.cilium.io/agent-not-ready",
+    "karpenter.sh/unregistered",
+)
 _CREATE = "Create it, or correct its name in the manifest."
 
 
@@ -47,7 +60,7 @@ def _for_another(scheduler: str, found: Diagnosis) -> Diagnosis:
     return replace(
         found,
         cause="other_scheduler" if found.cause == ROOM else found.cause,
-        summary=f"{found.summary} {note}",
+        aside=f"{found.aside} {note}".lstrip(),
         outlook=UNKNOWN,
         next_step=f"Check that {scheduler} runs, and read its events for the pod.",
     )
@@ -64,7 +77,7 @@ def _cause(
     traps = [each for each in judgements if each.verdict == REFUSED and each.schedulable]
     if admitting:
         if trap := next((each for each in traps if each.node == refused_on), None):
-            return _chosen_in_vain(trap, admitting)
+            return _chosen_in_vain(candidate, trap, admitting)
         text = f"{several(len(admitting), 'node')} would admit it now, such as {admitting[0]}."
         return Diagnosis(Stage.SCHEDULER, ROOM, text, nodes=admitting)
     if doubtful and not any(each.node == refused_on for each in traps):
@@ -85,27 +98,53 @@ def _cause(
             or _closest(around, candidate, judgements)
         )
     elsewhere, relaxed = remedies.relaxations(candidate, judgements)
-    return replace(
+    found = replace(
         found,
-        summary=f"{found.summary} {elsewhere}".rstrip(),
+        aside=elsewhere,
         outlook=NEVER if hopeless else NOT_NOW,
         remedies=(*relaxed, *found.remedies),
     )
+    if hopeless and (node := _may_recover(candidate, found)):
+        text = f"{found.summary} That may change when {node} is ready."
+        return replace(found, summary=text, outlook=UNKNOWN)
+    return found
+
+
+def _may_recover(candidate: Candidate, found: Diagnosis) -> str | None:
+    """A node that is starting or ailing, and that could take the pod once that has passed."""
+    pod, fleet = candidate.pod, candidate.fleet
+    unready = [
+        name
+        for name, info in fleet.nodes.items()
+        if any(taint.key in _PASSING_TAINTS for taint in info.node.spec.taints)
+    ]
+    if not unready:
+        return None
+    tolerations = (*pod.spec.tolerations, *(Toleration(key, "Exists") for key in _PASSING_TAINTS))
+    patient = Candidate(fleet, replace(pod, spec=replace(pod.spec, tolerations=tolerations)))
+    # A plugin offers its devices only some time after its node is ready.
+    awaiting_plugin = found.nodes if found.cause in ("no_plugin", "unhealthy") else ()
+    for each in map(patient.judge, unready):
+        if each.verdict != REFUSED or not patient.is_hopeless(each):
+            return each.node
+        if each.node in awaiting_plugin and check_of(each) != reasons.CONSTRAINTS:
+            return each.node
+    return None
 
 
 def _on(judgement: Judgement) -> str:
     return f"On {judgement.node}: {summary_of(judgement)}"
 
 
-def _chosen_in_vain(trap: Judgement, admitting: tuple[str, ...]) -> Diagnosis:
+def _chosen_in_vain(candidate: Candidate, trap: Judgement, admitting: tuple[str, ...]) -> Diagnosis:
     text = (
         f"The scheduler keeps choosing a node whose kubelet refuses it, though "
         f"{several(len(admitting), 'other node')} would admit it. {_on(trap)}"
     )
-    pin = Remedy("node", f"give it a node selector for {admitting[0]}", value=admitting[0])
+    pin = remedies.pin(candidate, admitting)
     step = "Slotboard's scheduler extender keeps pods off the nodes that would refuse them."
     return Diagnosis(
-        Stage.NUMA, "misaligned", text, next_step=step, remedies=(pin,), nodes=(trap.node,)
+        Stage.NUMA, "misaligned", text, next_step=step, remedies=pin, nodes=(trap.node,)
     )
 
 
@@ -121,7 +160,11 @@ def _refused_by_kubelets(
         return around.blaming(
             found, (h for name, _ in candidate.slots for h in around.holders(name))
         )
-    held, changes = remedies.of_kubelet(candidate, best)
+    in_the_way, changes = remedies.of_kubelet(candidate, best)
+    devices = Counter[PodName]()
+    for resource in filter(is_extended, candidate.pod.spec.requests()):
+        devices.update({each.pod: each.amount or 0 for each in around.holders(resource)})
+    held = [Held(pod, best.node, devices[pod] or None) for pod in in_the_way]
     changes += remedies.release(around, candidate, held)
     return around.blaming(
         Diagnosis(Stage.NUMA, "misaligned", text, remedies=changes, nodes=nodes), held

@@ -1,5 +1,6 @@
 """Why Kueue has not admitted a Workload. Kueue decides; this only reads what it has written."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -8,12 +9,13 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from devices.inventory import kueue
+from devices.inventory.base import Value
 from devices.inventory.objects import Condition, condition_of
 from devices.inventory.quantity import amount, is_extended
 from devices.manifests.workloads import queued_manifests
 from devices.scheduler.quota import shown
 from devices.text.wording import listing, several
-from devices.topology.verdict import NEVER, NOT_NOW
+from devices.topology.verdict import NEVER, NOT_NOW, cannot_judge
 from devices.waiting.rules.diagnosis import UNKNOWN, Diagnosis, Queue, QueueQuota, Stage
 
 
@@ -23,6 +25,22 @@ class Queues(NamedTuple):
     local: Mapping[tuple[str, str], kueue.LocalQueue] | None
     cluster: Mapping[str, kueue.ClusterQueue] | None
     flavors: Mapping[str, kueue.ResourceFlavor]
+
+
+class Ask(Value, frozen=True, kw_only=True):
+    """All that a diagnosis reads of a Workload, so Workloads with equal asks can share one."""
+
+    namespace: str
+    queue: str
+    active: bool
+    reason: str  # Kueue's
+    reserved: bool
+    awaited_checks: tuple[str, ...]
+    requests: dict[str, int]  # of all its pods together
+    unreadable: str  # why its requests are not known
+    named: tuple[str, ...]  # the resources that Kueue's message speaks of
+    several_sets: bool
+    shrinkable: bool  # with minCount, Kueue may admit fewer pods than were asked for
 
 
 class _Limit(NamedTuple):
@@ -49,8 +67,34 @@ def queued_since(workload: kueue.Workload) -> datetime | None:
     return evicted.last_transition_time or workload.metadata.creation_timestamp
 
 
-def requests_of(workload: kueue.Workload) -> Counter[str]:
-    """What all its pods ask for together."""
+def ask_of(workload: kueue.Workload) -> Ask:
+    try:
+        requests, unreadable = dict(_requests_of(workload)), ""
+    except ValueError as error:
+        requests, unreadable = {}, str(error)
+    word, checks = word_of(workload), workload.status.admission_checks
+    words = re.findall(r"[\w./-]*\w", word.message)
+    return Ask(
+        namespace=workload.metadata.namespace,
+        queue=workload.spec.queue_name,
+        active=workload.spec.active,
+        reason=word.reason,
+        reserved=workload.has("QuotaReserved"),
+        awaited_checks=tuple(each.name for each in checks if each.state != "Ready"),
+        requests=requests,
+        unreadable=unreadable,
+        named=tuple(resource for resource in requests if resource in words),
+        several_sets=len(workload.spec.pod_sets) > 1,
+        shrinkable=any(each.min_count for each in workload.spec.pod_sets),
+    )
+
+
+def wants_devices(workload: kueue.Workload, ask: Ask) -> bool:
+    claims = any("resourceClaims" in each.template.spec for each in workload.spec.pod_sets)
+    return claims or any(map(is_extended, ask.requests))
+
+
+def _requests_of(workload: kueue.Workload) -> Counter[str]:
     total = Counter[str]()
     for pod_set in workload.status.resource_requests:
         total.update({name: _amount(name, n) for name, n in pod_set.resources.items()})
@@ -59,62 +103,100 @@ def requests_of(workload: kueue.Workload) -> Counter[str]:
     return +total
 
 
-def diagnose(workload: kueue.Workload, queues: Queues) -> Diagnosis:
-    name, namespace = workload.spec.queue_name, workload.metadata.namespace
-    queue = Queue(name, word_of(workload).reason)
-
-    def found(cause: str, summary: str, outlook: str = NOT_NOW, step: str = "") -> Diagnosis:
-        return Diagnosis(Stage.QUEUE, cause, summary, outlook, step, queue=queue)
-
-    if not workload.spec.active:
+def diagnose(ask: Ask, queues: Queues) -> Diagnosis:
+    local = (queues.local or {}).get((ask.namespace, ask.queue))
+    whole = (queues.cluster or {}).get(local.spec.cluster_queue) if local else None
+    queue = Queue(ask.queue, ask.reason)
+    if not ask.active:
         step = "Set its Workload's spec.active to true."
-        return found("deactivated", "Its Kueue Workload is deactivated.", NEVER, step)
+        found = _found("deactivated", "Its Kueue Workload is deactivated.", NEVER, step)
+    elif local is None or whole is None:
+        found = _without_queue(ask, queues, local)
+    else:
+        try:
+            limits = {resource: list(_limits(whole, resource)) for resource in ask.requests}
+        except ValueError as error:
+            why = f"in ClusterQueue {whole.metadata.name}, {error}"
+            found = _found(UNKNOWN, cannot_judge(why), UNKNOWN)
+        else:
+            found = _stopped(local, whole) or _in_queue(ask, whole, limits)
+            queue = _described(ask, whole, limits, queues)
+    return replace(found, queue=queue)
+
+
+def _found(cause: str, summary: str, outlook: str = NOT_NOW, step: str = "") -> Diagnosis:
+    return Diagnosis(Stage.QUEUE, cause, summary, outlook, step)
+
+
+def _without_queue(ask: Ask, queues: Queues, local: kueue.LocalQueue | None) -> Diagnosis:
+    name = ask.queue
     if queues.local is None or queues.cluster is None:
-        return found(UNKNOWN, f"It is queued in {name}, which Slotboard cannot read.", UNKNOWN)
-    if (local := queues.local.get((namespace, name))) is None:
-        there = sorted(each for space, each in queues.local if space == namespace)
+        return _found(UNKNOWN, f"It is queued in {name}, which Slotboard cannot read.", UNKNOWN)
+    if local is None:
+        there = sorted(each for space, each in queues.local if space == ask.namespace)
         step = f"Use {listing(there, 'or', most=5)}, or create it." if there else "Create it."
-        return found("no_queue", f"Its LocalQueue {name} does not exist.", NEVER, step)
-    title = f"ClusterQueue {local.spec.cluster_queue}"
-    if (whole := queues.cluster.get(local.spec.cluster_queue)) is None:
-        text = f"Its LocalQueue {name} points to {title}, which does not exist."
-        return found("no_queue", text, NEVER, "Create it.")
+        return _found("no_queue", f"Its LocalQueue {name} does not exist.", NEVER, step)
+    target = local.spec.cluster_queue
+    text = f"Its LocalQueue {name} points to ClusterQueue {target}, which does not exist."
+    return _found("no_queue", text, NEVER, "Create it.")
 
-    requests, cohort = requests_of(workload), whole.spec.cohort_name or whole.spec.cohort
-    limits = {resource: list(_limits(whole, resource)) for resource in requests}
-    quotas = (_quota(queues, r, requests[r], each) for r in sorted(limits) for each in limits[r])
-    pending = whole.status.pending_workloads
-    queue = Queue(name, queue.reason, whole.metadata.name, cohort or None, pending, tuple(quotas))
-    for which, policy in (f"LocalQueue {name}", local.spec), (title, whole.spec):
-        if policy.stop_policy != "None":
+
+def _stopped(local: kueue.LocalQueue, whole: kueue.ClusterQueue) -> Diagnosis | None:
+    title = f"ClusterQueue {whole.metadata.name}"
+    for which, spec in (f"LocalQueue {local.metadata.name}", local.spec), (title, whole.spec):
+        if spec.stop_policy != "None":  # Like a gate, a hold is meant to be lifted.
             step = "An administrator can set its stopPolicy to None."
-            return found("queue_stopped", f"Its {which} is stopped.", NEVER, step)
+            return _found("queue_stopped", f"Its {which} is stopped.", UNKNOWN, step)
     if (active := condition_of(whole.status.conditions, "Active")).status == "False":
-        return found("queue_stopped", f"Its {title} is not active: {active.message}", NEVER)
-    if workload.has("QuotaReserved"):
-        checks = [each.name for each in workload.status.admission_checks if each.state != "Ready"]
-        awaited = f"the admission check {listing(checks)}" if checks else "Kueue to admit it"
-        return found("admission_check", f"It has quota in {title}, and waits for {awaited}.")
+        return _found("queue_stopped", f"Its {title} is not active: {active.message}", NEVER)
+    return None
 
-    # With minCount, Kueue may admit fewer pods than were asked for.
-    partial = any(each.min_count for each in workload.spec.pod_sets)
-    for resource in sorted(requests, key=lambda each: not is_extended(each)):
-        wanted, own = requests[resource], limits[resource]
-        needs = f"It needs {shown(resource, wanted)} {resource}"
+
+def _in_queue(ask: Ask, whole: kueue.ClusterQueue, limits: dict[str, list[_Limit]]) -> Diagnosis:
+    title, pending = f"ClusterQueue {whole.metadata.name}", whole.status.pending_workloads
+    if ask.reserved:
+        checks = ask.awaited_checks
+        awaited = f"the admission check {listing(checks)}" if checks else "Kueue to admit it"
+        return _found("admission_check", f"It has quota in {title}, and waits for {awaited}.")
+    if ask.unreadable:
+        return _found(UNKNOWN, cannot_judge(f"in its Workload, {ask.unreadable}"), UNKNOWN)
+    devices_first = sorted(ask.requests.items(), key=lambda pair: not is_extended(pair[0]))
+    for resource, wanted in devices_first:
+        ceilings = [_ceiling(each, bool(whole.spec.any_cohort)) for each in limits[resource]]
         # Each of its pod sets may take another flavor.
-        ceilings = [_ceiling(each, bool(cohort)) for each in own]
-        most = sum(ceilings) if workload.spec.pod_sets[1:] else max(ceilings, default=0)
+        most = sum(ceilings) if ask.several_sets else max(ceilings, default=0)
         # Kueue can be set to ignore a resource, so one without quota counts only on its word.
-        if wanted > most and not partial and (own or resource in word_of(workload).message):
-            text = f"{needs}, but {title} can never give more than {shown(resource, int(most))}."
-            return found("over_queue_quota", text, NEVER, "Ask for less, or use another queue.")
-    for resource in sorted(requests, key=lambda each: not is_extended(each)):
-        wanted, own = requests[resource], limits[resource]
+        if wanted > most and not ask.shrinkable and (ceilings or resource in ask.named):
+            text = (
+                f"It needs {shown(resource, wanted)} {resource}, but {title} can never give more "
+                f"than {shown(resource, int(most))}."
+            )
+            return _found("over_queue_quota", text, NEVER, "Ask for less, or use another queue.")
+    for resource, wanted in devices_first:
+        own = limits[resource]
         if own and all(each.used is not None and each.used + wanted > each.nominal for each in own):
-            return found("queue_full", _full(title, resource, wanted, own, pending))
-    outlook = NEVER if queue.reason == "ExceedsMaxQuota" else NOT_NOW
+            step = f"Wait for other workloads to end, or have the quota of {title} raised."
+            return _found("queue_full", _full(title, resource, wanted, own, pending), step=step)
+    outlook = NEVER if ask.reason == "ExceedsMaxQuota" else NOT_NOW
     waiting = f", with {several(pending, 'workload')} pending" if pending else ""
-    return found("queued", f"It is queued in {title}{waiting}.", outlook)
+    return _found("queued", f"It is queued in {title}{waiting}.", outlook)
+
+
+def _described(
+    ask: Ask, whole: kueue.ClusterQueue, limits: dict[str, list[_Limit]], queues: Queues
+) -> Queue:
+    return Queue(
+        local_queue=ask.queue,
+        reason=ask.reason,
+        cluster_queue=whole.metadata.name,
+        cohort=whole.spec.any_cohort or None,
+        pending_workloads=whole.status.pending_workloads,
+        quotas=tuple(
+            _quota(queues, resource, ask.requests[resource], each)
+            for resource in sorted(limits)
+            for each in limits[resource]
+        ),
+    )
 
 
 def _amount(resource: str, quantity: Any) -> int:
@@ -148,14 +230,14 @@ def _quota(queues: Queues, resource: str, wanted: int, limit: _Limit) -> QueueQu
 
     flavor = queues.flavors.get(limit.flavor)
     return QueueQuota(
-        limit.flavor,
-        flavor.spec.node_labels if flavor else {},
-        resource,
-        shown(resource, wanted),
-        text(limit.used),
-        shown(resource, limit.nominal),
-        text(limit.borrowed),
-        text(limit.borrowing_limit),
+        flavor=limit.flavor,
+        node_labels=flavor.spec.node_labels if flavor else {},
+        resource=resource,
+        requested=shown(resource, wanted),
+        used=text(limit.used),
+        nominal=shown(resource, limit.nominal),
+        borrowed=text(limit.borrowed),
+        borrowing_limit=text(limit.borrowing_limit),
     )
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from devices import topology
-from devices.inventory.objects import Container, Pod, Resources, Taint, Toleration
+from devices.inventory.objects import Container, Node, Pod, Resources, Taint, Toleration
 from devices.inventory.quantity import is_extended
 from devices.scheduler import reasons
 from devices.scheduler.candidate import Candidate, Judgement
@@ -21,6 +21,7 @@ from devices.waiting.rules.surroundings import Held, Surroundings
 
 MAX_TRIED = 3  # nodes, taints or other names, for one kind of remedy
 MAX_RELEASED = 8
+HOSTNAME = "kubernetes.io/hostname"
 # Nobody should be told to tolerate a sick node, or the control plane.
 _KUBERNETES_OWN = ("node.kubernetes.io/", "node-role.kubernetes.io/", "node.cloudprovider.")
 
@@ -38,47 +39,70 @@ def relaxations(
     candidate: Candidate, judgements: Sequence[Judgement]
 ) -> tuple[str, tuple[Remedy, ...]]:
     """For nodes with room behind taints, or outside its selector: a sentence, and remedies."""
-    pod, spec = candidate.pod, candidate.pod.spec
+    spec = candidate.pod.spec
     by_taints: dict[tuple[Taint, ...], list[str]] = {}
     unselected = []
     for name in (each.node for each in judgements if check_of(each) == reasons.CONSTRAINTS):
         node = candidate.fleet.nodes[name].node
-        taints = dict.fromkeys((*node.spec.taints, *[CORDON] * node.spec.unschedulable))
-        barring = tuple(
-            t
-            for t in taints
-            if t.effect != "PreferNoSchedule" and not tolerates(spec.tolerations, t)
-        )
+        barring = _barring(candidate.pod, node)
         if not selects(spec, node):
-            unselected += [] if barring else [name]
+            if not barring:
+                unselected.append(name)
         elif barring == (CORDON,) or not any(t.key.startswith(_KUBERNETES_OWN) for t in barring):
             by_taints.setdefault(barring, []).append(name)
+    most_first = sorted(by_taints.items(), key=lambda pair: -len(pair[1]))[: 3 * MAX_TRIED]
+    tried = [_past_taints(candidate, taints, nodes) for taints, nodes in most_first]
+    found = [each for each in (*tried, _without_selector(candidate, unselected)) if each]
+    return found[0][0] if found else "", tuple(remedy for _, remedy in found[:MAX_TRIED])
 
-    sentences, found = [], []
-    most_first = sorted(by_taints.items(), key=lambda pair: -len(pair[1]))
-    for barring, nodes in most_first[: 3 * MAX_TRIED]:
-        added = (Toleration(taint.key, "Equal", taint.value, taint.effect) for taint in barring)
-        tolerant = replace(pod, spec=replace(spec, tolerations=(*spec.tolerations, *added)))
-        if not (roomy := list(_admitting(candidate, tolerant, nodes))):
-            continue
-        if barring == (CORDON,):
-            sentences.append(f"There is room on {few(roomy, 3)}, behind a cordon.")
-            found.append(Remedy("uncordon", f"uncordon {roomy[0]}", value=roomy[0]))
-        else:
-            named = [f"{t.key}{f'={t.value}' if t.value else ''}:{t.effect}" for t in barring]
-            sentences.append(
-                f"There is room on {few(roomy, 3)}, behind the taint {listing(named)}."
-            )
-            found.append(Remedy("tolerate", f"tolerate {listing(named)}", value=",".join(named)))
+
+def _barring(pod: Pod, node: Node) -> tuple[Taint, ...]:
+    cordon = (CORDON,) if node.spec.unschedulable else ()
+    return tuple(
+        taint
+        for taint in dict.fromkeys((*node.spec.taints, *cordon))
+        if taint.effect != "PreferNoSchedule" and not tolerates(pod.spec.tolerations, taint)
+    )
+
+
+def _past_taints(
+    candidate: Candidate, taints: tuple[Taint, ...], nodes: Sequence[str]
+) -> tuple[str, Remedy] | None:
+    pod = candidate.pod
+    added = (Toleration(taint.key, "Equal", taint.value, taint.effect) for taint in taints)
+    tolerant = replace(pod, spec=replace(pod.spec, tolerations=(*pod.spec.tolerations, *added)))
+    if not (roomy := list(_admitting(candidate, tolerant, nodes))):
+        return None
+    room = f"There is room on {few(roomy, 3)}"
+    if taints == (CORDON,):
+        uncordon = Remedy("uncordon", f"uncordon {roomy[0]}", value=roomy[0])
+        return f"{room}, behind a cordon.", uncordon
+    named = [f"{t.key}={t.value}:{t.effect}" if t.value else f"{t.key}:{t.effect}" for t in taints]
+    tolerate = Remedy("tolerate", f"tolerate {listing(named)}", value=",".join(named))
+    return f"{room}, behind the taint {listing(named)}.", tolerate
+
+
+def _without_selector(candidate: Candidate, nodes: Sequence[str]) -> tuple[str, Remedy] | None:
+    pod, spec = candidate.pod, candidate.pod.spec
+    if not nodes or not is_movable(pod):  # A DaemonSet's controller gives each pod its affinity.
+        return None
     affinity = {kind: rules for kind, rules in spec.affinity.items() if kind != "nodeAffinity"}
     anywhere = replace(pod, spec=replace(spec, node_selector={}, affinity=affinity))
-    # A DaemonSet's controller gives each pod its node affinity.
-    if is_movable(pod) and (roomy := list(_admitting(candidate, anywhere, unselected))):
-        sentences.append(
-            f"Its node selector or affinity leaves out {several(len(roomy), 'node')} with room."
-        )
-        found.append(Remedy("selector", "remove its node selector and node affinity"))
-    return next(iter(sentences), ""), tuple(found[:MAX_TRIED])
+    if not (roomy := list(_admitting(candidate, anywhere, nodes))):
+        return None
+    labels = ",".join(f"{key}={value}" for key, value in spec.node_selector.items())
+    rules = [f"its node selector {labels}"] if labels else []
+    rules += ["its node affinity"] if "nodeAffinity" in spec.affinity else []
+    text = f"Its node selector or affinity leaves out {several(len(roomy), 'node')} with room."
+    return text, Remedy("selector", f"remove {listing(rules)}")
+
+
+def pin(candidate: Candidate, admitting: Sequence[str]) -> tuple[Remedy, ...]:
+    """A selector for one of these nodes. Its hostname label need not be its name."""
+    for name in admitting:
+        if host := candidate.fleet.nodes[name].node.metadata.labels.get(HOSTNAME):
+            return (Remedy("node", f"give it the node selector {HOSTNAME}={host}", value=host),)
+    return ()
 
 
 def renames(candidate: Candidate, resource: str, others: Sequence[str]) -> tuple[Remedy, ...]:
@@ -115,11 +139,15 @@ def shrink(candidate: Candidate, resource: str, most: int) -> tuple[Remedy, ...]
             candidate, resized(pod, asking[0], resource, str(count))
         ):
             summary = f"ask for {portion(resource, count)} in {asking[0].name}"
-            return (Remedy("shrink", summary, (), False, asking[0].name, resource, str(count)),)
+            return (
+                Remedy(
+                    "shrink", summary, container=asking[0].name, resource=resource, value=str(count)
+                ),
+            )
     return ()
 
 
-def of_kubelet(candidate: Candidate, trap: Judgement) -> tuple[list[Held], tuple[Remedy, ...]]:
+def of_kubelet(candidate: Candidate, trap: Judgement) -> tuple[list[PodName], tuple[Remedy, ...]]:
     """The pods in the way on a node that would refuse it, and its remedies that move none."""
     for whole in candidate.fleet.cluster.read_nodes([trap.node]):
         verdict = topology.explain(topology.admit(whole.snapshot, trap.variant.pod))
@@ -128,7 +156,7 @@ def of_kubelet(candidate: Candidate, trap: Judgement) -> tuple[list[Held], tuple
             for each in verdict.remedies
             if not each.pods
         )
-        return [Held(each.pod, trap.node) for each in verdict.in_the_way], changes
+        return [each.pod for each in verdict.in_the_way], changes
     return [], ()
 
 

@@ -176,16 +176,13 @@ def _short(
         return Diagnosis(Stage.SCHEDULER, "too_large", text, remedies=smaller)
 
     total, free = sum(sizes.values()), fleet.free(resource, nodes)
-    taken, where = (
-        shown(resource, total - free),
-        several(len(nodes), "node") if nodes[1:] else "only node",
-    )
-    text = f"{asks}, but all {taken} are held on the {where} that it may use."
+    taken = shown(resource, total - free)
+    where = f"the {several(len(nodes), 'node') if len(nodes) > 1 else 'only node'} that it may use"
+    text = f"{asks}, but all {taken} are held on {where}."
     if free:
-        text = (
-            f"{asks}, but {taken} of {shown(resource, total)} are held on the {where} that it "
-            f"may use, and the most that one has free is {shown(resource, most_free)}."
-        )
+        most = f", and the most that one has free is {shown(resource, most_free)}"
+        held_there = f"{taken} of {shown(resource, total)} are held on {where}"
+        text = f"{asks}, but {held_there}{most if len(nodes) > 1 else ''}."
     usable = set(large)
     holders = around.holders(resource) if is_extended(resource) else ()
     held = [each for each in holders if each.node in usable]

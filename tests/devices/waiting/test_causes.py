@@ -125,13 +125,43 @@ def test_devices_that_are_free_behind_a_taint(api, fleet, spec, clause, remedy):
     wait = why(api, fleet, "p")
     assert wait["summary"].startswith("The only node with example.com/gpu is ruled out. On gpu-a,")
     assert wait["summary"].endswith(f". There is room on gpu-a, {clause}") == bool(clause)
-    assert (wait["outlook"], remedies(wait)) == ("never", [remedy] if remedy else [])
+    assert (wait["outlook"], remedies(wait)) == (("never", [remedy]) if remedy else ("unknown", []))
+
+
+@pytest.mark.parametrize(
+    ("labels", "outlook"), [({"nvidia.com/gpu.present": "true"}, "unknown"), ({}, "never")]
+)
+def test_a_gpu_node_that_is_still_starting_may_yet_take_it(api, fleet, labels, outlook):
+    starting = {"taints": [{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}]}
+    fleet.put(node("new", labels=labels) | {"spec": starting}, pod("p", limits={NVIDIA: 1}))
+    wait = why(api, fleet, "p")
+    assert wait["outlook"] == outlook
+    assert wait["summary"].endswith("That may change when new is ready.") == bool(labels)
+
+
+def test_a_pod_that_could_preempt_is_not_told_never(api, fleet):
+    fleet.add_node("gpu-a")
+    hold(fleet, "holder", "default", 0, 1, 2, 3)
+    fleet.put(pod("urgent", gpus=2, priority=1000))
+    assert why(api, fleet, "urgent")["outlook"] == "not_now"
+
+
+def test_the_holders_come_before_the_nodes_that_it_may_not_use(api, fleet):
+    fleet.add_node("gpu-a"), fleet.add_node("gpu-b")
+    add_team("vision", None, "cv")
+    hold(fleet, "a", "cv", 0, 1), hold(fleet, "b", "cv", 2)
+    fleet.put(pod("p", gpus=2, nodeSelector={"kubernetes.io/hostname": "gpu-a"}))
+    assert why(api, fleet, "p")["summary"] == (
+        "It asks for 2 example.com/gpu, but 3 of 4 are held on the only node that it may use. "
+        "The holders are cv/a and cv/b (team vision). "
+        "Its node selector or affinity leaves out 1 node with room."
+    )
 
 
 def test_a_selector_that_leaves_out_the_nodes_with_room(api, fleet):
     fleet.add_node("gpu-a")
     fleet.put(pod("p", gpus=1, nodeSelector={"gpu": "h200"}))
-    assert remedies(why(api, fleet, "p")) == ["remove its node selector and node affinity"]
+    assert remedies(why(api, fleet, "p")) == ["remove its node selector gpu=h200"]
 
 
 def test_an_akri_instance_that_its_node_does_not_offer(api, fleet):
@@ -186,6 +216,7 @@ def test_numa_alignment_with_what_would_help(api, fleet):
         "on one NUMA node; node 0 has 1 free, node 1 has 1."
     )
     assert {each["kind"] for each in wait["remedies"]} == {"shrink", "policy", "release"}
+    assert [each["amount"] for each in wait["in_the_way"]] == [1, 1]
 
 
 @pytest.mark.parametrize(

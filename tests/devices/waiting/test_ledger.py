@@ -5,11 +5,12 @@ from datetime import timedelta
 from django.db.models import F
 from django.utils import timezone
 
+from devices.inventory.events import Heard, Kind, SourceState
 from devices.models import Diagnosis, WaitCheck, WorkloadWait
 from devices.waiting import services as waits
 from devices.waiting.rules import placement
 from tests.support.fleet import GPU, pod
-from tests.support.waiting import check, unschedulable, why
+from tests.support.waiting import check, condition, queued, queues, unschedulable, why
 
 
 def created(manifest, **ago):
@@ -89,6 +90,40 @@ def test_a_wait_keeps_its_length_through_its_stages(api, fleet):
     assert not Diagnosis.objects.exists()
 
 
+def test_a_job_keeps_its_wait_between_its_admission_and_its_pods(api, fleet):
+    fleet.put(*queues(), queued("w", owner=("Job", "train")))
+    first = why(api, fleet, "train")
+    fleet.put(queued("w", conditions=[condition("Admitted", "True", "Admitted")]))
+    check(fleet)
+    fleet.put(pod("train-1", gpus=2, owner=("Job", "train")))
+    check(fleet)
+    (wait,) = api.results("waiting/", state="all")
+    assert (wait["id"], wait["stage"], wait["until"]) == (first["id"], "scheduler", None)
+
+
+def test_a_finding_stays_open_while_kueue_cannot_be_read(api, fleet):
+    fleet.put(*queues(), created(queued("w", 8), hours=1))
+    check(fleet)
+    (finding,) = findings(api)
+    fleet.apply(Heard(Kind.QUEUED, SourceState.FAILING))
+    check(fleet)
+    assert [each["id"] for each in findings(api)] == [finding["id"]]
+
+
+def test_a_finding_stays_open_until_a_changed_shape_is_explained(api, fleet, monkeypatch):
+    fleet.add_node("gpu-a")
+    huge = fleet.put(pod("huge", gpus=8))
+    check(fleet)
+    (finding,) = findings(api)
+    monkeypatch.setattr(waits, "EXPLAINING", -1)
+    huge["spec"]["tolerations"] = [{"key": "a", "operator": "Exists"}]
+    fleet.put(huge, created(pod("older", limits={"cpu": 1}), days=3650))
+    for _ in range(2):
+        assert why(api, fleet, "huge")["summary"].startswith("It asks for 8")
+        assert [each["id"] for each in findings(api)] == [finding["id"]]
+    assert Diagnosis.objects.count() == 2
+
+
 def test_a_wait_that_ended_unseen_is_not_counted_to_the_end_of_the_outage(api, fleet):
     waiting = fleet.put(created(pod("p", gpus=1), hours=3))
     check(fleet)
@@ -132,6 +167,13 @@ def test_one_process_at_a_time_takes_a_turn(api, fleet):
     WaitCheck.objects.update(due_at=timezone.now())
     waits.take_turn(fleet.cluster.pk, None)
     assert len(api.results("waiting/")) == 1
+
+
+def test_a_clusters_waits_go_with_it(fleet):
+    fleet.put(pod("p", gpus=1))
+    check(fleet)
+    fleet.cluster.delete()
+    assert not any(each.objects.exists() for each in (Diagnosis, WaitCheck, WorkloadWait))
 
 
 def test_old_waits_are_pruned_and_open_ones_never(fleet, settings):

@@ -12,6 +12,7 @@ from tests.support.simulations import simulate
 from tests.support.teams import add_team, admit
 from tests.support.waiting import check, condition, queued, queues, warning, why
 
+JOBSET = "jobset.sigs.k8s.io/jobset-name"
 EXCEEDED = (
     'Error creating: pods "web-1" is forbidden: exceeded quota: gpus, requested: example.com/gpu=2'
 )
@@ -62,6 +63,20 @@ def test_a_workload_with_no_owner_is_listed_under_its_own_name(
     fleet.put(*queues(), workload)
     wait = why(api, fleet, "w")
     assert (wait["kind"], wait["outlook"], wait["summary"]) == ("Workload", outlook, summary)
+
+
+def test_a_workload_on_hold_does_not_wait(api, fleet):
+    fleet.put(*queues(), queued("w", conditions=[condition("QuotaReserved", "False", "OnHold")]))
+    check(fleet)
+    assert api.results("waiting/") == []
+
+
+def test_a_queue_on_hold_is_not_called_hopeless(api, fleet):
+    flavor, whole, local = queues()
+    whole["spec"]["stopPolicy"] = "Hold"
+    fleet.put(flavor, whole, local, queued("w"))
+    wait = why(api, fleet, "w")
+    assert (wait["cause"], wait["outlook"]) == ("queue_stopped", "unknown")
 
 
 def test_queues_that_cannot_be_read_are_not_called_missing(api, fleet):
@@ -162,17 +177,22 @@ def test_a_teams_limit_that_keeps_pods_from_being_created(api, fleet):
     assert wait["remedies"][0]["summary"] == "raise example.com/gpu in team vision to 4"
 
 
-def test_a_controller_whose_pods_a_kubelet_keeps_refusing(api, fleet):
-    fleet.add_node("gpu-a"), fleet.add_node("gpu-b")
+def refuse_one(fleet, owner, **labels):
+    """On gpu-a, whose two free GPUs are on different NUMA nodes."""
+    fleet.add_node("gpu-a")
     for n in (0, 2):
         fleet.run(pod(f"holder-{n}", gpus=1), "gpu-a", devices={GPU: [f"gpu-{n}"]})
-    refused = pod("web-1", gpus=2, node="gpu-a", owner=("Deployment", "web"))
-    status = {
-        "phase": "Failed",
-        "reason": "TopologyAffinityError",
-        "message": "Pod was rejected: no",
-    }
-    fleet.put(refused | {"status": status})
+    refused = pod("web-1", gpus=2, node="gpu-a", owner=owner)
+    refused["metadata"]["labels"] = labels
+    status = {"phase": "Failed", "reason": "TopologyAffinityError"}
+    fleet.put(refused | {"status": status | {"message": "Pod was rejected: no"}})
+
+
+def test_a_controller_whose_pods_a_kubelet_keeps_refusing_starts_with_the_selector(api, fleet):
+    other = fleet.add_node("gpu-b")
+    other["metadata"]["labels"]["kubernetes.io/hostname"] = "ip-10-0-0-2"
+    fleet.put(other)
+    refuse_one(fleet, ("Deployment", "web"))
 
     wait = why(api, fleet, "web")
 
@@ -180,7 +200,54 @@ def test_a_controller_whose_pods_a_kubelet_keeps_refusing(api, fleet):
     assert wait["summary"].startswith(
         "The scheduler keeps choosing a node whose kubelet refuses it"
     )
-    assert wait["remedies"][0]["value"] == "gpu-b"
+    (remedy,) = wait["remedies"]
+    label, _, value = remedy["summary"].removeprefix("give it the node selector ").partition("=")
+    fleet.put(pod("alone", gpus=2, nodeSelector={label: value}))
+    alone = why(api, fleet, "alone")
+    assert (alone["cause"], alone["nodes"], alone["funnel"]) == (
+        "room",
+        ["gpu-b"],
+        {"constraints": 1},
+    )
+
+    pinned = pod("web-2", gpus=2, owner=("Deployment", "web"), nodeSelector={label: value})
+    fleet.run(pinned, "gpu-b", devices={GPU: ["gpu-0", "gpu-1"]})
+    check(fleet)
+    assert api.results("waiting/", name="web") == []
+
+
+def job(name, **status):
+    whole = deployment(1, gpus=2) | {"kind": "Job", "status": status}
+    whole["spec"]["template"]["metadata"]["labels"] = {JOBSET: "train"}
+    return whole | {"metadata": metadata(name, "default")}
+
+
+def test_a_jobset_whose_job_has_given_up_no_longer_waits(api, fleet):
+    refuse_one(fleet, ("Job", "train-workers-0"), **{JOBSET: "train"})
+    assert why(api, fleet, "train", job("train-workers-0"))["stage"] == "numa"
+    check(fleet, job("train-workers-0", conditions=[condition("Failed", "True", "Backoff")]))
+    assert api.results("waiting/") == []
+
+
+def test_a_jobset_over_its_teams_limit_is_explained_from_its_job(api, fleet):
+    add_team("vision", {GPU: 1}, "default")
+    worker = pod("train-workers-0-0", gpus=2, owner=("Job", "train-workers-0"))
+    worker["metadata"]["labels"] = {JOBSET: "train"}
+    assert not admit(fleet, worker)["allowed"]
+
+    wait = why(api, fleet, "train", job("train-workers-0"))
+
+    assert (wait["kind"], wait["cause"]) == ("JobSet", "team_limit")
+    check(fleet, None)
+    assert api.results("waiting/") == []
+
+
+def test_a_pod_is_not_blamed_for_its_namesakes_refusal(api, fleet):
+    gated = pod("p", schedulingGates=[{"name": "g"}])
+    fleet.put(
+        gated, warning(pod("p"), "FailedResourceClaimCreation", EXCEEDED, "2025-01-01T00:00:00Z")
+    )
+    assert why(api, fleet, "p")["stage"] == "gate"
 
 
 def test_a_claim_that_its_driver_has_not_prepared(api, fleet):

@@ -31,16 +31,16 @@ class DraNodes(Scene):
         four = dra.ClaimSpec(dra.Requests((dra.Request("gpu", GPUS, count=4),)))
         metadata = site.metadata("four-gpus", "default")
         site.put(Kind.CLAIM_TEMPLATES, dra.ResourceClaimTemplate(metadata, dra.TemplateSpec(four)))
-        self._run("research/distil", "gb200-1", [0, 1], nic=0)
-        self._run("research/align", "gb200-1", [2], nic=0)  # across NUMA nodes
-        self._run("vision/caption", "gb200-2", [0], pods=2)
+        self._run("research/reason", "gb200-1", [0, 1], nic=0)
+        self._run("research/reward", "gb200-1", [2], nic=0)  # across NUMA nodes
+        self._run("vision/track", "gb200-2", [0], pods=2)
         self._passing: list[tuple[dra.ResourceClaim, list[Pod]]] = []
 
     def step(self) -> None:
         if self.site.steps % TURN:
             return
         if not self._passing:
-            self._passing.append(self._run("research/evaluate", "gb200-2", [2, 3], nic=1))
+            self._passing.append(self._run("research/rollout", "gb200-2", [2, 3], nic=1))
             return
         claim, pods = self._passing.pop()
         self.site.machines["gb200-2"].stop(pods[0])

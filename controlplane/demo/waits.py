@@ -18,8 +18,9 @@ class Waits(Scene):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         self._queue()
-        self._unschedulable("research/detect", "Job", 4, "l40s")
-        self._unschedulable("serving/summarise", "Deployment", 1, "l4")
+        self._unschedulable("research/detect", "Job", 4, {"pool": "l40s"})
+        self._unschedulable("serving/summarise", "Deployment", 1, {"pool": "l4"})
+        self._unschedulable("platform/burn-in", "Job", 8, {"kubernetes.io/hostname": "h100-4"})
 
         gated = make_pod(site, "speech/nightly-wer", "Job", {GPU: 1})
         gates = (Named("example.com/dataset-ready"),)
@@ -51,11 +52,11 @@ class Waits(Scene):
             )
             self.site.put(Kind.WARNINGS, refusal)
 
-    def _unschedulable(self, workload: str, kind: str, gpus: int, pool: str) -> None:
+    def _unschedulable(self, workload: str, kind: str, gpus: int, nodes: dict[str, str]) -> None:
         pod = make_pod(self.site, workload, kind, {GPU: gpus})
         said = f"0/{len(self.site.machines)} nodes are available: Insufficient {GPU}."
         status = PodStatus(conditions=(Condition("PodScheduled", "False", "Unschedulable", said),))
-        spec = replace(pod.spec, node_selector={"pool": pool})
+        spec = replace(pod.spec, node_selector=nodes)
         self.site.put(Kind.PODS, objects.Pod(pod.metadata, spec, status))
 
     def _queue(self) -> None:

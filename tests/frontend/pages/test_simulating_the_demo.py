@@ -119,7 +119,7 @@ def test_a_rack_drains_in_waves(submit, admin, client_as, cluster):
     assert "kubectl drain h200-2" in page.select("[data-state=done] .code")[-1].text
 
     theirs = words(read(client_as(Role.VIEWER, cluster=cluster, namespace="vision"), url))
-    assert "detect" in theirs and "1 pod in other namespaces" in theirs
+    assert "detect" in theirs and "1 pod in another namespace" in theirs
     assert "chat" not in theirs and "serving" not in theirs
 
 
@@ -148,7 +148,7 @@ def test_workloads_are_suggested_and_asked_about_by_name(submit, admin, client_a
         return [each["value"] for each in page.select("option")]
 
     assert suggested(admin, "CHAT") == ["serving/Deployment/chat"]
-    assert suggested(admin, "")[0] == "research/Job/align"
+    assert suggested(admin, "")[0] == "platform/Job/burn-in"
     own = suggested(client_as(Role.VIEWER, cluster=cluster, namespace="vision"), "")
     assert own and all(name.startswith("vision/") for name in own)
 

@@ -18,7 +18,7 @@ from devices.manifests.workloads import Manifest, read_workload
 from devices.scheduler.cluster import Cluster
 from devices.scheduler.files import MAX_CLUSTER_BYTES, cluster_in, read_cluster
 from devices.simulations.rules import fit
-from devices.simulations.rules.jobs import Job, job_in
+from devices.simulations.rules.jobs import Job, job_in, label_key
 from devices.simulations.rules.results import Result, tally
 from devices.sources.dump import MAX_DUMP_BYTES, Dump, read_dump
 from devices.text import documents
@@ -86,8 +86,12 @@ def _on_one_node(snapshot: Snapshot, roles: Sequence[Manifest], remedies: bool) 
 
 
 def _whole_cluster(options: argparse.Namespace) -> int:
+    try:
+        within = label_key(options.within)
+    except Invalid as error:
+        raise Invalid(f"--within: {error.detail}") from None
     cluster = _read(options.cluster, read_cluster, MAX_CLUSTER_BYTES)
-    job = _read(options.filename, lambda data: job_in(data, options.workload, options.within))
+    job = _read(options.filename, lambda data: job_in(data, options.workload, within))
     result = _fit(job, cluster)
     if options.output == "json":
         _write(msgspec.json.format(msgspec.json.encode(result)))

@@ -7,19 +7,9 @@ from msgspec.structs import replace
 from devices.inventory.dra import CLASS_PREFIX
 from devices.inventory.objects import DEFAULT_SCHEDULER, PodSpec
 from devices.manifests.workloads import Manifest
+from devices.scheduler.spread import required_spreads
 from devices.scheduler.terms import required_terms
-from devices.topology import (
-    ADMITTED,
-    REFUSED,
-    UNCERTAIN,
-    UNKNOWN,
-    Snapshot,
-    Verdict,
-    admit,
-    explain,
-)
-
-_WORST_LAST = (ADMITTED, UNCERTAIN, UNKNOWN, REFUSED)
+from devices.topology import VERDICTS, Snapshot, Verdict, admit, explain
 
 
 def judge(
@@ -31,7 +21,7 @@ def judge(
 ) -> Verdict:
     """The worst verdict on one pod of any of its roles. DeviceClasses serve `by_dra`."""
     judged = [(role, _judge(snapshot, role, remedies, by_dra)) for role in roles if role.replicas]
-    role, worst = max(judged, key=lambda pair: _WORST_LAST.index(pair[1].verdict))
+    role, worst = max(judged, key=lambda pair: VERDICTS.index(pair[1].verdict))
     return replace(worst, summary=f"{role.role}: {worst.summary}") if len(judged) > 1 else worst
 
 
@@ -53,11 +43,10 @@ def _judge(
 
 
 def _schedulers_rules(spec: PodSpec) -> list[str]:
-    spread = (each.get("whenUnsatisfiable") for each in spec.topology_spread_constraints)
     present = {
         "pod affinity": required_terms(spec, "podAffinity"),
         "pod anti-affinity": required_terms(spec, "podAntiAffinity"),
-        "topology spread constraints": any(when != "ScheduleAnyway" for when in spread),
+        "topology spread constraints": required_spreads(spec),
         "persistent volumes": any(volume.persistent for volume in spec.volumes),
         "its own rules": spec.scheduler_name not in ("", DEFAULT_SCHEDULER),
     }

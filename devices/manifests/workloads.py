@@ -16,6 +16,7 @@ from devices.text.documents import TEMPLATE_HINT, check_extent, load_documents
 
 MAX_TEMPLATES = 100  # in one manifest
 NEW_REVISION = {"pod-template-hash": "new"}  # as a Deployment gives to each ReplicaSet's pods
+_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 # What the API server gives every pod, and the DaemonSet controller its own.
 _TOLERATED = (("not-ready", "NoExecute"), ("unreachable", "NoExecute"))
@@ -51,6 +52,7 @@ class Manifest(Value, frozen=True):
     role: str = ""  # in a kind that has several templates
     within: str = ""  # the node label in one of whose values Kueue would keep its pods
     created: bool = False  # the API server has given it its defaults already
+    queued: bool = False  # Kueue will give it a flavor's node selector and tolerations
 
     @property
     def title(self) -> str:
@@ -97,9 +99,10 @@ def read_manifests(source: Any, workload: str = "") -> list[Manifest]:
         )
     if not found:
         kinds = ", ".join(sorted({kind[:60] for kind, _ in others if kind})[:10])
+        hint = "If an operator builds the pods, give one of those."
         raise Invalid(
             "The manifest has no Pod, nor anything with a pod template, such as a Deployment"
-            + (f"; it has only {kinds}." if kinds else ".")
+            + (f"; it has only {kinds}. {hint}" if kinds else ".")
         )
     if not chosen:
         titles = _some(list(dict.fromkeys(each.title for each in found)))
@@ -126,6 +129,7 @@ def queued_manifests(workload: kueue.Workload) -> list[Manifest]:
             each.count,
             role=each.name if workload.spec.pod_sets[1:] else "",
             within=each.topology_request.required,
+            queued=True,
         )
         for each in workload.spec.pod_sets
     ]
@@ -241,6 +245,7 @@ def _from_template(kind: str, raw: dict[str, Any], place: Place) -> Manifest:
         role,
         _label(within or ""),
         read_back,
+        queued=not read_back and bool(dig(raw, "metadata", "labels", _QUEUE_LABEL)),
     )
 
 

@@ -149,12 +149,11 @@ class Candidate:
 
     def lasting_reason(self, judgement: Judgement) -> Reason | None:
         """What the pod's volumes or claims will always have against a node, even a full one."""
-        node = self.fleet.nodes[judgement.node].node
+        node, through_dra = self.fleet.nodes[judgement.node].node, judgement.variant.through_dra
         found = [self.volumes.check(node, {})]
-        if self.pod.spec.resource_claims or judgement.variant.through_dra:
-            found += self.claims.allocate(node, self.fleet.claims, judgement.variant.through_dra)[
-                :1
-            ]
+        if self.pod.spec.resource_claims or through_dra:
+            shortage, _ = self.claims.allocate(node, self.fleet.claims, through_dra)
+            found.append(shortage)
         return next((reason for reason in found if reason and reason.lasting), None)
 
     def _filter(self, node: Node, load: Load, demand: Demand) -> Reason | None:
@@ -191,7 +190,8 @@ class Candidate:
             if pod.spec.priority >= own.spec.priority and pod.metadata.uid != own.metadata.uid
         ]
         counters: list[InterPodAffinity | Spread] = [*self.spreads]
-        counters += [] if self.affinity.is_skipped else [self.affinity]
+        if not self.affinity.is_skipped:
+            counters.append(self.affinity)
         for pod in others:
             load = load.plus(demand_of(pod.spec))
             for counter in counters:

@@ -55,7 +55,8 @@ def decode(kind: str, raw: dict[str, Any]) -> Any:
     try:
         found = msgspec.convert(tidy(raw) if kind in ("Pod", "Node") else raw, _READ[kind])
         if isinstance(found, Pod):
-            found.spec.requests(), group_of(found)
+            found.spec.requests()  # Both raise here, where the error can name the pod.
+            group_of(found)
             namespace = found.metadata.namespace or "default"
             found = replace(found, metadata=replace(found.metadata, namespace=namespace))
         if isinstance(found, Node):

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import msgspec
 
 from devices.inventory.base import KubeValue
-from devices.inventory.objects import Node, Pod
+from devices.inventory.objects import Node, Pod, PodSpec
 from devices.inventory.selectors import LabelSelector, matches
 from devices.scheduler.reasons import SPREAD, Reason
 from devices.scheduler.terms import PodGroup, with_own_labels
@@ -77,11 +78,14 @@ class Spread:
         )
 
 
+def required_spreads(spec: PodSpec) -> list[Any]:
+    given = spec.topology_spread_constraints
+    return [each for each in given if each.get("whenUnsatisfiable") != "ScheduleAnyway"]
+
+
 def spreads_of(pod: Pod, nodes: Iterable[Node]) -> list[Spread]:
     """Raises ValueError."""
-    given = pod.spec.topology_spread_constraints
-    hard = [each for each in given if each.get("whenUnsatisfiable") != "ScheduleAnyway"]
-    required = msgspec.convert(hard, list[Constraint])
+    required = msgspec.convert(required_spreads(pod.spec), list[Constraint])
     keys = {each.topology_key for each in required}
     labelled = [node for node in nodes if keys <= node.metadata.labels.keys()] if keys else []
     return [Spread(each, pod, labelled) for each in required]

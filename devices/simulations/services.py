@@ -1,7 +1,7 @@
 """Starting and running simulations. They read the stored inventory, and change nothing."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
@@ -16,14 +16,14 @@ from devices.core.reading import Reading
 from devices.errors import Invalid, Unavailable
 from devices.fleet.queries.scheduling import Progress, stored_cluster
 from devices.fleet.queries.snapshots import named_node, snapshots
-from devices.inventory.selectors import Requirement, matches, parse_selector
+from devices.inventory.selectors import matches, parse_selector
 from devices.models import Cluster, Job, NamespaceOwner, Node
 from devices.scheduler import cluster as scheduler
 from devices.simulations.queries.questions import Question, stored_workload
 from devices.simulations.queries.results import JOB_KIND, simulation
 from devices.simulations.rules import defragment, drain, fit, policy
 from devices.simulations.rules.budgets import Budget
-from devices.simulations.rules.jobs import job_in
+from devices.simulations.rules.jobs import job_in, label_key
 from devices.simulations.rules.policy import read_changes
 from devices.simulations.rules.results import DEFRAGMENT, DRAIN, FIT, POLICY, Result
 from devices.teams.queries import effects as quota
@@ -58,17 +58,20 @@ def start(
         cluster = reading.cluster_names[named_node(reading, cluster, node).cluster_id]
     if cluster and cluster not in reading.cluster_names.values():
         raise Invalid(fields={"cluster": f"There is no cluster {cluster[:80]}."})
-    _selector("node_selector", node_selector)
-    _selector("from_selector", from_selector)
-    if [each.operator for each in _selector("within", within)] not in ([], ["Exists"]):
-        raise Invalid(
-            fields={"within": "Give a node label's key, such as topology.kubernetes.io/zone."}
-        )
+    for field, text in ("node_selector", node_selector), ("from_selector", from_selector):
+        try:
+            parse_selector(text)
+        except ValueError as error:
+            raise Invalid(fields={field: f"{error}."}) from None
+    try:
+        within = label_key(within)
+    except Invalid as error:
+        raise Invalid(fields={"within": error.detail}) from None
 
     question = Question(kind, (), node, node_selector.strip(), from_selector=from_selector.strip())
     if kind in (FIT, DEFRAGMENT):
         question, cluster = _with_pods(viewer, question, cluster, pod, workload, waiting)
-        question = replace(_scaled(question, replicas), within=within.strip())
+        question = replace(_scaled(question, replicas), within=within)
     elif kind == POLICY:
         question = replace(question, settings=read_changes(settings, policy, scope))
     clusters = (cluster,) if cluster else tuple(sorted(reading.cluster_names.values()))
@@ -78,13 +81,6 @@ def start(
     return jobs.submit(
         viewer, JOB_KIND, msgspec.to_builtins(replace(question, clusters=clusters)), only
     )
-
-
-def _selector(field: str, text: str) -> Sequence[Requirement]:
-    try:
-        return parse_selector(text)
-    except ValueError as error:
-        raise Invalid(fields={field: f"{error}."}) from None
 
 
 def _with_pods(
@@ -104,6 +100,8 @@ def _with_pods(
     else:
         field, name = ("waiting", waiting) if waiting else ("workload", workload)
         cluster, (first, *others), waits = stored_workload(viewer, cluster, name, field)
+        if "/" not in name:  # So that it means the same workload when it is run again.
+            name = f"{first.pod.metadata.namespace}/{name.strip()}"
         question = (
             replace(question, waiting=name.strip())
             if waits

@@ -16,6 +16,7 @@ from devices.topology.predictions import predicted_grants
 from devices.topology.snapshot import Snapshot, Tenant, World, reported
 
 ADMITTED, REFUSED, UNCERTAIN, UNKNOWN = "admitted", "refused", "uncertain", "unknown"
+VERDICTS = (ADMITTED, UNCERTAIN, UNKNOWN, REFUSED)  # from best to worst
 
 _LAST = datetime.max.replace(tzinfo=UTC)
 

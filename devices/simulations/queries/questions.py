@@ -1,6 +1,7 @@
 """What a simulation was asked, as it is stored."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
@@ -96,36 +97,37 @@ def workloads_like(viewer: Viewer, cluster: str, text: str) -> list[tuple[str, s
 def stored_workload(
     viewer: Viewer, cluster: str, reference: str, field: str
 ) -> tuple[str, list[Manifest], bool]:
-    """The cluster and pod templates of `NAMESPACE/NAME` or `NAMESPACE/KIND/NAME`.
+    """The cluster and pod templates of `NAME`, `NAMESPACE/NAME` or `NAMESPACE/KIND/NAME`.
 
     They stand for its waiting pods; or else for its newest, if a kubelet refused that; or else for
     as many again as run. The flag says whether they will come without anything being applied.
     Raises Invalid or Ambiguous.
     """
     *scope, name = (part.strip() for part in reference.lower().split("/", 2))
+    namespace, wanted_kind = (*scope, "", "")[:2]
     refused = Exists(models.Rejection.objects.filter(uid=OuterRef("uid")))
     pods = models.Pod.objects.filter(viewer.in_namespaces(), Q(finished=False) | refused)
-    pods = pods.filter(
-        namespace=(scope or ["default"])[0], **{"cluster__name": cluster} if cluster else {}
-    )
-    owned = pods.filter(owner_name=name, **{"owner_kind__iexact": scope[1]} if scope[1:] else {})
-    if alone := not owned.exists() and scope[1:] in ([], ["pod"]):
+    if cluster:
+        pods = pods.filter(cluster__name=cluster)
+    if not namespace:  # As for kubectl, `default` comes first.
+        in_default = pods.filter(Q(owner_name=name) | Q(name=name), namespace="default").exists()
+        if in_default or _queued(viewer, cluster, "default", "", name, field):
+            namespace = "default"
+    if namespace:
+        pods = pods.filter(namespace=namespace)
+    owned = pods.filter(owner_name=name)
+    if wanted_kind:
+        owned = owned.filter(owner_kind__iexact=wanted_kind)
+    if alone := wanted_kind in ("", "pod") and not owned.exists():
         owned = pods.filter(name=name)
     rows = list(owned.select_related("cluster").order_by("name"))
     waiting = [row for row in rows if not (row.node or row.finished)]
-    if not rows and (
-        queued := _queued(viewer, cluster, (scope or ["default"])[0], scope[1:], name)
-    ):
+    if not rows and (queued := _queued(viewer, cluster, namespace, wanted_kind, name, field)):
         return *queued, False
     if not (waiting if field == "waiting" else rows):
         state = "is waiting for a node" if field == "waiting" else "is running or waiting"
         raise Invalid(fields={field: f"No pod or workload {reference[:320]} {state}."})
-    if len(owners := sorted({(row.cluster.name, row.owner_kind) for row in rows})) > 1:
-        raise Ambiguous(
-            f"Several are called {reference[:320]}. Give the cluster, and NAMESPACE/KIND/NAME.",
-            candidates=[f"{where}: {rows[0].namespace}/{kind}/{name}" for where, kind in owners],
-            field=field,
-        )
+    _expect_one({(row.cluster.name, row.namespace, row.owner_kind) for row in rows}, name, field)
     kind = "Pod" if alone else rows[0].owner_kind
     newest = max(rows, key=lambda row: (row.created_at is not None, row.created_at, row.finished))
     if waiting:
@@ -134,28 +136,42 @@ def stored_workload(
         chosen, waits = [newest], newest.owner_kind in _PERSISTENT and not alone
     else:
         chosen, waits = [row for row in rows if not row.finished], False
-    return owners[0][0], _templates(kind, name, [row.parsed for row in chosen]), waits
+    return rows[0].cluster.name, _templates(kind, name, [row.parsed for row in chosen]), waits
+
+
+def _expect_one(owners: Collection[tuple[str, str, str]], name: str, field: str) -> None:
+    """Each is a cluster, a namespace and a kind. Raises Ambiguous."""
+    if len(owners) > 1:
+        raise Ambiguous(
+            f"Several are called {name[:320]}. Give the cluster, and NAMESPACE/KIND/NAME.",
+            candidates=[f"{where}: {space}/{kind}/{name}" for where, space, kind in sorted(owners)],
+            field=field,
+        )
 
 
 def _queued(
-    viewer: Viewer, cluster: str, namespace: str, kinds: list[str], name: str
+    viewer: Viewer, cluster: str, namespace: str, wanted_kind: str, name: str, field: str
 ) -> tuple[str, list[Manifest]] | None:
     """A job that Kueue keeps suspended has no pods, but its Workload has their templates."""
     rows = models.SchedulingObject.objects.filter(
         viewer.in_clusters(), kind=Kind.QUEUED, body__contains=f'"{name}"'
     )
-    for row in rows.filter(**{"cluster__name": cluster} if cluster else {}).order_by("id"):
+    if cluster:
+        rows = rows.filter(cluster__name=cluster)
+    found: dict[tuple[str, str, str], tuple[str, list[Manifest]]] = {}
+    for row in rows.select_related("cluster").order_by("id"):
         (kind, own), space = row.parsed.owner, row.parsed.metadata.namespace
-        named = (space, own) == (namespace, name) and kinds in ([], [kind.lower()])
+        where = row.cluster.name
+        named = own == name and namespace in ("", space) and wanted_kind in ("", kind.lower())
         if named and viewer.sees(row.cluster_id, space) and row.parsed.spec.pod_sets:
-            return row.cluster.name, queued_manifests(row.parsed)
-    return None
+            found.setdefault((where, space, kind), (where, queued_manifests(row.parsed)))
+    _expect_one(found, name, field)
+    return next(iter(found.values()), None)
 
 
 def _templates(kind: str, name: str, pods: list[Pod]) -> list[Manifest]:
-    if (
-        len(pods) == 1 and not pods[0].spec.node_name
-    ):  # It has its own claims, and may be nominated.
+    if len(pods) == 1 and not pods[0].spec.node_name:
+        # It keeps its identity: it has its own claims, and may be nominated.
         own = pods[0].metadata
         metadata = Metadata(own.name, own.namespace, own.uid, labels=own.labels)
         status = type(pods[0].status)(

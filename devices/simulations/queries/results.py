@@ -63,10 +63,7 @@ def simulation(viewer: Viewer, job_id: str) -> tuple[Simulation, Question]:
         result = result.naming_holders()
         quota = {name: of for name, of in result.quota.items() if viewer.sees(ids[name], namespace)}
         # A plan's commands have the labels of the pods that it starts.
-        steered = {each.pod.metadata.namespace for each in question.manifests}
-        seen = job.author == viewer.name or all(
-            viewer.sees(ids[c], n) for c in question.clusters for n in steered
-        )
+        seen = _sees_manifest(reading, job.author, question)
         result = replace(result, quota=quota, commands=result.commands if seen else ())
     return _describe(reading, job, question, result), question
 
@@ -81,23 +78,26 @@ def asked(viewer: Viewer, job_id: str) -> dict[str, Any]:
         "settings": as_yaml(question.settings) if question.settings else "",
     }
     fields |= {"within": question.within, "from_selector": question.from_selector}
-    namespaces = {each.pod.metadata.namespace for each in question.manifests}
-    covered = [
-        pk for pk, name in Reading(viewer).cluster_names.items() if name in question.clusters
-    ]
-    seen = shown.author == viewer.name or all(
-        viewer.sees(c, n) for c in covered for n in namespaces
-    )
     if question.named:
         fields |= {"workload": question.named}
         if not (question.waiting or question.other_manifests):
             fields["replicas"] = question.job.pods
-    elif question.manifest and seen:
+    elif question.manifest and _sees_manifest(Reading(viewer), shown.author, question):
         documents = (*map(as_object, question.manifests), *question.objects)
         fields |= {"pod": as_yaml(*documents), "within": question.job.topology_key}
         if question.manifest.kind == "Pod" and not question.other_manifests:
             fields["replicas"] = question.manifest.replicas
     return fields
+
+
+def _sees_manifest(reading: Reading, author: str, question: Question) -> bool:
+    viewer = reading.viewer
+    return author == viewer.name or all(
+        viewer.sees(cluster_id, each.pod.metadata.namespace)
+        for cluster_id, name in reading.cluster_names.items()
+        if name in question.clusters
+        for each in question.manifests
+    )
 
 
 def recent_simulations(viewer: Viewer) -> list[Simulation]:

@@ -16,7 +16,7 @@ from devices.simulations.rules.budgets import Budget, Budgets
 from devices.simulations.rules.jobs import Job, Trial
 from devices.simulations.rules.moves import MAX_MOVES, Search, Seeker, Step, can_be_steered
 from devices.simulations.rules.results import NodeOutcome, Placement, Result, outcome_for, tally
-from devices.text.wording import listing, sentence, several
+from devices.text.wording import few, sentence, several
 from devices.topology import ADMITTED, REFUSED
 
 MAX_PODS = 256  # of the job
@@ -46,6 +46,8 @@ def simulate(
             job, f"Plans are made for up to {MAX_PODS} pods. Use Fit to see how many have room."
         )
     domains = list(trial.domains(nodes).values())
+    if job.topology_key and not domains:
+        return _no_plan(job, f"No node has the label {job.topology_key}.")
     packing = pack(trial.roles, domains)
     if packing.fits:
         steps = [Step(Seeker(role.candidate), judgement) for role, judgement in packing.placements]
@@ -137,7 +139,7 @@ def _plan(
             places.append(
                 NodeOutcome(name, node, ADMITTED, summary, placed=placed, schedulable=True)
             )
-    where = listing(list(dict.fromkeys(each.node for each in places)), most=5)
+    where = few(dict.fromkeys(each.node for each in places))
     summary = f"Nothing needs to move: {title} {'fits' if job.pods == 1 else 'fit'} on {where}."
     if moves:
         summary = f"Moving {several(len(moves), 'pod')} makes room for {title} on {where}."
@@ -155,6 +157,7 @@ def _plan(
         counts,
         tuple(places),
         tuple(moves),
+        unmodelled=job.left_to_kueue,
         roles=roles,
         placements=tuple(placements),
         commands=script,

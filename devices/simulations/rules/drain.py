@@ -14,9 +14,9 @@ from devices.scheduler.fleet import Fleet
 from devices.scheduler.packing import Role, fill, hardest_first, pack
 from devices.simulations.rules import commands, results, waves
 from devices.simulations.rules.budgets import Budget, Budgets
-from devices.simulations.rules.results import VERDICTS, PodOutcome, Result, outcome_for, tally
+from devices.simulations.rules.results import PodOutcome, Result, outcome_for, tally
 from devices.text.wording import listing, several
-from devices.topology import ADMITTED, REFUSED, UNKNOWN
+from devices.topology import ADMITTED, REFUSED, UNKNOWN, VERDICTS
 from devices.topology.constraints import CORDON, is_movable
 
 UNMODELLED = ("preemption", "scoring")

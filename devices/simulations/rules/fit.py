@@ -11,9 +11,9 @@ from devices.scheduler.cluster import Cluster
 from devices.scheduler.packing import Packing, fill, is_local, pack
 from devices.simulations.rules import results
 from devices.simulations.rules.jobs import Job, Trial
-from devices.simulations.rules.results import VERDICTS, NodeOutcome, Placement, Result, tally
+from devices.simulations.rules.results import NodeOutcome, Placement, Result, tally
 from devices.text.wording import sentence, several
-from devices.topology import ADMITTED, REFUSED, Admission, Snapshot, admit
+from devices.topology import ADMITTED, REFUSED, UNKNOWN, VERDICTS, Admission, Snapshot, admit
 from devices.topology.verdict import NEVER, NOT_NOW
 
 UNMODELLED = ("preemption",)
@@ -46,6 +46,8 @@ def simulate(job: Job, clusters: Mapping[str, tuple[Cluster, Sequence[str]]]) ->
     more = bool(doubtful) or any(answer.replicas == MAX_COUNTED for answer in answers)
     sentences = [_headline(job, counts[ADMITTED], len(outcomes), replicas, more)]
     if outcomes and best.why:
+        if replicas is None and best.fits is False:  # The doubt about one pod no longer matters.
+            sentences.clear()
         sentences.insert(0, best.why)
     if traps := checks[reasons.KUBELET] + checks[reasons.SLOTS]:
         sentences.append(f"The scheduler may choose {several(traps, 'node')} that would refuse it.")
@@ -58,6 +60,7 @@ def simulate(job: Job, clusters: Mapping[str, tuple[Cluster, Sequence[str]]]) ->
         replicas=replicas,
         unmodelled=(
             *dict.fromkeys(n for each in job.manifests for n in each.unmodelled),
+            *job.left_to_kueue,
             *UNMODELLED,
         ),
         fits=best.fits,
@@ -81,7 +84,7 @@ def _answer(job: Job, name: str, cluster: Cluster, nodes: Sequence[str]) -> _Ans
     trial = Trial(job, cluster)
     first = trial.roles[0].candidate
     judgements = [first.judge(node) for node in nodes]
-    shares = _count(first, judgements, 1 if job.manifests[0].kind == "DaemonSet" else None)
+    shares = _count(first, judgements, one_each=job.manifests[0].kind == "DaemonSet")
     outcomes = [_outcome(name, first, each, shares) for each in judgements]
     replicas = shares.total() if trial.quota_room is None else min(shares.total(), trial.quota_room)
     if trial.over_quota and trial.over_quota.sure:
@@ -99,11 +102,13 @@ def _answer(job: Job, name: str, cluster: Cluster, nodes: Sequence[str]) -> _Ans
     return _Answer(outcomes, replicas, packing.fits, _together(job, packing, domains), placements)
 
 
-def _count(candidate: Candidate, judgements: Sequence[Judgement], each: int | None) -> Counter[str]:
+def _count(
+    candidate: Candidate, judgements: Sequence[Judgement], *, one_each: bool
+) -> Counter[str]:
     """By node, the replicas that surely have a place, all at once."""
     admitting = [judgement for judgement in judgements if judgement.verdict == ADMITTED]
-    if each:
-        return Counter({one.node: each for one in admitting})
+    if one_each:
+        return Counter(one.node for one in admitting)
     if is_local(candidate):
         return Counter({one.node: candidate.local_room(one) for one in admitting})
     with candidate.fleet.trial():
@@ -116,6 +121,8 @@ def _outcome(
     cluster: str, candidate: Candidate, judgement: Judgement, shares: Counter[str]
 ) -> NodeOutcome:
     node, verdict, summary = judgement.node, judgement.verdict, results.summary_of(judgement)
+    if verdict == UNKNOWN and judgement.schedulable:
+        summary = f"It passes the scheduler's filters. {summary}"
     if verdict != REFUSED:
         replicas = shares[node] if verdict == ADMITTED else None
         return NodeOutcome(
@@ -161,6 +168,8 @@ def _headline(job: Job, admitting: int, nodes: int, replicas: int | None, more: 
         return "No node matches the cluster and selector that were given."
     if replicas is None:
         return f"It is not known whether {title} fits."
+    if not (admitting or replicas):
+        return f"No node would admit {title}."
     wanted = f" of the {first.replicas:,} wanted" if first.replicas > max(replicas, 1) else ""
     return (
         f"{admitting:,} of {several(nodes, 'node')} would admit {title}, "

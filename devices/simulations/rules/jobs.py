@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from devices.errors import Invalid
 from devices.inventory.objects import Pod
+from devices.inventory.selectors import parse_selector
 from devices.manifests.workloads import Manifest, objects_in, read_manifests
 from devices.scheduler import quota, reasons
 from devices.scheduler.candidate import Candidate
@@ -17,7 +19,7 @@ from devices.scheduler.fleet import Fleet
 from devices.scheduler.packing import Role
 from devices.scheduler.reasons import Reason, doubt
 from devices.simulations.rules.results import RoleCount
-from devices.text.wording import listing
+from devices.text.wording import few, listing
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Job:
 
     @property
     def title(self) -> str:
-        return listing(list(dict.fromkeys(each.title for each in self.manifests)), most=3)
+        return few(dict.fromkeys(each.title for each in self.manifests), 3)
 
     @property
     def pods(self) -> int:
@@ -40,6 +42,12 @@ class Job:
     @property
     def topology_key(self) -> str:
         return self.within or next((each.within for each in self.manifests if each.within), "")
+
+    @property
+    def left_to_kueue(self) -> tuple[str, ...]:
+        """What a result does not model, if Kueue has yet to admit the job."""
+        queued = any(each.queued for each in self.manifests)
+        return ("Kueue's quota, and the nodes of the flavor that it chooses",) if queued else ()
 
     def role_counts(self) -> tuple[RoleCount, ...]:
         """A role's name has its workload's before it, if another role has the same."""
@@ -59,7 +67,15 @@ def job_in(source: Any, workload: str = "", within: str = "") -> Job:
     """All of a manifest, or one of its workloads. Raises Invalid."""
     objects = objects_in(source)
     manifests = read_manifests([raw | {"kind": kind} for kind, raw in objects], workload)
-    return Job(manifests, companions(objects), within.strip())
+    return Job(manifests, companions(objects), label_key(within))
+
+
+def label_key(text: str) -> str:
+    """One node label's key, or nothing. Raises Invalid."""
+    with suppress(ValueError):
+        if [each.operator for each in parse_selector(text)] in ([], ["Exists"]):
+            return text.strip()
+    raise Invalid("Give a node label's key, such as topology.kubernetes.io/zone.")
 
 
 class Trial:
@@ -75,11 +91,10 @@ class Trial:
             ]
             self.over_quota = None if job.waiting else quota.check(self.cluster, pods)
             self.quota_room = None if job.waiting else quota.room(self.cluster, pods[0][0])
-            # A quota has no part in the scheduler's own answer.
-            unread = self.over_quota and not self.over_quota.sure
-            doubts = (
-                [doubt(reasons.KUBELET, self.over_quota.text)] if self.over_quota and unread else []
-            )
+            doubts = []
+            if self.over_quota and not self.over_quota.sure:
+                # Filed under the kubelet's check, so that the scheduler's own answer stands.
+                doubts.append(doubt(reasons.KUBELET, self.over_quota.text))
             self.roles = [
                 Role(Candidate(self.fleet, pod, [*problems, *doubts]), count)
                 for (pod, problems), (_, count) in zip(made, pods, strict=True)

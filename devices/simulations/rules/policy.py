@@ -10,7 +10,7 @@ from msgspec.structs import fields, replace
 from devices.errors import Invalid
 from devices.inventory.objects import Metadata, Node, Pod
 from devices.inventory.report import KubeletSettings
-from devices.simulations.rules.results import VERDICTS, NodeOutcome, PodOutcome, Result, outcome_for
+from devices.simulations.rules.results import NodeOutcome, PodOutcome, Result, outcome_for
 from devices.sources.kubelet import decode_settings
 from devices.text.documents import load_documents
 from devices.text.wording import several
@@ -19,6 +19,7 @@ from devices.topology import (
     REFUSED,
     UNCERTAIN,
     UNKNOWN,
+    VERDICTS,
     Admission,
     Snapshot,
     admit,

@@ -12,12 +12,11 @@ from devices.inventory.report import Grant
 from devices.scheduler.candidate import Judgement
 from devices.scheduler.cluster import Cluster
 from devices.scheduler.reasons import KUBELET
-from devices.text.wording import listing, sentence
-from devices.topology import ADMITTED, REFUSED, UNCERTAIN, UNKNOWN, Admission, admit
+from devices.text.wording import few, sentence
+from devices.topology import ADMITTED, REFUSED, VERDICTS, Admission, admit
 from devices.topology.verdict import PodName, cannot_judge
 
 FIT, DRAIN, POLICY, DEFRAGMENT = KINDS = ("fit", "drain", "policy", "defragment")
-VERDICTS = (ADMITTED, UNCERTAIN, UNKNOWN, REFUSED)
 
 
 class Placed(Struct, frozen=True):
@@ -141,7 +140,7 @@ class Result(Struct, frozen=True):
         """For its last reader: each summary that ends in "held" says by whom."""
 
         def named(each: NodeOutcome) -> NodeOutcome:
-            return replace(each, summary=f"{each.summary[:-1]} by {listing(each.held_by, most=5)}.")
+            return replace(each, summary=f"{each.summary[:-1]} by {few(each.held_by)}.")
 
         return replace(
             self, nodes=tuple(named(each) if each.held_by else each for each in self.nodes)
@@ -179,7 +178,7 @@ def summary_of(judgement: Judgement) -> str:
         return sentence(reason.text) if reason.sure else cannot_judge(reason.text)
     if outcome is None or not judgement.picks or outcome.verdict != ADMITTED:
         return outcome.summary if outcome else ""
-    devices = listing([pick.device.offer.name for pick in judgement.picks], most=8)
+    devices = few((pick.device.offer.name for pick in judgement.picks), 8)
     return f"Its claims get {devices}. {outcome.summary}"
 
 

@@ -14,13 +14,11 @@ def taints_of(
     pool: Pool, offer: Offer, rules: Sequence[DeviceTaintRule], classes: Mapping[str, DeviceClass]
 ) -> list[Taint]:
     """Its driver's, and those of the rules that select it."""
-    specs = (rule.spec for rule in rules)
-    ruled = (
-        s.taint
-        for s in specs
-        if s.device_selector and _applies(s.device_selector, pool, offer, classes)
-    )
-    return [taint for taint in (*offer.taints, *ruled) if taint.effect in BARRING]
+    taints = list(offer.taints)
+    for rule in rules:
+        if (selector := rule.spec.device_selector) and _applies(selector, pool, offer, classes):
+            taints.append(rule.spec.taint)
+    return [taint for taint in taints if taint.effect in BARRING]
 
 
 def _applies(

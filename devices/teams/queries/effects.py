@@ -69,6 +69,11 @@ def effect(
     ]
     if exceeded:
         summary = f"Over quota: {worded(exceeded)}."
+    elif over := [each for each in standings if each.used + each.requested > each.limit]:
+        summary = (
+            f"Team {over[0].consumer} is over its limit of {over[0].resource} already. "
+            "This adds nothing to that."
+        )
     elif standings:
         summary = f"Within the quota of team {owner.team}."
     else:

@@ -34,6 +34,20 @@ def explain(tmp_path, capsys):
     return run
 
 
+def test_within_takes_a_key_and_no_value(explain):
+    code, _, error = explain(NODES, [pod("p")], "--within", "rack=b")
+
+    assert code == 2
+    assert "--within: Give a node label's key" in error
+
+
+def test_a_kind_without_a_template_is_asked_for_its_pod(explain):
+    code, _, error = explain(NODES, "kind: VirtualMachine")
+
+    assert code == 2
+    assert "If an operator builds the pods, give one of those." in error
+
+
 def schedulable(result):
     return sorted(each["node"] for each in result["nodes"] if each["schedulable"])
 

@@ -23,7 +23,13 @@ from devices.text.writing import is_storable
 
 MAX_SUGGESTIONS = 50
 # These replace a refused pod at once, and never give up.
-_PERSISTENT = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet")
+_PERSISTENT = (
+    "Deployment",
+    "ReplicaSet",
+    "ReplicationController",
+    "StatefulSet",
+    "LeaderWorkerSet",
+)
 
 
 class Question(Value, frozen=True):

@@ -7,7 +7,6 @@ import subprocess
 import pytest
 
 from controlplane.cli import main
-from tests.e2e.test_admission import PODS, RUNAWAY, watched
 from tests.support import dra
 from tests.support.clusters import apart
 from tests.support.fleet import fresh
@@ -15,6 +14,7 @@ from tests.support.lab import Lab
 from tests.support.polling import eventually
 from tests.support.processes import program
 from tests.support.scheduling import gpu_pod
+from tests.support.watched_lab import PODS, RUNAWAY, watched
 
 pytestmark = [pytest.mark.slow(lane="first"), pytest.mark.timeout(600)]
 

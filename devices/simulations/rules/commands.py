@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from devices.inventory.objects import Pod, Taint
 from devices.manifests.workloads import NEW_REVISION
+from devices.topology.demand import demand_of
 
 TAINT = Taint("slotboard.dev/plan", "NoSchedule")
 
@@ -108,10 +109,27 @@ def for_moves(
     return tuple(lines)
 
 
+def are_told_apart(starts: Sequence[Start]) -> bool:
+    """Whether the labels by which each pod is found select no pod of another kind."""
+    kinds = {id(start.pod): start for start in starts}.values()
+    for start in (each for each in kinds if not each.by_name):
+        pod, own = start.pod, _labels(start.pod)
+        others = (s.pod for s in kinds if s.pod.metadata.namespace == pod.metadata.namespace)
+        unlike = (each for each in others if demand_of(each.spec) != demand_of(pod.spec))
+        if not own or any(own.items() <= each.metadata.labels.items() for each in unlike):
+            return False
+    return True
+
+
+def _labels(pod: Pod) -> dict[str, str]:
+    return {
+        key: value for key, value in pod.metadata.labels.items() if NEW_REVISION.get(key) != value
+    }
+
+
 def _pin(start: Start, taint: int) -> str:
     metadata = start.pod.metadata
-    real = (pair for pair in metadata.labels.items() if pair not in NEW_REVISION.items())
-    labels = "" if start.by_name else ",".join(map("=".join, real))
+    labels = "" if start.by_name else ",".join(map("=".join, _labels(start.pod).items()))
     name = f",metadata.name={metadata.name}" if start.by_name else ""
     patience = ["10"] if start.roaming else []
     return join(["pin", metadata.namespace, labels, name, str(taint), *patience])

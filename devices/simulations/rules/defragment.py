@@ -151,6 +151,8 @@ def _plan(
         )
     elif moves:
         script = _script(job, trial, steps, checked)
+        if not script:
+            summary += " There are no commands, since no labels tell its pods from others."
     counts = tally(each.verdict for each in moves)
     return Result(
         summary,
@@ -175,6 +177,8 @@ def _script(job: Job, trial: Trial, steps: Sequence[Step], checked: _Checked) ->
         )
         for step in steps
     ]
+    if not commands.are_told_apart(starts):
+        return ()
     namespaces = [] if job.waiting else sorted({m.pod.metadata.namespace for m in job.manifests})
     return commands.for_moves(_evicted(steps), starts, checked.cordoned, namespaces)
 

@@ -1,6 +1,8 @@
 """Draining several nodes, and choosing a workload by its name."""
 
+from devices.manifests.pod_specs import decode_pod
 from devices.models import Role
+from devices.simulations.rules import commands
 from tests.support import dra
 from tests.support.claims import hold
 from tests.support.clusters import apart, resident, thing
@@ -104,3 +106,14 @@ def test_a_devices_holder_is_named_only_to_those_who_may_see_it(api, api_as, fle
     )
     assert outsider["nodes"][0]["summary"].endswith("held by a pod in another namespace.")
     assert "vision" not in str(outsider)
+
+
+def test_no_commands_are_given_for_pods_that_labels_do_not_tell_apart():
+    def start(gpus, **labels):
+        made = pod("p", gpus=gpus)
+        made["metadata"]["labels"] = labels
+        return commands.Start(decode_pod(made, "p"), "a", by_name=False)
+
+    assert commands.are_told_apart([start(1, app="a"), start(1, app="a"), start(2, app="b")])
+    assert not commands.are_told_apart([start(1)])
+    assert not commands.are_told_apart([start(1, app="a"), start(2, app="a", role="big")])

@@ -44,10 +44,10 @@ NOT_AUDITED = {
     "SimulationRoutes.create": "asks a question",
     "simulations.simulate": "asks a question",
     "ClusterRoutes.test": "only reads the cluster",
-    "binding_editor.pick_workload": "lists workloads",
-    "bindings.export": "a download",
-    "bindings.patch": "a download",
-    "teams.device_hours": "a report",
+    "bindings.editor.pick_workload": "lists workloads",
+    "bindings.pages.export": "a download",
+    "bindings.pages.patch": "a download",
+    "teams.pages.device_hours": "a report",
 }
 
 
@@ -59,7 +59,7 @@ def handler(view, method):
         # Django's form views answer PUT by calling `post`.
         takes = method != "put" and hasattr(view.view_class, method)
         return takes and f"{view.view_class.__name__}.{method}"
-    name, layer = f"{view.__module__.rpartition('.')[2]}.{view.__name__}", view
+    name, layer = f"{view.__module__.removeprefix('frontend.views.')}.{view.__name__}", view
     while layer:
         allowed = inspect.getclosurevars(layer).nonlocals.get("request_method_list", ["POST"])
         if method != "post" or "POST" not in allowed:

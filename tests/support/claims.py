@@ -32,7 +32,7 @@ def bound(manifest, node, **status):
 def hold(fleet, node, *numbers, name=None, **options):
     """Run a pod with those GPUs."""
     manifest = pod(name or f"{node}-holder-{numbers[0]}", gpus=len(numbers), **options)
-    manifest["metadata"]["labels"] = {"app": manifest["metadata"]["name"]}
+    manifest["metadata"]["labels"] = {"holder": manifest["metadata"]["name"]}
     return fleet.run(manifest, node, devices={GPU: [f"gpu-{n}" for n in numbers]})
 
 

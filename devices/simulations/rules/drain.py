@@ -136,8 +136,7 @@ def _outcome(name: str, pod: Pod, node: str, verdict: str, summary: str) -> PodO
 def _summary(nodes: Sequence[str], counts: Mapping[str, int], staying: int, waves: int) -> str:
     where = nodes[0] if len(nodes) == 1 else several(len(nodes), "node")
     moving = sum(counts.values())
-    housed = "each" if counts[ADMITTED] == moving else f"{counts[ADMITTED]:,}"
-    parts = [f"{housed} would find another node"]
+    parts = [f"{counts[ADMITTED]:,} would find another node"]
     if counts[REFUSED]:
         parts.append(f"{counts[REFUSED]:,} would not")
     if doubtful := moving - counts[ADMITTED] - counts[REFUSED]:

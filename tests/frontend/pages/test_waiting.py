@@ -65,7 +65,7 @@ def test_a_researcher_lands_on_their_own_workloads(fleet, admin, client_as):
         *("Your workloads", "Waiting", "With devices", "Quota left")
     ]
     assert words(page.select_one(f"[data-key='vision {GPU}'] b")) == "4"
-    assert "The holder is 1 pod in other namespaces." in words(page)
+    assert "The holder is 1 pod in another namespace." in words(page)
     assert not any(name in str(page) for name in ("a-secret", "theirs", "rivals"))
     assert words(read(admin, "/").select_one("main h1")) == "Overview"
 

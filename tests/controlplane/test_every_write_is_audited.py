@@ -264,7 +264,7 @@ def test_a_new_view_counts_as_writing_unless_it_refuses_to_be_posted_to():
         def post(self, request): ...
 
     added = [route("", view) for view in (plain, reading, Form.as_view())]
-    assert [name.partition(".")[2] for name in writers(added)] == ["plain", "post"]
+    assert [name.rpartition(".")[2] for name in writers(added)] == ["plain", "post"]
 
 
 @pytest.mark.parametrize("limits", [{}, {"role": "operator"}, {"cluster": "lab"}])

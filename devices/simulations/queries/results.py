@@ -62,9 +62,8 @@ def simulation(viewer: Viewer, job_id: str) -> tuple[Simulation, Question]:
         result = result.masked(lambda cluster, namespace: viewer.sees(ids[cluster], namespace))
         result = result.naming_holders()
         quota = {name: of for name, of in result.quota.items() if viewer.sees(ids[name], namespace)}
-        # A plan's commands have the labels of the pods that it starts.
         seen = _sees_manifest(reading, job.author, question)
-        result = replace(result, quota=quota, commands=result.commands if seen else ())
+        result = replace(result if seen else result.for_outsiders(), quota=quota)
     return _describe(reading, job, question, result), question
 
 

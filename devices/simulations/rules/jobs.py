@@ -6,13 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from msgspec import structs
+
 from devices.errors import Invalid
+from devices.inventory.dra import ResourceClaimTemplate
 from devices.inventory.objects import Pod
 from devices.inventory.selectors import parse_selector
 from devices.manifests.workloads import Manifest, objects_in, read_manifests
 from devices.scheduler import quota, reasons
 from devices.scheduler.candidate import Candidate
-from devices.scheduler.cluster import Cluster
+from devices.scheduler.cluster import Cluster, volume_claims_of
 from devices.scheduler.creation import created
 from devices.scheduler.files import companions
 from devices.scheduler.fleet import Fleet
@@ -111,10 +114,21 @@ class Trial:
                 found.setdefault(value, []).append(name)
         return dict(sorted(found.items()))
 
+    def _uses_stored_claims(self, pod: Pod) -> bool:
+        """A template that comes with the manifest replaces its namesake; a claim does not."""
+        own = {o.metadata.name for o in self._job.objects if isinstance(o, ResourceClaimTemplate)}
+        claims = (each.resource_claim_template_name for each in pod.spec.resource_claims)
+        return bool(volume_claims_of(pod)) or not own.issuperset(claims)
+
     def _created(self, manifest: Manifest) -> tuple[Pod, list[Reason]]:
         pod, problems = (
             (manifest.pod, []) if manifest.created else created(self.cluster, manifest.pod)
         )
+        if not self.cluster.may_quote(pod.metadata.namespace) and self._uses_stored_claims(pod):
+            pod = structs.replace(
+                pod, spec=structs.replace(pod.spec, resource_claims=(), volumes=())
+            )
+            problems.append(doubt(reasons.DRA, "its claims are in a namespace that you cannot see"))
         if manifest.unmodelled:
             text = f"Slotboard does not model {listing(manifest.unmodelled, 'or')}"
             problems.append(doubt(reasons.KUBELET, text))

@@ -11,11 +11,12 @@ from devices.inventory.objects import Pod
 from devices.inventory.report import Grant
 from devices.scheduler.candidate import Judgement
 from devices.scheduler.cluster import Cluster
-from devices.scheduler.reasons import KUBELET
+from devices.scheduler.reasons import CREATION, DRA, KUBELET, VOLUMES
 from devices.text.wording import few, sentence
 from devices.topology import ADMITTED, REFUSED, VERDICTS, Admission, admit
 from devices.topology.verdict import PodName, cannot_judge
 
+WITHHELD = "The reason is shown only to those who see the manifest's namespace."
 FIT, DRAIN, POLICY, DEFRAGMENT = KINDS = ("fit", "drain", "policy", "defragment")
 
 
@@ -135,6 +136,16 @@ class Result(Struct, frozen=True):
             ),
             commands=() if hidden else self.commands,
         )
+
+    def for_outsiders(self) -> "Result":
+        """Without what quotes the manifest's labels, or its namespace's quotas and claims."""
+
+        def node(each: NodeOutcome) -> NodeOutcome:
+            quoting = each.check in (CREATION, VOLUMES, DRA) or each.schedulable is None
+            return replace(each, summary=WITHHELD, held_by=()) if quoting else each
+
+        summary = WITHHELD if "ResourceQuota" in self.summary else self.summary
+        return replace(self, summary=summary, nodes=tuple(map(node, self.nodes)), commands=())
 
     def naming_holders(self) -> "Result":
         """For its last reader: each summary that ends in "held" says by whom."""

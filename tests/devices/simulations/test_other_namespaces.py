@@ -3,9 +3,10 @@
 import pytest
 
 from devices.models import Role
+from tests.support import dra
 from tests.support.clusters import REQUIRED, deployment, fit, near, resident, thing
 from tests.support.fleet import node
-from tests.support.simulations import simulate
+from tests.support.simulations import finish, simulate
 
 RULES = {
     "ResourceQuota": {"hard": {"pods": "1"}},
@@ -37,3 +38,30 @@ def test_a_namespace_whose_labels_are_missing_is_not_named():
     assert result.nodes[0].verdict == "unknown"
     assert "a namespace's labels" in result.nodes[0].summary
     assert "vision" not in str(result)
+
+
+@pytest.mark.parametrize("kind", RULES)
+def test_nor_are_they_quoted_to_an_outsider_who_has_the_address(api, api_as, fleet, kind):
+    fleet.add_node("a")
+    fleet.put(thing(kind, "merger-project", "vision", spec=RULES[kind]))
+    manifest = deployment(2, namespace="vision", limits={"cpu": 1})
+    started = api.post("simulations/", {"kind": "fit", "pod": manifest})
+    finish(started.json()["id"])
+
+    shown = api_as(Role.VIEWER, fleet.cluster, "shop").get(started.headers["Location"]).json()
+
+    assert shown["result"]["fits"] is False
+    assert "merger-project" not in str(shown)
+
+
+def test_an_outsider_cannot_tell_whether_a_claim_exists(api, api_as, fleet):
+    fleet.put(node("a"), dra.device_class(), dra.claim("real", namespace="vision"))
+    outsider = api_as(Role.VIEWER, fleet.cluster, "shop")
+
+    def answers(asker):
+        manifests = (dra.user("p", name, namespace="vision") for name in ("real", "made-up"))
+        return [simulate(asker, "fit", pod=each)["nodes"][0] for each in manifests]
+
+    real, made_up = answers(outsider)
+    assert (real, real["verdict"]) == (made_up, "unknown")
+    assert [each["verdict"] for each in answers(api)] == ["refused", "refused"]

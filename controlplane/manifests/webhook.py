@@ -11,6 +11,7 @@ from controlplane.manifests import arguments
 from controlplane.manifests.objects import ADMISSION, NAMESPACE, Manifest, grant, manifest
 from controlplane.manifests.rights import DRY_RUN, PODS, dry_runs_only
 from devices.inventory import dra
+from devices.inventory.warnings import QUOTA_WEBHOOK
 
 NAME = "slotboard-quota"
 COMPONENT = "webhook"
@@ -98,7 +99,7 @@ def objects(options: argparse.Namespace, path: str) -> list[Manifest]:
         client["caBundle"] = options.ca_file
     others = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": sorted(exempt)}
     webhook = {
-        "name": "quota.slotboard.dev",
+        "name": QUOTA_WEBHOOK,
         "admissionReviewVersions": ["v1"],
         "clientConfig": client,
         "rules": [PODS | {"operations": ["CREATE", "UPDATE"]}, CLAIMS | {"operations": ["CREATE"]}],

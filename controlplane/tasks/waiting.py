@@ -8,11 +8,10 @@ from django.core.cache import cache
 from controlplane.celery import app, every
 from devices.core.gateway import gateway_to
 from devices.errors import Unavailable
-from devices.inventory.names import DNS_LABEL, DNS_NAME
 from devices.models import Cluster
 from devices.models.observed import stable_id
 from devices.waiting import services as waits
-from devices.waiting.rules.creation import KINDS, Controller, controller_of
+from devices.waiting.rules.creation import Controller, can_ask_for, controller_of
 
 # In seconds.
 FRESH_FOR = 10  # an answer, or a failure, before the server is asked again
@@ -48,8 +47,8 @@ class Controllers:
         self._hanging = f"controllers/{cluster.pk}/hanging"
 
     def read(self, namespace: str, kind: str, name: str) -> Controller | None:
-        """Anyone who may create an Event chooses these names. Raises Unavailable."""
-        if not (kind in KINDS and DNS_LABEL.fullmatch(namespace) and DNS_NAME.fullmatch(name)):
+        """Raises Unavailable."""
+        if not can_ask_for(namespace, kind, name):
             raise Unavailable(f"Slotboard does not read a {kind}.")
         key = f"controller/{stable_id(self._cluster.uid, namespace, kind, name)}"
         answer: _Answer = cache.get(key, _Answer())

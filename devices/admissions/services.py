@@ -15,6 +15,7 @@ from devices.core import feed
 from devices.core.reading import Reading
 from devices.findings.rules import USUAL, FindingKind, Found
 from devices.findings.services import settle
+from devices.inventory.rejections import RATE_WINDOW
 from devices.models import Explanation, Finding, Pod, Rejection
 from devices.text.wording import listing
 from devices.topology import REFUSED, UNCERTAIN, UNKNOWN, Verdict
@@ -22,7 +23,6 @@ from devices.topology import REFUSED, UNCERTAIN, UNKNOWN, Verdict
 ORIGIN = "admission_failures"
 
 WINDOW = timedelta(hours=1)
-RATE_WINDOW = timedelta(minutes=5)
 QUIET_FOR = timedelta(seconds=30)
 RUNAWAY_PER_MINUTE = 5
 MAX_KEPT = 200_000

@@ -10,6 +10,7 @@ import msgspec
 from django.db.models import QuerySet
 
 from devices.access import Viewer
+from devices.chunks import grouped as grouped
 from devices.core.filters import Filters
 from devices.core.paging import (
     DEFAULT_LIMIT,
@@ -32,7 +33,7 @@ class Row(msgspec.Struct, frozen=True):
     """A value that a query returns. Its fields are also its JSON, and its OpenAPI schema."""
 
 
-R = TypeVar("R", bound=Row)
+R = TypeVar("R", bound=msgspec.Struct)
 
 
 @dataclass(frozen=True)
@@ -142,10 +143,3 @@ class Listing(Generic[R]):
 
 
 T = TypeVar("T")
-
-
-def grouped(rows: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
-    groups: dict[Any, list[T]] = {}
-    for row in rows:
-        groups.setdefault(key(row), []).append(row)
-    return groups

@@ -1,5 +1,7 @@
 """How a pod's status shows that a kubelet rejected it at admission."""
 
+from datetime import timedelta
+
 from devices.inventory.objects import Pod
 
 REJECTED = "Pod was rejected: "
@@ -7,6 +9,7 @@ TOPOLOGY_ERROR = "TopologyAffinityError"
 SMT_ERROR = "SMTAlignmentError"
 UNEXPECTED_ERROR = "UnexpectedAdmissionError"
 ALIGNMENT_ERRORS = (TOPOLOGY_ERROR, SMT_ERROR, UNEXPECTED_ERROR)
+RATE_WINDOW = timedelta(minutes=5)  # refusals go on for as long as one is this recent
 
 
 def was_rejected(pod: Pod) -> bool:

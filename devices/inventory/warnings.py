@@ -1,6 +1,6 @@
 """The Events that alone say why a pod is not created, or does not start."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from devices.inventory.base import KubeValue
 from devices.inventory.objects import Metadata
@@ -11,6 +11,8 @@ NOT_PREPARED = "FailedPrepareDynamicResources"
 NOT_STARTED = (NOT_PREPARED, "FailedAttachVolume", "FailedMount", "FailedCreatePodSandBox")
 CLAIM_NOT_CREATED = "FailedResourceClaimCreation"
 NOT_CREATED = ("FailedCreate", "FailedCreatePod", CLAIM_NOT_CREATED)
+QUOTA_WEBHOOK = "quota.slotboard.dev"
+DENIALS_LAPSE = timedelta(minutes=20)  # a ReplicaSet backs off for up to 1,000 seconds
 
 
 class InvolvedObject(KubeValue, frozen=True):

@@ -23,7 +23,7 @@ from devices.models import (
     ResourceSlice,
 )
 from devices.models.observed import Observed, SchedulingObject
-from devices.observe import slim
+from devices.sources import slim
 from devices.sources.akri import redact_configuration, redact_instance
 from devices.sources.dra import attributes
 

@@ -24,21 +24,21 @@ from devices.inventory.events import Kind
 from devices.models import WaitCheck, WorkloadWait
 from devices.models.observed import stable_id
 from devices.topology.verdict import NEVER, cannot_judge
-from devices.waiting.queries.census import Census
 from devices.waiting.queries.listings import RESTS_ON
-from devices.waiting.queries.waiters import ReadController, Waiter, Workload
+from devices.waiting.queries.stored import StoredFacts
+from devices.waiting.rules.census import Census
 from devices.waiting.rules.diagnosis import ROOM, UNKNOWN, Diagnosis, Stage
+from devices.waiting.rules.waiters import ReadController, Waiter, Workload
+from devices.waiting.rules.waits import MAX_MESSAGE, agrees
 
 logger = logging.getLogger(__name__)
 
 ORIGIN = TOPIC = "waiting"
 GRACE = timedelta(minutes=5)  # in which a plugin restarts, or an autoscaler adds a node
-DISAGREES_AFTER = timedelta(seconds=30)  # the scheduler tries again within 10 s of a change
 EXPLAINING = 1.0  # seconds of one check; the oldest diagnoses go first
 REST = 5  # times as long as a check took, before the next
 LONGEST_CHECK = timedelta(minutes=2)
 LONGEST_REST = timedelta(seconds=30)
-MAX_MESSAGE = 2000
 MAX_KEPT = 500_000
 # After these stages a controller has yet to create the pods, so a look may find nothing waiting.
 HANDED_OVER = (Stage.QUEUE, Stage.QUOTA, Stage.NUMA)
@@ -81,7 +81,7 @@ def check(cluster_id: int, read: ReadController) -> None:
     reading = Reading(SYSTEM)
     if cluster_id not in reading.cluster_names or not are_current(cluster_id, CORE, reading.now):
         return
-    waiters, now = Census(reading, cluster_id, read).waiters(), reading.now
+    waiters, now = Census(StoredFacts(reading, cluster_id), read).waiters(), reading.now
     stored = list(models.Diagnosis.objects.filter(cluster=cluster_id))
     before = {row.pk: msgspec.json.decode(row.body, type=Diagnosis) for row in stored}
     fresh = _explain(waiters, {row.pk: row.explained_at for row in stored})
@@ -203,16 +203,7 @@ def _update(wait: WorkloadWait, waiter: Waiter, diagnosis: Diagnosis | None, now
         # What is found at first sight is taken to have held all along, unless it is room.
         wait.cause_since = wait.since if not wait.cause and diagnosis.cause != ROOM else now
         wait.cause, wait.outlook = diagnosis.cause, diagnosis.outlook
-    wait.agrees = _agrees(wait, now) if waiter.unschedulable else None
-
-
-def _agrees(wait: WorkloadWait, now: datetime) -> bool | None:
-    """With a scheduler that finds no node."""
-    if wait.stage not in (Stage.SCHEDULER, Stage.NUMA) or wait.outlook == UNKNOWN:
-        return None
-    if wait.cause != ROOM:
-        return True
-    return False if now - wait.cause_since > DISAGREES_AFTER else None
+    wait.agrees = agrees(diagnosis, now - wait.cause_since) if waiter.unschedulable else None
 
 
 def _end(

@@ -3,36 +3,32 @@
 from django import template
 from django.utils.safestring import SafeString
 
-from devices.waiting.queries.listings import Waiting
+from devices.waiting.rules.diagnosis import Stage
+from devices.waiting.rules.waits import DISAGREEMENT, OUTLOOKS, STAGES, Waiting
 from frontend import wording
 from frontend.templatetags.ui import badge
 
 register = template.Library()
 register.filter(wording.duration)
 
-STAGES = {
-    "queue": "In a queue",
-    "gate": "At a gate",
-    "quota": "Over quota",
-    "scheduler": "No node",
-    "numa": "NUMA alignment",
-    "starting": "Starting",
-}
-OUTLOOKS = {
-    "not_now": ("waiting can help", "", "clock"),
-    "never": ("waiting will not help", "warn", "cross"),
-    "unknown": ("outlook unknown", "", "info"),
-}
+LOOKS = {"not_now": ("", "clock"), "never": ("warn", "cross"), "unknown": ("", "info")}
+
+
+@register.simple_tag
+def disagreement() -> str:
+    return DISAGREEMENT
 
 
 @register.filter
 def stage_name(stage: str) -> str:
-    return STAGES[stage]
+    return STAGES[Stage(stage)]
 
 
 @register.simple_tag
 def outlook(wait: Waiting) -> SafeString:
-    return badge("over", "good", "check") if wait.until else badge(*OUTLOOKS[wait.outlook])
+    if wait.until:
+        return badge("over", "good", "check")
+    return badge(OUTLOOKS[wait.outlook], *LOOKS[wait.outlook])
 
 
 @register.filter

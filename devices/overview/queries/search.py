@@ -7,7 +7,8 @@ from devices.fleet.queries.devices import DEVICES, Device
 from devices.fleet.queries.dra import RESOURCE_CLAIMS, ResourceClaim
 from devices.fleet.queries.nodes import NODES, Node
 from devices.fleet.queries.workloads import PODS, Pod
-from devices.waiting.queries.listings import WAITING, Waiting
+from devices.waiting.queries.listings import WAITING
+from devices.waiting.rules.waits import Waiting
 
 SHOWN_OF_EACH = 10
 

@@ -12,6 +12,7 @@ from django.utils import timezone
 from devices.core import feed
 from devices.findings import services as findings
 from devices.findings.rules import FindingKind, Found
+from devices.inventory.warnings import DENIALS_LAPSE
 from devices.models import Denial, Finding, Team, UsageSample
 from devices.teams.queries.tallies import Tallies, Tally
 from devices.teams.services import charges
@@ -20,7 +21,6 @@ SAMPLE_SECONDS = 300
 OVER_LIMIT = "quota.limits"
 DENIALS = "quota.denials"
 REPEATED = 3
-DENIALS_LAPSE = timedelta(minutes=20)  # a ReplicaSet backs off for up to 1,000 seconds
 
 
 def run() -> None:

@@ -10,51 +10,15 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from devices import models
 from devices.access import Viewer
 from devices.core.filters import ClusterFilters, Flag, Name, OneOf, Text, Time, containing, whether
-from devices.core.listing import Listing, Params, Row
+from devices.core.listing import Listing, Params
 from devices.core.reading import CORE, Reading, earliest
 from devices.fleet.queries.workload_facts import its_team
 from devices.inventory.events import Kind
-from devices.topology.verdict import NEVER, NOT_NOW, Remedy
-from devices.waiting.rules.diagnosis import UNKNOWN, Blocker, Diagnosis, Queue, Stage
+from devices.topology.verdict import NEVER, NOT_NOW
+from devices.waiting.rules.diagnosis import UNKNOWN, Diagnosis, Stage
+from devices.waiting.rules.waits import NOT_YET, Waiting
 
-NOT_YET = "Slotboard has not explained this yet."
 RESTS_ON: dict[str, tuple[Kind, ...]] = {Stage.QUEUE: (Kind.QUEUED,)}  # besides nodes and pods
-
-
-class Waiting(Row, frozen=True):
-    """A workload, or a bare pod, some of whose pods have not started.
-
-    `outlook` says whether waiting can help. `message` is Kubernetes' own, and `agrees` whether the
-    scheduler too finds no node. A wait that is not `exact` lasted at least `seconds`.
-    """
-
-    id: str
-    cluster: str
-    namespace: str
-    kind: str
-    name: str
-    team: str | None
-    pods: int | None
-    pod: str | None
-    since: datetime
-    until: datetime | None
-    seconds: int
-    exact: bool
-    stage: Stage
-    cause: str | None
-    summary: str
-    outlook: str
-    message: str
-    agrees: bool | None
-    explained_at: datetime | None
-    in_the_way: list[Blocker]
-    remedies: list[Remedy]
-    next_step: str
-    nodes: list[str]
-    funnel: dict[str, int]
-    queue: Queue | None
-    stale: bool
-    last_seen: datetime | None
 
 
 class WaitingFilters(ClusterFilters):

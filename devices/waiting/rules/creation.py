@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from devices.errors import Invalid, Unavailable
+from devices.inventory.names import DNS_LABEL, DNS_NAME
 from devices.inventory.objects import Condition, Metadata, OwnerReference, Pod, owner_of
 from devices.manifests.kinds import dig
 from devices.manifests.workloads import read_manifests
@@ -26,6 +27,11 @@ class Controller(NamedTuple):
     owner: tuple[str, str]
     missing: int = 0  # pods that it wants, and has not created; 0 also if that is not known
     pod: Pod | None = None
+
+
+def can_ask_for(namespace: str, kind: str, name: str) -> bool:
+    """Anyone who may create an Event chooses these names, and they go into a request's path."""
+    return bool(kind in KINDS and DNS_LABEL.fullmatch(namespace) and DNS_NAME.fullmatch(name))
 
 
 def controller_of(kind: str, raw: dict[str, Any]) -> Controller:

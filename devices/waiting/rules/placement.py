@@ -85,6 +85,9 @@ def _cause(
         text = f"{several(len(doubtful), 'node')} may have room. {_on(first)}"
         stage = Stage.NUMA if refused_on else Stage.SCHEDULER
         return Diagnosis(stage, UNKNOWN, text, UNKNOWN, nodes=tuple(j.node for j in doubtful))
+    if not judgements and (why := around.fleet.cluster.doubt):
+        stage = Stage.NUMA if refused_on else Stage.SCHEDULER
+        return Diagnosis(stage, UNKNOWN, cannot_judge(why), UNKNOWN)
     if not judgements:
         return Diagnosis(Stage.SCHEDULER, "no_nodes", "The cluster has no nodes.", NEVER)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from devices.inventory import warnings
-from devices.inventory.objects import Node, Pod, Waiting
+from devices.inventory.objects import Pod, Waiting
 from devices.text.wording import listing
 from devices.topology.verdict import NEVER, NOT_NOW
 from devices.waiting.rules.diagnosis import UNKNOWN, Diagnosis, Stage
@@ -35,17 +35,17 @@ def complaint(pod: Pod, events: Sequence[warnings.Event]) -> Waiting:
     return Waiting(told[-1].reason, told[-1].message) if told else Waiting()
 
 
-def starting(pod: Pod, node: Node | None, said: Waiting, drivers: Sequence[str]) -> Diagnosis:
-    """`drivers` are those of its claims' devices."""
+def starting(pod: Pod, ready: bool | None, said: Waiting, drivers: Sequence[str]) -> Diagnosis:
+    """`ready` is None if its node does not exist. `drivers` are those of its claims' devices."""
     name = pod.spec.node_name
 
     def found(cause: str, why: str, step: str = "", outlook: str = UNKNOWN) -> Diagnosis:
         text = f"It is bound to {name}, but {why}."
         return Diagnosis(Stage.STARTING, cause, text, outlook, step, nodes=(name,))
 
-    if node is None:
+    if ready is None:
         return found("node_down", "there is no such node", "Delete the pod.", NEVER)
-    if not node.ready:
+    if not ready:
         return found("node_down", "that node is not ready", f"Check the kubelet on {name}.")
     if said.reason == warnings.NOT_PREPARED:
         driver = f"the driver {listing(drivers)}" if drivers else "its DRA driver"

@@ -13,7 +13,8 @@ from devices.fleet.queries.devices import DEVICES
 from devices.fleet.queries.dra import RESOURCE_CLAIMS
 from devices.fleet.queries.workloads import PODS, WORKLOADS
 from devices.history.queries.holdings import HOLDINGS
-from devices.waiting.queries.listings import WAITING, Waiting
+from devices.waiting.queries.listings import WAITING
+from devices.waiting.rules.waits import Waiting
 from frontend.cells import slot_grid
 from frontend.views.base import InventoryPage, ListPage
 from frontend.views.utilisation import by_slot

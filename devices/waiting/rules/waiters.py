@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from devices.inventory.objects import Pod
+from devices.inventory.quantity import is_extended
 from devices.waiting.rules.creation import Controller
 from devices.waiting.rules.diagnosis import Diagnosis, Stage
 
@@ -29,3 +30,7 @@ class Waiter:
 
 def workload_of(pod: Pod) -> Workload:
     return pod.metadata.namespace, *pod.owner
+
+
+def wants_devices(pod: Pod) -> bool:
+    return bool(pod.spec.resource_claims) or any(map(is_extended, pod.spec.requests()))

@@ -1,28 +1,26 @@
 """Who waits in a cluster now. Finding them is cheap; each comes with how to explain it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
-import msgspec
-
-from devices import models
-from devices.admissions.services import ORIGIN as REFUSALS
-from devices.core.listing import grouped
-from devices.core.reading import Reading
+from devices.chunks import grouped
 from devices.errors import Unavailable
 from devices.inventory import kueue, warnings
-from devices.inventory.events import Kind
 from devices.inventory.objects import Pod, condition_of
-from devices.inventory.rejections import SMT_ERROR, TOPOLOGY_ERROR
-from devices.models.observed import stable_id
-from devices.waiting.queries.causes import Causes
-from devices.waiting.queries.uncreated import Uncreated
-from devices.waiting.queries.waiters import ReadController, Waiter, Workload, workload_of
 from devices.waiting.rules import pods, queues
+from devices.waiting.rules.causes import Causes
 from devices.waiting.rules.diagnosis import Stage
+from devices.waiting.rules.facts import Facts
+from devices.waiting.rules.uncreated import Uncreated
+from devices.waiting.rules.waiters import (
+    ReadController,
+    Waiter,
+    Workload,
+    wants_devices,
+    workload_of,
+)
 
 # A workload is shown at the first of these that holds back any of its pods.
 PRECEDENCE = (Stage.QUEUE, Stage.QUOTA, Stage.GATE, Stage.NUMA, Stage.SCHEDULER, Stage.STARTING)
@@ -32,54 +30,38 @@ MAX_NAME = 253
 MAX_PODS = 2**31 - 1
 
 
-class _Pending(NamedTuple):
-    pod: Pod
-    wants_devices: bool
-
-
 class Census:
-    """The reading must be of every namespace."""
+    def __init__(self, facts: Facts, read: ReadController) -> None:
+        self._facts, self._read_controller, self._now = facts, read, facts.now
+        self._causes = Causes(facts)
 
-    def __init__(self, reading: Reading, cluster_id: int, read: ReadController) -> None:
-        self._id, self._read_controller, self._now = cluster_id, read, reading.now
-        self._name = reading.cluster_names[cluster_id]
-        self._pods = models.Pod.objects.filter(cluster=cluster_id)
-        self._causes = Causes(reading, cluster_id)
-
-    def waiters(self) -> dict[Workload, Waiter]:
-        pending = self._pending()
-        by_name = {(pod.metadata.namespace, pod.metadata.name): pod for pod, _ in pending}
-        events = sorted(self._causes.objects(warnings.Event), key=lambda e: e.last_at or self._now)
-        uncreated = Uncreated(self._id, self._causes, self._read_controller, self._now)
+    def waiters(
+        self, wanted: Callable[[Workload], bool] = lambda _: True
+    ) -> dict[Workload, Waiter]:
+        """Leaving out the pods of workloads that are not `wanted` may spare reading the nodes."""
+        pending = [pod for pod in self._facts.pending() if not pod.metadata.deletion_timestamp]
+        by_name = {(pod.metadata.namespace, pod.metadata.name): pod for pod in pending}
+        events = self._facts.objects(warnings.Event) or []
+        events = sorted(events, key=lambda each: each.last_at or self._now)
+        uncreated = Uncreated(self._facts, self._causes, self._read_controller)
         everyone = (
             *self._queued(by_name),
             *uncreated.waiters(events, by_name),
-            *self._refused(),
-            *self._with_pods(pending, events),
+            *self._refused(wanted),
+            *self._with_pods([pod for pod in pending if wanted(workload_of(pod))], events),
         )
-        counts = Counter(workload_of(pod) for pod, _ in pending)
+        counts = Counter(map(workload_of, pending))
         return {
             workload: _merged(own, counts[own[0].workload])
             for workload, own in grouped(everyone, _storable_name).items()
+            if wanted(own[0].workload)
         }
 
-    def _pending(self) -> list[_Pending]:
-        """Oldest first."""
-        rows = self._pods.filter(phase="Pending").order_by("created_at", "name")
-        decode = msgspec.json.Decoder(Pod).decode
-        found = (
-            _Pending(decode(body), wants)
-            for body, wants in rows.values_list("body", "wants_devices")
-        )
-        return [each for each in found if not each.pod.metadata.deletion_timestamp]
-
-    def _with_pods(self, pending: list[_Pending], events: list[warnings.Event]) -> Iterator[Waiter]:
+    def _with_pods(self, pending: list[Pod], events: list[warnings.Event]) -> Iterator[Waiter]:
         """One for each workload: its first pod at the earliest stage, with devices if any has."""
         about = grouped(events, lambda each: each.involved_object.uid)
-        for workload, own in grouped(pending, lambda each: workload_of(each.pod)).items():
-            pod, _ = min(
-                own, key=lambda p: (PRECEDENCE.index(_stage_of(p.pod)), not p.wants_devices)
-            )
+        for workload, own in grouped(pending, workload_of).items():
+            pod = min(own, key=lambda p: (PRECEDENCE.index(_stage_of(p)), not wants_devices(p)))
             stage, scheduled = _stage_of(pod), condition_of(pod.status.conditions, "PodScheduled")
             message = scheduled.message
             if stage == Stage.SCHEDULER:
@@ -94,59 +76,48 @@ class Census:
             yield Waiter(
                 workload=workload,
                 stage=stage,
-                since=own[0].pod.metadata.creation_timestamp,
+                since=own[0].metadata.creation_timestamp,
                 pods=len(own),
                 pod=pod.metadata.name,
-                wants_devices=any(each.wants_devices for each in own),
+                wants_devices=any(map(wants_devices, own)),
                 message=message,
                 shape=shape,
                 explain=explain,
                 unschedulable=scheduled.reason == "Unschedulable",
             )
 
-    def _refused(self) -> Iterator[Waiter]:
+    def _refused(self, wanted: Callable[[Workload], bool]) -> Iterator[Waiter]:
         """Controllers whose pods a kubelet keeps refusing. Each pod waits for only a moment."""
-        standing = models.Finding.objects.filter(cluster=self._id, origin=REFUSALS, closed_at=None)
-        for finding in standing.order_by("-opened_at"):
-            evidence = finding.evidence
-            if evidence["reason"] not in (TOPOLOGY_ERROR, SMT_ERROR) or not evidence["per_minute"]:
-                continue
-            key = stable_id(self._name, Kind.PODS, evidence["latest_uid"])
-            row = self._pods.filter(pk=key).first()
-            if row and self._awaits_replacement(row):
-                shape, explain = self._causes.placement(row.parsed, finding.node)
+        for pod, since in self._facts.rejected():
+            if wanted(workload_of(pod)) and self._awaits_replacement(pod):
+                shape, explain = self._causes.placement(pod, pod.spec.node_name)
                 yield Waiter(
-                    workload=workload_of(row.parsed),
+                    workload=workload_of(pod),
                     stage=Stage.NUMA,
-                    since=finding.opened_at,
-                    pod=row.name,
-                    wants_devices=row.wants_devices,
-                    message=row.parsed.status.message,
+                    since=since,
+                    pod=pod.metadata.name,
+                    wants_devices=wants_devices(pod),
+                    message=pod.status.message,
                     shape=shape,
                     explain=explain,
                 )
 
-    def _awaits_replacement(self, refused: models.Pod) -> bool:
-        controller = refused.parsed.metadata.controller
+    def _awaits_replacement(self, refused: Pod) -> bool:
+        controller = refused.metadata.controller
         if controller is None:
             return False
         if controller.kind == "Job":  # It may have given up.
             try:
-                job = self._read_controller(refused.namespace, "Job", controller.name)
+                job = self._read_controller(refused.metadata.namespace, "Job", controller.name)
                 return bool(job and job.missing > 0)
             except Unavailable:
                 pass
-        replacements = self._pods.filter(
-            namespace=refused.namespace,
-            owner_kind=refused.owner_kind,
-            owner_name=refused.owner_name,
-            phase__in=("Running", "Succeeded"),
-            created_at__gte=refused.created_at or self._now,
-        )
-        return not replacements.exists()
+        started = self._facts.newest_pod([workload_of(refused)], ("Running", "Succeeded"))
+        created_at = started.metadata.creation_timestamp if started else None
+        return not created_at or created_at < (refused.metadata.creation_timestamp or self._now)
 
     def _queued(self, pending: dict[tuple[str, str], Pod]) -> Iterator[Waiter]:
-        for workload in self._causes.objects(kueue.Workload):
+        for workload in self._facts.objects(kueue.Workload) or ():
             namespace = workload.metadata.namespace
             owners = [(namespace, *workload.owner)]
             count = sum(each.count for each in workload.spec.pod_sets)

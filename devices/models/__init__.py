@@ -26,6 +26,15 @@ from devices.models.derived import (
 )
 from devices.models.dra import Allocation, DeviceClass, Pool, ResourceClaim, ResourceSlice
 from devices.models.feed import Change, FeedHead
+from devices.models.health import (
+    AlertTarget,
+    FormerDevice,
+    GpuTelemetry,
+    NodeHealth,
+    ServiceEvent,
+    ServiceRecord,
+    ServiceState,
+)
 from devices.models.history import Coverage, Gap, Holding
 from devices.models.hours import DailyHours, RetiredCharge
 from devices.models.ledger import AuditEntry, Finding, Job, JobState
@@ -66,6 +75,7 @@ from devices.models.waiting import Diagnosis, WaitCheck, WorkloadWait
 
 __all__ = [
     "AgentLease",
+    "AlertTarget",
     "Allocation",
     "Assignment",
     "Attachment",
@@ -89,7 +99,9 @@ __all__ = [
     "Explanation",
     "FeedHead",
     "Finding",
+    "FormerDevice",
     "Gap",
+    "GpuTelemetry",
     "GpuUsage",
     "Holding",
     "Identity",
@@ -101,6 +113,7 @@ __all__ = [
     "Mode",
     "NamespaceOwner",
     "Node",
+    "NodeHealth",
     "NodeReport",
     "NodeResource",
     "NodeTopology",
@@ -122,6 +135,9 @@ __all__ = [
     "RoleGrant",
     "SchedulingObject",
     "ServerAddress",
+    "ServiceEvent",
+    "ServiceRecord",
+    "ServiceState",
     "Sighting",
     "SignInAttempt",
     "SignInLink",

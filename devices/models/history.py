@@ -36,6 +36,12 @@ class Holding(Historic):
     pod = models.TextField(help_text="Empty for a booking of Akri's that no pod explains.")
     pod_uid = models.TextField()
     container = models.TextField()
+    # Written when the pod ends, since it is soon gone.
+    workload = models.TextField(db_default="", default="", help_text="`Job/train`.")
+    ending = models.TextField(db_default="", default="", help_text="In words.")
+    crashed = models.BooleanField(
+        db_default=False, default=False, help_text="It failed, and a device could be the cause."
+    )
 
     since = models.DateTimeField()
     until = models.DateTimeField(null=True)

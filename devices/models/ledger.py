@@ -32,9 +32,18 @@ class Finding(models.Model):
     node = models.TextField()
     device_id = models.TextField()
     slot_id = models.TextField()
+    namespaces = models.TextField(
+        db_default="", default="", help_text="Those that it harms, each between spaces."
+    )
+    part_of = models.TextField(
+        db_default="", default="", help_text="The id of the finding that tells of its cause."
+    )
 
     opened_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
+    returns = models.IntegerField(db_default=0, default=0, help_text="How often it came back.")
+    returned_at = models.DateTimeField(null=True)
+    cleared_at = models.DateTimeField(null=True, help_text="Set while it is only held open.")
     acknowledged_at = models.DateTimeField(null=True)
     acknowledged_by = models.TextField(default="")
     note = models.TextField(default="")

@@ -4,11 +4,21 @@ from django.db.models import Q
 from django.utils import timezone
 
 from devices.core import feed, writes
-from devices.models import Charge, Cluster, Coverage, Gap, Holding, NamespaceOwner, RemovedCluster
+from devices.models import (
+    Charge,
+    Cluster,
+    Coverage,
+    Gap,
+    Holding,
+    NamespaceOwner,
+    RemovedCluster,
+    ServiceRecord,
+)
 from devices.teams.services import charges, hours
 from devices.teams.services import edits as teams
 
-HISTORY = (Holding, Gap)
+PERIODS = (Holding, Gap)
+HISTORY = (*PERIODS, ServiceRecord)
 
 
 def remove(cluster: Cluster) -> None:
@@ -27,8 +37,9 @@ def remove(cluster: Cluster) -> None:
     covered = Coverage.objects.filter(cluster=cluster).first()
     if covered and cluster.paused:  # Its gap may not have been noted yet.
         Gap.objects.bulk_create([Gap(cluster=cluster, since=covered.until)], ignore_conflicts=True)
+    for period in PERIODS:
+        period.objects.filter(cluster=cluster, until=None).update(until=now)
     for model in HISTORY:
-        model.objects.filter(cluster=cluster, until=None).update(until=now)
         model.objects.filter(cluster=cluster).update(cluster=None, removed=removed)
     cluster.delete()
 

@@ -2,15 +2,24 @@
 
 import argparse
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import count
 from pathlib import Path
 from typing import Any
+
+from devices.errors import Refusal
+from devices.text.escaping import safe
 
 # Only the chosen command's module is imported: most of them start without Django.
 COMMANDS = {
     "serve": "run the dashboard, the API and the sync in one process",
+    "why": "say why a workload waits, or list all that wait",
+    "fit": "say whether a manifest's pods have a place, and where",
+    "drain": "say where a node's pods would go; it evicts none",
+    "get": "list a server's nodes, devices, workloads, findings and more",
     "explain": "say whether a node's kubelet would admit a pod, and why",
     "sign-in-link": "print a link that signs a user in once",
     "manifests": "print what to install in a cluster",
@@ -23,6 +32,7 @@ COMMANDS = {
     "hooks": "scaled out: serve the quota webhook and the scheduler extender",
     "worker": "scaled out: sync clusters and run jobs",
     "beat": "scaled out: send the periodic tasks",
+    "completion": "print a shell's script for completing these commands",
 }
 
 
@@ -42,10 +52,11 @@ class Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **options)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+def parser_for(arguments: Sequence[str]) -> Parser:
+    as_plugin = Path(sys.argv[0]).name.startswith("kubectl")
     parser = Parser(
-        prog="slotboard", description="A dashboard and control plane for devices in Kubernetes."
+        prog="kubectl slotboard" if as_plugin else "slotboard",
+        description="A dashboard and control plane for devices in Kubernetes.",
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
@@ -54,12 +65,39 @@ def main(arguments: Sequence[str] | None = None) -> int:
             module = import_module(f"controlplane.commands.{name.replace('-', '_')}")
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run)
+    return parser
+
+
+def complete_for_kubectl() -> None:
+    """`kubectl_complete-slotboard`, which kubectl runs with the words typed so far."""
+    from argcomplete.finders import CompletionFinder
+
+    *before, last = sys.argv[1:] or [""]
+    finder = CompletionFinder(parser_for(before), append_space=False, always_complete_options=False)
+    start = "".join(f"{shlex.quote(word)} " for word in before)
+    for state in count():
+        if (match := finder.rl_complete(start + last, state)) is None:
+            break
+        print(match.removeprefix(start))
+    print(":0")  # Where nothing matches, the shell offers files.
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if "_ARGCOMPLETE" in os.environ:  # The shell asks what could come next; this then exits.
+        from argcomplete import autocomplete
+
+        autocomplete(parser_for(os.environ.get("COMP_LINE", "").split()[1:]))
+    parser = parser_for(arguments)
     options = parser.parse_args(arguments)
     try:
         return int(options.run(options))
     except CommandError as error:
         print(f"slotboard: {error}", file=sys.stderr)
         return 1
+    except Refusal as error:
+        print(safe(f"slotboard: {error.detail}"), file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as after `| head`

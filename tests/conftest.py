@@ -16,6 +16,7 @@ pytest_plugins = [
     "tests.support.site",
     "tests.support.slotboard",
     "tests.support.stand_in",
+    "tests.support.terminal",
 ]
 
 # These run only when named on the command line: `make bench`, `make test-package` and so on.

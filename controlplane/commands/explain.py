@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -10,7 +10,9 @@ from typing import IO, Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from controlplane.commands.explain_text import report, table
+from controlplane.commands.explain_text import report
+from controlplane.terminal.answers import show_fit
+from controlplane.terminal.screen import show
 from devices import topology
 from devices.admissions.rules import judge
 from devices.errors import Invalid, Refusal
@@ -22,6 +24,7 @@ from devices.simulations.rules.jobs import Job, job_in, label_key
 from devices.simulations.rules.results import Result, tally
 from devices.sources.dump import MAX_DUMP_BYTES, Dump, read_dump
 from devices.text import documents
+from devices.text.escaping import safe
 from devices.topology import Snapshot, Verdict
 
 T = TypeVar("T")
@@ -61,7 +64,7 @@ def run(options: argparse.Namespace) -> int:
     except Refusal as error:
         hint = " Use --workload." if error.code == "ambiguous" else ""
         lines = f"slotboard explain: {error.detail}{hint}".splitlines()
-        print(*map(_printable, lines), sep="\n", file=sys.stderr)
+        print(*map(safe, lines), sep="\n", file=sys.stderr)
         return BAD_INPUT
 
 
@@ -74,7 +77,7 @@ def _single(options: argparse.Namespace) -> int:
     if options.output == "json":
         _write(msgspec.json.format(msgspec.json.encode(verdict)))
     else:
-        _write_text(report(verdict, manifest[0], snapshot))
+        show(report(verdict, manifest[0], snapshot))
     return EXIT_CODES[verdict.verdict]
 
 
@@ -96,7 +99,7 @@ def _whole_cluster(options: argparse.Namespace) -> int:
     if options.output == "json":
         _write(msgspec.json.format(msgspec.json.encode(result)))
     else:
-        _write_text(table(result))
+        show_fit(result)
     return {True: 0, False: 1, None: 3}[result.fits]
 
 
@@ -172,12 +175,3 @@ def _snapshot(dump: Dump) -> Snapshot:
 def _write(line: bytes) -> None:
     sys.stdout.buffer.write(line + b"\n")
     sys.stdout.buffer.flush()
-
-
-def _write_text(lines: Iterable[str]) -> None:
-    _write("\n".join(map(_printable, lines)).encode())
-
-
-def _printable(line: str) -> str:
-    """Text from the files must not move the cursor."""
-    return "".join(filter(str.isprintable, line))

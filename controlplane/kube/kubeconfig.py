@@ -87,11 +87,14 @@ class Target(NamedTuple):
 
     server: Server
     user: User
+    context: str = IN_CLUSTER
+    namespace: str = ""
 
 
 class _Context(Struct):
     cluster: str = ""
     user: str = ""
+    namespace: str = ""
 
 
 class _Named(Struct):
@@ -146,13 +149,13 @@ def resolve(kubeconfig: Path | None, context: str | None) -> Target:
         raise KubeconfigError(f'{_title(files)} gives cluster "{chosen.cluster}" no server.')
     _anchor(server, folder, "certificate_authority")
     if not chosen.user:
-        return Target(server, User())
+        return Target(server, User(), name, chosen.namespace)
 
     user, folder = _entry(files, "user", chosen.user, User)
     _anchor(user, folder, "token_file", "client_certificate", "client_key")
     if user.exec and os.sep in user.exec.command:  # A bare name is looked up on PATH.
         user.exec = msgspec.structs.replace(user.exec, command=str(folder / user.exec.command))
-    return Target(server, user)
+    return Target(server, user, name, chosen.namespace)
 
 
 def read_file(path: str | Path, what: str) -> bytes:

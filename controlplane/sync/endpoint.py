@@ -5,10 +5,14 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 
+from msgspec import Raw
+
 from controlplane import kube
 from controlplane.sync import wire
 from controlplane.sync.resources import Resource
 from devices.inventory.events import SourceState
+
+MAX_THROTTLED = 5  # times that a page is asked for again
 
 
 class Discovery:
@@ -53,6 +57,29 @@ class Endpoint:
         params = {"limit": limit, "continue": token, **self._resource.selectors}
         answer = self._client.request("GET", self._path, params=params, timeout=timeout)
         return wire.decode(answer, wire.Page)
+
+    def pages(self, limit: int, timeout: float) -> Iterator[list[Raw]]:
+        """One whole list, for a reader that does not go on to watch."""
+        *preferred, last = self._resource.paths()
+        for self._path in preferred:
+            with suppress(kube.NotFound):
+                page = self._patiently(limit, None, timeout)
+                break
+        else:
+            self._path = last
+            page = self._patiently(limit, None, timeout)
+        yield page.items or []
+        while page.metadata.next_page:
+            page = self._patiently(limit, page.metadata.next_page, timeout)
+            yield page.items or []
+
+    def _patiently(self, limit: int, token: str | None, timeout: float) -> wire.Page:
+        for _ in range(MAX_THROTTLED):
+            try:
+                return self.page(limit, token, timeout)
+            except kube.Throttled as error:
+                time.sleep(min(error.retry_after, timeout))
+        return self.page(limit, token, timeout)
 
     def watch(
         self, cursor: str, seconds: int, grace: float

@@ -58,6 +58,8 @@ class InterPodAffinity:
                 text = f"the node has no label {term.key}, which the pod's affinity needs"
                 return Reason(AFFINITY, text, lasting=True)
             if not first and (term.key, labels[term.key]) not in self._attracting:
+                if self._may_miss_pods(term):
+                    return doubt(AFFINITY, self._cluster.doubt)
                 return Reason(
                     AFFINITY, f"no pod that the pod's affinity asks for runs in the same {term.key}"
                 )
@@ -73,6 +75,12 @@ class InterPodAffinity:
                     AFFINITY, f"the anti-affinity of a pod in the same {key} keeps this pod out"
                 )
         return None
+
+    def _may_miss_pods(self, term: Term) -> bool:
+        known = self._cluster.only
+        return known is not None and (
+            term.namespace_selector is not None or not term.namespaces.issubset(known)
+        )
 
     def _bearing(self, other: PodGroup) -> list[tuple[Counter[Domain], str]]:
         if (known := self._bearings.get(other)) is None:

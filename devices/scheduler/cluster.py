@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, TypeVar
 
+from devices.errors import Invalid
 from devices.inventory import dra, scheduling
 from devices.inventory.base import Value
 from devices.inventory.objects import Node, Pod
+from devices.inventory.selectors import matches, parse_selector
 from devices.scheduler.terms import PodGroup, group_of
 from devices.sources.dra.pools import Pool
 from devices.topology import Snapshot, without
@@ -100,6 +102,7 @@ class Cluster:
     nominated: Sequence[Pod] = ()  # waiting for the node on which they have preempted others
     shared_devices: Sequence[SharedDevice] = ()
     doubt: str = ""  # why none of this can be trusted
+    only: Sequence[str] | None = None  # the namespaces whose pods are known, if not all are
     added: Sequence[Any] = ()  # objects that would be applied with the pods, and replace namesakes
     # By namespace, whether a reason may quote its LimitRanges and ResourceQuotas.
     may_quote: Callable[[str], bool] = lambda _: True
@@ -120,6 +123,17 @@ class Cluster:
         if found is None:
             return None
         return [found[name] for name in sorted(found) if name[0] == namespace]
+
+
+def matching(cluster: Cluster, selector: str) -> list[str]:
+    """The nodes with these labels. Raises Invalid."""
+    try:
+        terms = parse_selector(selector)
+    except ValueError as error:
+        raise Invalid(f"In the selector, {error}.") from None
+    return [
+        name for name, info in cluster.nodes.items() if matches(terms, info.node.metadata.labels)
+    ]
 
 
 def name_of(whole: Any) -> Name:

@@ -1,27 +1,30 @@
 """A cluster from its objects, as `kubectl get ... -A -o yaml` prints them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from devices.chunks import grouped
 from devices.errors import Invalid
 from devices.inventory import akri, dra
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Node, Pod
 from devices.inventory.quantity import amounts
 from devices.inventory.report import NodeReport
+from devices.inventory.zones import NodeResourceTopology
 from devices.manifests.pod_specs import tidy
 from devices.manifests.workloads import flattened
 from devices.scheduler.cluster import SHAPES, Cluster, NodeInfo, SharedDevice, WholeNode
 from devices.scheduler.terms import group_of
 from devices.sources.akri import bookings_of
 from devices.sources.dra.attributes import normalised
-from devices.sources.dra.pools import pools_of
+from devices.sources.dra.pools import Pool, pools_of
 from devices.text.documents import load_documents
-from devices.topology import observed
+from devices.topology import estimated
 
 MAX_CLUSTER_BYTES = 512 << 20
 MAX_CLUSTER_VALUES = 50_000_000
@@ -73,32 +76,57 @@ def cluster_of(objects: Iterable[Any]) -> Cluster:
     by_shape: defaultdict[type, list[Any]] = defaultdict(list)
     for each in objects:
         by_shape[type(each)].append(each)
-    pods: defaultdict[str, list[Pod]] = defaultdict(list)
-    for pod in by_shape[Pod]:
-        pods[pod.spec.node_name].append(pod)
-    reports = {each.metadata.name: each.report for each in by_shape[NodeReport]}
-    nodes = {}
-    for node in by_shape[Node]:
+    return cluster_from(by_shape.__getitem__)
+
+
+def cluster_from(
+    read: Callable[[type], list[Any] | None],
+    is_fresh: Callable[[NodeReport], bool] = lambda _: True,
+) -> Cluster:
+    """`read` gives all the objects of a kind, or None if they cannot be read."""
+    pods = grouped(read(Pod) or (), lambda pod: pod.spec.node_name)
+    reports = {each.metadata.name: each for each in read(NodeReport) or ()}
+    zones = {each.metadata.name: each for each in read(NodeResourceTopology) or ()}
+    nodes, known = {}, []
+    for node in read(Node) or ():
         name = node.metadata.name
-        facts = NodeFacts.join(node, reports.get(name), True, pods[name])
-        nodes[name] = WholeNode(observed(facts), facts.pods)
-    slices = [normalised(each) for each in by_shape[dra.ResourceSlice]]
+        whole, bound = reports.get(name), pods.get(name, ())
+        facts = NodeFacts.join(node, whole and whole.report, bool(whole and is_fresh(whole)), bound)
+        known.append(facts if whole else replace(facts, zones=zones.get(name)))
+        nodes[name] = WholeNode(estimated(known[-1]), facts.pods)
+
+    @cache
+    def read_pools() -> list[Pool] | None:
+        slices, claims = read(dra.ResourceSlice), read(dra.ResourceClaim)
+        if slices is None or claims is None:
+            return None
+        return pools_of([normalised(each) for each in slices], claims)
+
     return Cluster(
         {name: NodeInfo.of(nodes[name]) for name in sorted(nodes)},
-        by_shape.__getitem__,
-        lambda: pools_of(slices, by_shape[dra.ResourceClaim]),
+        read,
+        read_pools,
         lambda names: [nodes[name] for name in names],
-        nominated=[pod for pod in pods[""] if pod.status.nominated_node_name and not pod.finished],
-        shared_devices=[_shared(each) for each in by_shape[akri.Instance] if each.spec.shared],
+        nominated=[p for p in pods.get("", ()) if p.status.nominated_node_name and not p.finished],
+        shared_devices=_shared([i for i in read(akri.Instance) or () if i.spec.shared], known),
     )
 
 
-def _shared(instance: akri.Instance) -> SharedDevice:
-    spec, bookings = instance.spec, bookings_of(instance)
-    free = len(set(instance.slot_names) - bookings.keys())
-    return SharedDevice(
-        instance.metadata.name, spec.configuration_name, frozenset(spec.nodes), free
-    )
+def _shared(instances: list[akri.Instance], nodes: list[NodeFacts]) -> list[SharedDevice]:
+    holders: defaultdict[str, list[str]] = defaultdict(list)
+    for facts in nodes if instances else ():
+        for (_, slot), seen in facts.sightings().items():
+            holders[slot] += (each.pod_uid for each in seen if each.pod_uid)
+    return [
+        SharedDevice(
+            each.metadata.name,
+            each.spec.configuration_name,
+            frozenset(each.spec.nodes),
+            len(set(each.slot_names) - bookings_of(each).keys()),
+            tuple(uid for slot in each.slot_names for uid in holders[slot]),
+        )
+        for each in instances
+    ]
 
 
 def companions(objects: Iterable[tuple[str, dict[str, Any]]]) -> list[Any]:

@@ -170,17 +170,10 @@ def _cluster(reading: Reading, cluster_id: int, progress: Progress) -> scheduler
     return dataclasses.replace(cluster, may_quote=partial(reading.viewer.sees, cluster_id))
 
 
-def _matching(cluster: scheduler.Cluster, selector: str) -> list[str]:
-    terms = parse_selector(selector)
-    return [
-        name for name, info in cluster.nodes.items() if matches(terms, info.node.metadata.labels)
-    ]
-
-
 def _chosen(question: Question, cluster: scheduler.Cluster) -> list[str]:
     if question.node:
         return [question.node] if question.node in cluster.nodes else []
-    return _matching(cluster, question.node_selector)
+    return scheduler.matching(cluster, question.node_selector)
 
 
 def _snapshots(
@@ -212,13 +205,15 @@ def _drain(
 ) -> Result:
     if question.node and question.node not in cluster.nodes:
         raise Invalid(f"{question.node} has left the cluster.")
-    emptied = [question.node] if question.node else _matching(cluster, question.from_selector)
+    emptied = (
+        [question.node] if question.node else scheduler.matching(cluster, question.from_selector)
+    )
     try:
         budgets = read_budgets(row)
     except Unavailable:
         budgets = None
     teams = dict(NamespaceOwner.objects.filter(cluster=row).values_list("name", "team__name"))
-    others = _matching(cluster, question.node_selector)
+    others = scheduler.matching(cluster, question.node_selector)
     return drain.simulate(row.name, cluster, emptied, others, budgets, teams)
 
 

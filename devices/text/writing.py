@@ -9,12 +9,16 @@ import yaml
 
 # libyaml would write an emoji as an escape, and may add a `...` line after text of several lines.
 _UNFIT_FOR_LIBYAML = re.compile(rb"[\xf0-\xf4]|\\n")
+# YAML takes these for line breaks, and folds them away unless they are escaped.
+_OTHER_BREAKS = re.compile("[\x85\u2028\u2029]")
 
 
 def _represent_text(dumper: yaml.representer.BaseRepresenter, text: str) -> yaml.ScalarNode:
     # Kubernetes' parser takes more for numbers and booleans than this one does: `1e5`, `y`.
     doubtful = text[:1].isdigit() or text.lower() in ("y", "n")
     style = "|" if "\n" in text else "'" if doubtful else None
+    if not text.isascii() and _OTHER_BREAKS.search(text):
+        style = '"'
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

@@ -1,6 +1,5 @@
 """Keeping each cluster's waits, diagnoses and findings current. It runs outside sync's batches."""
 
-import logging
 import time
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
@@ -23,15 +22,13 @@ from devices.findings.services import settle
 from devices.inventory.events import Kind
 from devices.models import WaitCheck, WorkloadWait
 from devices.models.observed import stable_id
-from devices.topology.verdict import NEVER, cannot_judge
+from devices.topology.verdict import NEVER
 from devices.waiting.queries.listings import RESTS_ON
 from devices.waiting.queries.stored import StoredFacts
 from devices.waiting.rules.census import Census
 from devices.waiting.rules.diagnosis import ROOM, UNKNOWN, Diagnosis, Stage
 from devices.waiting.rules.waiters import ReadController, Waiter, Workload
-from devices.waiting.rules.waits import MAX_MESSAGE, agrees
-
-logger = logging.getLogger(__name__)
+from devices.waiting.rules.waits import MAX_MESSAGE, agrees, explained
 
 ORIGIN = TOPIC = "waiting"
 GRACE = timedelta(minutes=5)  # in which a plugin restarts, or an autoscaler adds a node
@@ -134,13 +131,7 @@ def _explain(
     new = [shape for shape in by_shape if shape not in ages]
     found, began = {}, time.thread_time()
     for shape in (*new, *sorted(by_shape.keys() & ages.keys(), key=ages.__getitem__)):
-        waiter = by_shape[shape]
-        try:
-            found[shape] = waiter.explain()
-        except Exception:  # One odd object must not leave every other workload unexplained.
-            logger.exception("Could not explain why %s waits", "/".join(waiter.workload))
-            why = cannot_judge("an internal error; see Slotboard's log")
-            found[shape] = Diagnosis(waiter.stage, UNKNOWN, why, UNKNOWN)
+        found[shape] = explained(by_shape[shape])
         if time.thread_time() - began > EXPLAINING:
             break
     return found

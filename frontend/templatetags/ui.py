@@ -4,7 +4,7 @@ import shlex
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 from django import template
 from django.forms import BaseForm
@@ -270,7 +270,18 @@ def api_call(
     ours = dict.fromkeys(("page", "tab", "view"))
     query = _query(context["request"], **ours | parameters) if listed else ""
     url = shlex.quote(context["request"].build_absolute_uri(f"/api/v1/{path}/{query}"))
-    return {"command": (EVERY_PAGE if listed and paged else ONE_CALL).format(url=url)}
+    return {
+        "command": (EVERY_PAGE if listed and paged else ONE_CALL).format(url=url),
+        "server": shlex.quote(context["request"].build_absolute_uri("/").rstrip("/")),
+        "get": _get_command(path, query, as_table=listed and paged),
+    }
+
+
+def _get_command(path: str, query: str, *, as_table: bool) -> str:
+    words = ["slotboard", "get", path]
+    for name, value in parse_qsl(query.removeprefix("?")):
+        words += ["-n", value] if name == "namespace" else ["--filter", f"{name}={value}"]
+    return shlex.join(words if as_table else [*words, "-o", "yaml"])
 
 
 @register.simple_tag(takes_context=True)

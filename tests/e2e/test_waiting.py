@@ -3,6 +3,7 @@
 Every case has a resource of its own, so all are set up at once.
 """
 
+import json
 from contextlib import ExitStack
 
 import pytest
@@ -247,6 +248,51 @@ def test_the_sentence(stage, name, at, cause, sentence, theirs):
         return True
 
     eventually(said)
+
+
+def test_the_terminal_needs_no_server_to_say_the_same(stage, cli):
+    def explanations(items):
+        fields = ("kind", "stage", "cause", "summary", "outlook", "remedies", "nodes", "queue")
+        return {each["name"]: [each[field] for field in fields] for each in items}
+
+    def same():
+        ours = explanations(cli("why", "-o", "json", "--kubeconfig", reader).json)
+        theirs = explanations(stage.server.results("waiting/"))
+        # Only a server knows a team's limits.
+        assert ours.pop("over-limit")[:2] == theirs.pop("over-limit")[:2]
+        assert ours == theirs
+        return len(ours) >= len(WAITERS)
+
+    reader = stage.lab.kubeconfig_for("slotboard", "slotboard-access")  # It may write nothing.
+    eventually(same)
+
+
+def test_the_terminal_with_rights_to_one_namespace(stage, cli, tmp_path):
+    rbac, metadata = "rbac.authorization.k8s.io", {"name": "member", "namespace": "default"}
+    stage.lab.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})
+    stage.lab.create(
+        {
+            "apiVersion": f"{rbac}/v1",
+            "kind": "RoleBinding",
+            "metadata": metadata,
+            "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "view"},
+            "subjects": [{"kind": "ServiceAccount", **metadata}],
+        }
+    )
+    member = "--kubeconfig", stage.lab.kubeconfig_for("default", "member")
+    ran = eventually(lambda: (ran := cli("why", "-o", "json", *member)).code == 0 and ran)
+    waits = {each["name"]: each for each in ran.json}
+    assert (waits["gated"]["cause"], waits["first"]["cause"]) == ("gated", "not_prepared")
+    assert waits["held"]["summary"].endswith("you may not list the cluster's nodes.")
+    assert waits["held"]["outlook"] == "unknown" and "Insufficient" in waits["held"]["message"]
+    assert "in namespace default, but not in all" in ran.err and "nodes" in ran.err
+
+    (manifest := tmp_path / "pod.json").write_text(json.dumps(pod("new", PLENTY)))
+    assert cli("fit", "-f", manifest, *member).code == 3
+    admin = "--kubeconfig", stage.lab.kubeconfig
+    assert cli("fit", "-f", manifest, *admin).code == 0
+    drained = cli("drain", "gpu-a", *admin)
+    assert drained.code == 1 and "default/holder" in drained.out
 
 
 def test_raising_a_quota_or_a_limit(stage):

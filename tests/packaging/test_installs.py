@@ -1,6 +1,7 @@
 """Slotboard as users install it, run outside the checkout: `make test-package`. Needs PyPI."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -14,7 +15,8 @@ from tests.support import ROOT
 from tests.support.lab import Lab, machine
 from tests.support.manifests import agent_kubeconfig
 from tests.support.polling import eventually
-from tests.support.processes import Process
+from tests.support.processes import Process, program
+from tests.support.scheduling import gpu_pod
 from tests.support.slotboard import Server, agent_flags, clean_environment
 
 UV = Path(sys.executable).with_name("uv")
@@ -49,6 +51,22 @@ class Installation:
             assert running.stop() == 0
         lab.delete(report)
         assert json.loads(subprocess.check_output([agent, "dump", *flags], **outside))["cpus"]
+
+    def check_plugin(self, lab):
+        waiting = lab.create(gpu_pod("too-large", 99))
+        path = f"{self.bin}{os.pathsep}{os.environ['PATH']}"
+        environment = clean_environment(self.folder, PATH=path, KUBECONFIG=lab.kubeconfig)
+        environment.pop("PYTHONPATH", None)
+
+        def kubectl(*words):
+            command = [program("kubectl"), *words]
+            return subprocess.check_output(command, cwd=self.folder, env=environment, text=True)
+
+        assert "It asks for 99 example.com/gpu, but no node" in kubectl(
+            "slotboard", "why", "too-large"
+        )
+        assert kubectl("__complete", "slotboard", "wh").split()[0] == "why"
+        lab.delete(waiting)
 
     def check_server(self):
         server = Server(demo=True)
@@ -88,6 +106,7 @@ def test_wheel_as_the_two_images_install_it(tmp_path, lab):
     installed.check_agent(lab)
 
     installed.prepare("-r", locked)
+    installed.check_plugin(lab)
     installed.check_server()
 
 

@@ -20,6 +20,7 @@ from devices.errors import Conflict, Forbidden, Invalid
 from devices.findings import services as findings
 from devices.findings.rules import USUAL, FindingKind, Found
 from devices.inventory.events import SourceState
+from devices.inventory.names import MAX_CLUSTER_NAME, cluster_name_for
 from devices.models import Cluster, Job, Role
 from devices.teams.queries import losses
 
@@ -67,9 +68,9 @@ def add(
             code="demo",
         )
     access = read_upload(kubeconfig, context)
-    name = name or clusters.name_for(access.context)
-    if not re.fullmatch(rf"[A-Za-z0-9_-]{{1,{clusters.MAX_NAME}}}", name):
-        rule = f"Use up to {clusters.MAX_NAME} letters, digits, hyphens and underscores."
+    name = name or cluster_name_for(access.context)
+    if not re.fullmatch(rf"[A-Za-z0-9_-]{{1,{MAX_CLUSTER_NAME}}}", name):
+        rule = f"Use up to {MAX_CLUSTER_NAME} letters, digits, hyphens and underscores."
         raise Invalid(fields={"name": rule})
     fields = _credential(access) | {"allow_writes": allow_writes, "paused": paused}
     try:

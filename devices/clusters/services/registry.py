@@ -1,6 +1,5 @@
 """Registering clusters, and making sure that each name keeps meaning one cluster."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,18 +9,12 @@ from devices.clusters.services import copies, removals
 from devices.core import feed, writes
 from devices.errors import Conflict
 from devices.inventory.events import Kind
+from devices.inventory.names import cluster_name_for
 from devices.models import Cluster, SyncLease, SyncSource
-
-MAX_NAME = 100
 
 
 class WrongCluster(Exception):
     """A known name leads to another cluster than before."""
-
-
-def name_for(context: str) -> str:
-    """A context's name, made safe for URLs: `kind-gpu` stays, `admin@edge` becomes `admin-edge`."""
-    return re.sub(r"[^A-Za-z0-9_-]+", "-", context).strip("-")[-MAX_NAME:] or "cluster"
 
 
 @transaction.atomic
@@ -42,9 +35,9 @@ def adopt(kubeconfig: str, contexts: Sequence[str], *, allow_writes: bool) -> li
     """Make these contexts the command line's clusters. Its earlier ones are paused, not removed."""
     if Cluster.objects.filter(demo=True).exists():
         raise Conflict("This database holds the demo, which never mixes with real clusters.")
-    named = {name_for(context): context for context in contexts}
-    if clash := next((each for each in contexts if named[name_for(each)] != each), None):
-        name = name_for(clash)
+    named = {cluster_name_for(context): context for context in contexts}
+    if clash := next((each for each in contexts if named[cluster_name_for(each)] != each), None):
+        name = cluster_name_for(clash)
         raise Conflict(f"Contexts {clash} and {named[name]} would both be {name}. Rename one.")
     if uploaded := Cluster.objects.filter(name__in=named).exclude(credential="").first():
         raise Conflict(

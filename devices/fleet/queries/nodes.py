@@ -8,6 +8,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
 
 from devices import models
 from devices.core.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
+from devices.core.labels import Labels
 from devices.core.listing import Listing, Row, grouped
 from devices.core.reading import RESTS_ON, Reading, earliest, last_heartbeats
 from devices.fleet.queries.slots import free_akri_slots
@@ -67,6 +68,7 @@ class NodeFilters(ClusterFilters):
     sorts = {"name": "name", "policy": "topology_policy", "stranded": "stranded"}
 
     name = Text("The node's name.")
+    selector = Labels("Its labels, as `kubectl -l` takes them.")
     resource = Text("A resource that it has.", method="with_resource")
     policy = Text("Its topology manager policy.", field_name="topology_policy")
     agent = OneOf(AgentState, "The state of its agent.")

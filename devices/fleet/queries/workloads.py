@@ -22,6 +22,7 @@ from devices.core.filters import (
     whether,
     words_of,
 )
+from devices.core.labels import Labels
 from devices.core.listing import Listing, Row, grouped
 from devices.core.reading import Reading, earliest
 from devices.fleet.queries.device_search import devices_called
@@ -102,6 +103,7 @@ def _misaligned() -> QuerySet:
 class CommonFilters(ClusterFilters):
     namespace = Text("Its namespace.")
     node = Text("A pod's node.", method="on_node")
+    selector = Labels("A pod's labels, as `kubectl -l` takes them.")
     phase = OneOf(PHASES, "A pod's phase.")
     reason = Text("Why a pod failed, such as TopologyAffinityError.")
     resource = Text(

@@ -10,6 +10,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from devices import models
 from devices.access import Viewer
 from devices.core.filters import ClusterFilters, Flag, Name, OneOf, Text, Time, containing, whether
+from devices.core.labels import Labels, with_labels
 from devices.core.listing import Listing, Params
 from devices.core.reading import CORE, Reading, earliest
 from devices.fleet.queries.workload_facts import its_team
@@ -31,6 +32,7 @@ class WaitingFilters(ClusterFilters):
         "Its kind; `Pod` for a pod without an owner.", field_name="owner_kind", lookup_expr="iexact"
     )
     team = Text("The team that owns its namespace.", method="of_team")
+    selector = Labels("Labels of one of its waiting pods.", method="labelled")
     stage = OneOf(Stage, "How far it has come.")
     outlook = OneOf((NOT_NOW, NEVER, UNKNOWN), "Whether waiting can help.")
     devices = Flag("Whether it asks for devices.", field_name="wants_devices")
@@ -48,11 +50,11 @@ class WaitingFilters(ClusterFilters):
         return rows.filter(containing(text.replace("/", " "), "namespace", "owner_name"))
 
     def called(self, rows: QuerySet, _: str, name: str) -> QuerySet:
-        same = {
-            field: OuterRef(field) for field in ("cluster", "namespace", "owner_kind", "owner_name")
-        }
-        its_pod = models.Pod.objects.filter(name=name.lower(), phase="Pending", **same)
+        its_pod = _waiting_pods().filter(name=name.lower())
         return rows.filter(Q(owner_name=name.lower()) | Exists(its_pod))
+
+    def labelled(self, rows: QuerySet, _: str, selector: str) -> QuerySet:
+        return rows.filter(Exists(with_labels(_waiting_pods(), selector)))
 
     def of_team(self, rows: QuerySet, _: str, team: str) -> QuerySet:
         owned: QuerySet = rows.alias(team=its_team())
@@ -63,6 +65,13 @@ class WaitingFilters(ClusterFilters):
 
     def after(self, rows: QuerySet, _: str, moment: datetime) -> QuerySet:
         return rows.filter(Q(until=None) | Q(until__gt=moment))
+
+
+def _waiting_pods() -> QuerySet[models.Pod]:
+    same = {
+        field: OuterRef(field) for field in ("cluster", "namespace", "owner_kind", "owner_name")
+    }
+    return models.Pod.objects.filter(phase="Pending", **same)
 
 
 def _describe(reading: Reading, waits: list[models.WorkloadWait]) -> list[Waiting]:
@@ -80,7 +89,8 @@ def _describe(reading: Reading, waits: list[models.WorkloadWait]) -> list[Waitin
         why = diagnoses.get(wait.shape) or Diagnosis(Stage(wait.stage), "", wait.summary or NOT_YET)
         sources = () if wait.until else (*CORE, *RESTS_ON.get(wait.stage, ()))
         lapses = reading.lapses(wait.cluster_id, sources)
-        return Waiting(
+        return Waiting.of(
+            why,
             id=wait.pk,
             cluster=reading.cluster_names[wait.cluster_id],
             namespace=wait.namespace,
@@ -95,17 +105,10 @@ def _describe(reading: Reading, waits: list[models.WorkloadWait]) -> list[Waitin
             exact=wait.exact,
             stage=Stage(wait.stage),
             cause=wait.cause or None,
-            summary=why.summary,
             outlook=wait.outlook,
             message=wait.message,
             agrees=wait.agrees,
             explained_at=stored[wait.shape].explained_at if wait.shape in stored else None,
-            in_the_way=list(why.blockers),
-            remedies=list(why.remedies),
-            next_step=why.next_step,
-            nodes=list(why.nodes),
-            funnel=why.funnel,
-            queue=why.queue,
             stale=bool(lapses),
             last_seen=earliest(lapses),
         )

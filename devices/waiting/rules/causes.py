@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from devices.errors import Unavailable
+from devices.errors import Forbidden
 from devices.inventory import kueue
 from devices.inventory.objects import Pod, Waiting
 from devices.inventory.scheduling import ResourceQuota
@@ -37,7 +37,7 @@ class Causes:
         try:
             node = self._facts.node(pod.spec.node_name)
             ready = node.ready if node else None
-        except Unavailable:  # What the pod's status says is still worth telling.
+        except Forbidden:  # What the pod's status says is still worth telling.
             ready = True
         results = (result for claim in self._facts.claims_of(pod) for result in claim.results)
         return pods.starting(pod, ready, said, sorted({result.driver for result in results}))

@@ -58,13 +58,13 @@ class Facts(Protocol):
         """Of any of these creators, and in one of the phases, if some are given."""
 
     def node(self, name: str) -> Node | None:
-        """Raises Unavailable if nodes cannot be read."""
+        """Raises Forbidden if nodes may not be read."""
 
     def claims_of(self, pod: Pod) -> Iterable[dra.ResourceClaim]: ...
 
     def holders(self, resource: str) -> Sequence[Held]: ...
 
-    def instances(self, resource: str) -> Sequence[Instance]: ...
+    def instances(self, resource: str) -> Sequence[Instance] | None: ...
 
     def teams(self) -> Mapping[str, str]:
         """By namespace."""

@@ -123,6 +123,8 @@ def _same_hardware(wanted: str, offered: str) -> bool:
 
 def _not_offered_by_akri(around: Surroundings, resource: str) -> Diagnosis:
     instances = around.instances(resource)
+    if instances is None:
+        return Diagnosis(Stage.SCHEDULER, "not_offered", f"No node offers {resource}.")
     nodes = tuple(sorted({node for each in instances for node in each.spec.nodes}))
     if not nodes:
         text = f"No node offers {resource}, and Akri has discovered no such device."

@@ -27,7 +27,7 @@ class Held(NamedTuple):
 class Surroundings:
     fleet: Fleet
     holders: Callable[[str], Sequence[Held]]  # of an extended resource
-    instances: Callable[[str], Sequence[Instance]]  # Akri's, behind a resource
+    instances: Callable[[str], Sequence[Instance] | None]  # Akri's, if they can be read
     teams: Mapping[str, str]  # by namespace
     idle: Mapping[PodName, datetime]  # pods that hold an idle GPU, and since when
 

@@ -1,11 +1,17 @@
 """A wait as the page, the API and `slotboard why` show it."""
 
+import logging
 from datetime import datetime, timedelta
+from typing import Any, Self
 
 from msgspec import Struct
 
-from devices.topology.verdict import NEVER, NOT_NOW, Remedy
+from devices.errors import Unavailable
+from devices.topology.verdict import NEVER, NOT_NOW, Remedy, cannot_judge
 from devices.waiting.rules.diagnosis import ROOM, UNKNOWN, Blocker, Diagnosis, Queue, Stage
+from devices.waiting.rules.waiters import Waiter
+
+logger = logging.getLogger(__name__)
 
 NOT_YET = "Slotboard has not explained this yet."
 MAX_MESSAGE = 2000
@@ -59,6 +65,32 @@ class Waiting(Struct, frozen=True):
     queue: Queue | None
     stale: bool
     last_seen: datetime | None
+
+    @classmethod
+    def of(cls, why: Diagnosis, **others: Any) -> Self:
+        """The diagnosis must have been masked for its reader."""
+        return cls(
+            summary=why.summary,
+            in_the_way=list(why.blockers),
+            remedies=list(why.remedies),
+            next_step=why.next_step,
+            nodes=list(why.nodes),
+            funnel=why.funnel,
+            queue=why.queue,
+            **others,
+        )
+
+
+def explained(waiter: Waiter) -> Diagnosis:
+    """One odd object must not leave every other workload unexplained."""
+    try:
+        return waiter.explain()
+    except Unavailable:
+        raise
+    except Exception:
+        logger.exception("Could not explain why %s waits", "/".join(waiter.workload))
+        why = cannot_judge("an internal error; see Slotboard's log")
+        return Diagnosis(waiter.stage, UNKNOWN, why, UNKNOWN)
 
 
 def agrees(diagnosis: Diagnosis, lasted: timedelta) -> bool | None:

@@ -66,7 +66,7 @@ def test_text_from_a_dump_cannot_move_the_cursor(explain):
 
     _, printed, _ = explain(node, pod({"gpu": 2}))
 
-    assert "default/b[2J: 3 example.com/gpu" in printed
+    assert r"default/b\x1b[2J: 3 example.com/gpu" in printed
     assert "\x1b" not in printed
 
 

@@ -74,8 +74,8 @@ def test_the_text_has_each_node_and_the_placement(explain):
     _, printed, _ = explain(NODES, [deployment(2, **apart("web"))])
 
     assert printed.startswith("2 of 2 nodes would admit Deployment/web, with room for 2 replicas.")
-    assert "\na  admitted " in printed
-    assert printed.endswith("Placement:\n  a: 1 web\n  b: 1 web\n")
+    assert "\n  a      admitted " in printed
+    assert "Placement:\n  a: 1 web\n  b: 1 web\n" in printed
 
 
 @pytest.mark.parametrize(

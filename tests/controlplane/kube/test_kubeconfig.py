@@ -36,7 +36,7 @@ def test_merges_files_as_kubectl_does(tmp_path, monkeypatch):
     view = [program("kubectl"), "config", "view", "--minify", "--raw", "-o", "json"]
     kubectl = json.loads(subprocess.check_output(view))
 
-    server, user = resolve(None, None)
+    server, user, *_ = resolve(None, None)
 
     assert server.server == kubectl["clusters"][0]["cluster"]["server"] == "https://127.0.0.1:1"
     assert user.token == kubectl["users"][0]["user"]["token"] == "b"
@@ -55,7 +55,7 @@ def test_a_pod_uses_its_service_account(tmp_path, monkeypatch):
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "::1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "443")
 
-    server, user = resolve(None, kube.contexts().current)
+    server, user, *_ = resolve(None, kube.contexts().current)
 
     assert (server.server, user.token_file) == ("https://[::1]:443", str(token))
 

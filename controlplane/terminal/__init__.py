@@ -1,0 +1,1 @@
+"""What the commands for people share. It starts no Django, and raises a Refusal on failure."""

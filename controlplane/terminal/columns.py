@@ -1,0 +1,160 @@
+"""The tables of `slotboard get`."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from controlplane.terminal import screen, watching
+from controlplane.terminal.options import FOR_PROGRAMS
+from controlplane.terminal.screen import Styled
+
+Json = dict[str, Any]
+
+# By route, its fields. Those after `|` are for `-o wide`. `HEADING=field` renames one, and `?`
+# marks one whose null means unknown. `cluster` is added if there are several.
+COLUMNS = {
+    "audit": "at actor action subject | namespace token reason",
+    "bindings": "namespace name workload state roles | node_selector message",
+    "charges": "team namespace kind name resource amount state age=since",
+    "claims": "namespace pod node state resources age=assumed_at | termination_type numa_nodes",
+    "clusters": "name synced paused writes=allow_writes | auto_repair server",
+    "configurations": "namespace name handler capacity devices | resource",
+    "device-classes": "name extended_resource | selectors",
+    "device-hours": "",
+    "devices": "name alias source resource nodes free? | numa_nodes model id",
+    "findings": "severity kind subject age=opened_at message | node next_step id",
+    "gaps": "node since until",
+    "grants": "user group role namespace team | id",
+    "holdings": "slot holder since until | device resource",
+    "idle-gpus": "namespace pod node device team hours",
+    "jobs": "id kind author state age=created_at | progress error",
+    "nodes": "name status agent policy=topology_policy? free=resources | kubelet_version id",
+    "pods": "namespace name phase node requests age=created_at | reason devices numa_nodes",
+    "pools": "name driver node total held free? | complete",
+    "problems": "source subject age=seen_at message",
+    "rejections": "namespace pod node reason age=at | message",
+    "repairs": "kind subject state author age=created_at | message id",
+    "reservations": "team key resources state expires_at | author id",
+    "resource-claims": "namespace name state amounts pods | waiting_pods",
+    "slots": "name resource nodes state holders | device numa_nodes id",
+    "teams": "name parent mode limits usage | namespaces",
+    "tokens": "name user role expires_at | used_at id",
+    "users": "name active sign_in groups | signed_in_at",
+    "waiting": "namespace kind name pods? stage outlook age=since summary | cause? team message",
+    "workloads": "namespace kind name phases requests age=created_at | team claimed gpu_percent?",
+}
+MAX_LISTED = 3  # in one cell, unless `-o wide`
+STYLES = {
+    **dict.fromkeys(("critical", "leaked", "conflict", "unhealthy", "Failed", "failed"), "red"),
+    **dict.fromkeys(("NotReady", "broken", "refused", "DELETED"), "red"),
+    **dict.fromkeys(("warning", "never", "silent", "Pending", "drifted", "uncertain"), "yellow"),
+    **dict.fromkeys(("Ready", "free", "Running", "admitted", "ADDED"), "green"),
+}
+_STYLED = ("severity", "state", "status", "phase", "outlook", "agent")
+_UNITS = ((86400, "d"), (3600, "h"), (60, "m"), (1, "s"))
+
+
+def print_list(route: str, ask: Callable[[], list[Json]], options: argparse.Namespace) -> None:
+    """Once, or with `--watch` until interrupted."""
+    table, form = None, options.output
+    most = sys.maxsize if form == "wide" else MAX_LISTED
+    rounds = watching.events(ask) if options.watch else [[("", item) for item in ask()]]
+    for changes in rounds:
+        items = [item for _, item in changes]
+        if form in FOR_PROGRAMS and options.watch:
+            for event, item in changes:
+                screen.dump({"type": event, "object": item}, form, one_of_many=True)
+        elif form in FOR_PROGRAMS:
+            screen.dump(items, form)
+        elif len(items) == 1 and route not in COLUMNS and not _fields(route, items, options):
+            screen.dump(items[0], "yaml")  # Such as the overview, which is no list.
+        elif items:
+            if table is None:
+                fields = _fields(route, items, options)
+                headings = [each.partition("=")[0].rstrip("?").replace("_", "-") for each in fields]
+                table = screen.Table(
+                    ["event"] * options.watch + headings, headed=not options.no_headers
+                )
+            table.show(
+                [styled(event)] * options.watch + [_cell(item, each, most) for each in fields]
+                for event, item in changes
+            )
+        elif not options.watch:
+            screen.note("Nothing is waiting." if route == "waiting" else f"No {route} found.")
+
+
+def styled(word: str) -> str:
+    return Styled(word, STYLES.get(word, ""))
+
+
+def age(moment: datetime) -> str:
+    seconds = max((datetime.now(UTC) - moment).total_seconds(), 0)
+    size, unit = next((pair for pair in _UNITS if seconds >= 2 * pair[0]), _UNITS[-1])
+    return f"{int(seconds // size)}{unit}"
+
+
+def _fields(route: str, items: Sequence[Json], options: argparse.Namespace) -> list[str]:
+    wide = options.output == "wide"
+    usual, _, further = COLUMNS.get(route, "").partition("|")
+    fields = (usual + further * wide).split() or [
+        f"{name}?" for name, value in items[0].items() if wide or not isinstance(value, dict | list)
+    ]
+    if options.namespace and "namespace" in fields:
+        fields.remove("namespace")
+    clusters = {item.get("cluster") for item in items}
+    if usual and (len(clusters) > 1 or (any(clusters) and (wide or options.watch))):
+        fields.insert(0, "cluster")
+    # Data that is no longer current must say so, and during a watch any row may become that.
+    if usual and any(item.get("stale") or (options.watch and "stale" in item) for item in items):
+        fields.insert(len(fields) - (fields[-1] in ("summary", "message")), "stale")
+    return fields
+
+
+def _cell(item: Json, field: str, most: int) -> str:
+    heading, _, name = field.rstrip("?").rpartition("=")
+    value = _node_status(item) if name == "status" and "ready" in item else item.get(name)
+    if value is None and field.endswith("?"):
+        return "<unknown>"
+    if heading == "age" and value:
+        return age(datetime.fromisoformat(value))
+    if heading == "free":
+        value = {r: f"{_or_unknown(n['free'])}/{n['total']}" for r, n in (value or {}).items()}
+    return styled(_text(value)) if name in _STYLED else _text(value, most)
+
+
+def _node_status(node: Json) -> str:
+    return ("Ready" if node["ready"] else "NotReady") + ",SchedulingDisabled" * node[
+        "unschedulable"
+    ]
+
+
+def _or_unknown(count: int | None) -> str:
+    return "?" if count is None else str(count)
+
+
+def _text(value: Any, most: int = MAX_LISTED) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{round(value, 2):.15g}"
+    if isinstance(value, dict):
+        value = _named(value) or [f"{key}={_text(each, most)}" for key, each in value.items()]
+    if isinstance(value, list):
+        more = [f"+{len(value) - most}"] if len(value) > most else []
+        value = ",".join([*(_text(each, most) for each in value[:most]), *more])
+    return "-" if value in (None, "") else str(value)
+
+
+def _named(thing: Json) -> str:
+    """A holder, a workload, a role and the like, by its name alone."""
+    if thing.get("hidden") is True:
+        return "<hidden>"
+    if "pod" in thing and "node" in thing:
+        return f"{thing['namespace']}/{thing['pod']}" if thing["pod"] else f"node/{thing['node']}"
+    if "variable" in thing:  # A binding's role.
+        return str(thing.get("device") or thing.get("configuration") or thing["resource"])
+    name = thing.get("name") or thing.get("role")
+    scope = thing.get("kind") or thing.get("cluster")
+    return "/".join(filter(None, (scope, name))) if isinstance(name, str) else ""

@@ -14,6 +14,7 @@ from devices.inventory.objects import Metadata, Taint, Toleration
 from devices.inventory.selectors import NodeSelector
 
 GROUP = "resource.k8s.io"
+TAINT_RULE_VERSIONS = ("v1", "v1beta2", "v1alpha3")
 VERSIONS = ("v1", "v1beta2", "v1beta1")
 POD_CLAIM_NAME = "resource.kubernetes.io/pod-claim-name"
 PCIE_ROOT = "resource.kubernetes.io/pcieRoot"

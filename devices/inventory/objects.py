@@ -215,6 +215,8 @@ class ExtendedResourceClaim(KubeValue, frozen=True):
 
 class Terminated(KubeValue, frozen=True):
     finished_at: datetime | None = None
+    exit_code: int = 0
+    reason: str = ""
 
 
 class Waiting(KubeValue, frozen=True):
@@ -228,8 +230,23 @@ class ContainerState(KubeValue, frozen=True):
     running: Present | None = None
 
 
+class DeviceHealth(KubeValue, frozen=True):
+    resource_id: str = field(default="", name="resourceID")
+    health: str = ""
+
+
+class AllocatedResource(KubeValue, frozen=True):
+    name: str = ""  # an extended resource, or `claim:NAME/REQUEST`
+    resources: tuple[DeviceHealth, ...] = ()
+
+    @property
+    def unhealthy(self) -> list[str]:
+        return [each.resource_id for each in self.resources if each.health == "Unhealthy"]
+
+
 class ContainerStatus(KubeValue, frozen=True):
     state: ContainerState = ContainerState()
+    allocated_resources_status: tuple[AllocatedResource, ...] = ()
 
 
 class PodStatus(KubeValue, frozen=True):
@@ -243,6 +260,15 @@ class PodStatus(KubeValue, frozen=True):
     nominated_node_name: str = ""
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
+
+    def unhealthy_devices(self) -> list[tuple[str, str]]:
+        """What the kubelet says has failed under the pod: each a resource or claim, and an id."""
+        return [
+            (resource.name, device)
+            for container in (*self.init_container_statuses, *self.container_statuses)
+            for resource in container.allocated_resources_status
+            for device in resource.unhealthy
+        ]
 
 
 class Pod(KubeValue, frozen=True):

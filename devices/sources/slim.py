@@ -38,7 +38,12 @@ def pod(whole: objects.Pod) -> objects.Pod:
     def containers(statuses: tuple[ContainerStatus, ...]) -> tuple[ContainerStatus, ...]:
         # Only its start and its end are read from these, and each restart would change them.
         wanted = whole.finished or whole.status.phase == "Pending"
-        return tuple(map(_container, statuses)) if wanted else ()
+        if wanted:
+            return tuple(map(_container, statuses))
+        ailing = tuple(
+            r for each in statuses for r in each.allocated_resources_status if r.unhealthy
+        )
+        return (ContainerStatus(allocated_resources_status=ailing),) if ailing else ()
 
     status = replace(
         whole.status,
@@ -79,7 +84,7 @@ def _container(status: ContainerStatus) -> ContainerStatus:
     # A runtime's other errors may quote the container's command or environment.
     told = "Image" in waiting.reason or waiting.reason == "CreateContainerConfigError"
     waiting = replace(waiting, message=_message(waiting.message) if told else "")
-    return ContainerStatus(replace(status.state, waiting=waiting))
+    return replace(status, state=replace(status.state, waiting=waiting))
 
 
 def _message(text: str) -> str:

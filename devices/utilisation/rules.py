@@ -18,7 +18,7 @@ LOOK_BACK = timedelta(hours=24)
 _METRICS = (("DCGM_FI_DEV_GPU_UTIL", 1), ("DCGM_FI_PROF_GR_ENGINE_ACTIVE", 100))
 # The video engines work while those read 0. One stream may take only 1%, so any use counts.
 _VIDEO = ("DCGM_FI_DEV_ENC_UTIL", "DCGM_FI_DEV_DEC_UTIL")
-_NODE_LABELS = ("Hostname", "hostname", "node", "kubernetes_node")
+NODE_LABELS = ("Hostname", "hostname", "node", "kubernetes_node")
 
 Gpu = tuple[str, str]  # its UUID, and the id of its MIG instance if it is one
 
@@ -41,10 +41,10 @@ class Usage(Value, frozen=True):
 
 
 def current_query(labels: Mapping[str, str]) -> str:
-    compute = (f"{scale} * {name}{_matchers(labels)}" for name, scale in _METRICS)
+    compute = (f"{scale} * {name}{matchers(labels)}" for name, scale in _METRICS)
     # `or` drops a series whose labels it has met already, so each engine gets one of its own.
     video = (
-        f'label_replace({name}{_matchers(labels)} > 0 <= 100, "engine", "{name}", "", "")'
+        f'label_replace({name}{matchers(labels)} > 0 <= 100, "engine", "{name}", "", "")'
         for name in _VIDEO
     )
     return " or ".join((*compute, *video))
@@ -52,7 +52,7 @@ def current_query(labels: Mapping[str, str]) -> str:
 
 def idle_query(labels: Mapping[str, str]) -> str:
     """It has a point only where a GPU was idle, so a gap in the data ends a run as work does."""
-    window = f"{_matchers(labels)}[{STEP.total_seconds():.0f}s]"
+    window = f"{matchers(labels)}[{STEP.total_seconds():.0f}s]"
     peaks = (
         f"max by (UUID, GPU_I_ID) ({n} * max_over_time({name}{window}))" for name, n in _METRICS
     )
@@ -60,7 +60,7 @@ def idle_query(labels: Mapping[str, str]) -> str:
     return f"(({' or '.join(peaks)}) >= 0 < {IDLE_BELOW}) unless on (UUID, GPU_I_ID) ({video})"
 
 
-def _matchers(labels: Mapping[str, str]) -> str:
+def matchers(labels: Mapping[str, str]) -> str:
     quoted = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in labels.items())
     return "{" + ",".join(quoted) + "}"
 
@@ -101,7 +101,7 @@ class Measurements:
 def _aliases(series: Series) -> Iterable[tuple[str, ...]]:
     labels, (uuid, instance) = series.metric, series.gpu
     yield "uuid", uuid
-    for node in filter(None, map(labels.get, _NODE_LABELS)):
+    for node in filter(None, map(labels.get, NODE_LABELS)):
         if instance:
             yield "id", node, f"{labels.get('device')}/gi{instance}"
         else:

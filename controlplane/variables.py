@@ -33,6 +33,11 @@ class Variables:
             raise _wrong(name, f"be a number of {unit} from {least} to {most}, not {text!r}")
         return float(text)
 
+    def currency(self, name: str, default: str) -> str:
+        if not re.fullmatch("[A-Z]{3}", code := self.text(name, default).upper()):
+            raise _wrong(name, f"be a code of three letters such as EUR, not {code!r}")
+        return code
+
     def secret(self, name: str) -> str:
         if 0 < len(text := self.text(name)) < MIN_SECRET:
             raise _wrong(name, f"have {MIN_SECRET} characters or more")

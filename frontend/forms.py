@@ -4,12 +4,15 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
 from typing import Any
 
 import msgspec
 from django import forms
 from django.forms import BaseForm
+from django.utils import timezone
 
+from devices.core.times import read_time
 from devices.errors import Ambiguous, Conflict, Invalid, PreconditionFailed, Unavailable
 from devices.text.writing import difference
 from frontend.merging import merge
@@ -22,6 +25,21 @@ class EditConflict:
     detail: str
     clashes: list[str]
     difference: str
+
+
+class TimeField(forms.CharField):
+    """A date or time. Without an offset, it is in `zone`, or else in the reader's."""
+
+    def __init__(self, *, zone: tzinfo | None = None, **options: Any) -> None:
+        super().__init__(widget=forms.TextInput({"placeholder": "YYYY-MM-DD hh:mm"}), **options)
+        self._zone = zone
+
+    def clean(self, value: Any) -> datetime | None:
+        try:
+            text = super().clean(value)
+            return read_time(text, self._zone or timezone.get_current_timezone()) if text else None
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
 
 
 class VersionedForm(forms.Form):

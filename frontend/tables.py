@@ -14,7 +14,7 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.utils.http import content_disposition_header
 
-from devices.core.filters import Flag, OneOf
+from devices.core.filters import Filters, Flag, OneOf
 from devices.core.listing import Listing, Params
 from devices.core.reading import Reading
 from devices.errors import Invalid
@@ -60,6 +60,7 @@ class Page(Generic[Row]):
     last: int
     total: int
     exact: bool  # if not, there are more than `total`
+    parameter: str = "page"
 
     def __iter__(self) -> Iterator[Row]:
         return iter(self.rows)
@@ -69,11 +70,14 @@ class Page(Generic[Row]):
 
 
 def paginate(
-    request: HttpRequest, rows: QuerySet[Any, Row] | Sequence[Row], size: int = PAGE_SIZE
+    request: HttpRequest,
+    rows: QuerySet[Any, Row] | Sequence[Row],
+    size: int = PAGE_SIZE,
+    parameter: str = "page",
 ) -> Page[Row]:
     """The page that `?page=` names. The rows must have a stable order."""
     try:
-        number = min(max(int(request.GET.get("page", "1")), 1), MAX_PAGE)
+        number = min(max(int(request.GET.get(parameter, "1")), 1), MAX_PAGE)
     except ValueError:
         number = 1
     start = (number - 1) * size
@@ -85,7 +89,8 @@ def paginate(
         if rows.query.distinct:
             limit = start + COUNT_GROUPS_AHEAD
         total = rows.order_by()[: limit + 1].count()
-    return Page(shown, number, start + 1, start + len(shown), min(total, limit), total <= limit)
+    counted = min(total, limit), total <= limit
+    return Page(shown, number, start + 1, start + len(shown), *counted, parameter)
 
 
 def page_of(
@@ -116,9 +121,9 @@ def refused_filters(
     return render(request, template, {"form": form, "bad_filters": True}, status=400)
 
 
-def filter_bar(request: HttpRequest, listing: Listing, *offered: str) -> FilterForm:
-    """The offered filters of a listing, and any other that the URL sets, so that none is unseen."""
-    known, values = listing.filters.base_filters, request.GET.dict()
+def filter_bar(request: HttpRequest, filters: type[Filters], *offered: str) -> FilterForm:
+    """The offered filters, and any other that the URL sets, so that none is unseen."""
+    known, values = filters.base_filters, request.GET.dict()
     choosing = {
         name: text for name, text in values.items() if isinstance(known.get(name), Flag | OneOf)
     }
@@ -130,6 +135,13 @@ def filter_bar(request: HttpRequest, listing: Listing, *offered: str) -> FilterF
             form.fields[name] = _bar_field(name, known[name].field)
         form.fields[name].required = False
     return form
+
+
+def offer(form: FilterForm, name: str, values: Iterable[str], *, empty: str = "any") -> None:
+    """Make a field a menu. What the address has stays among its choices."""
+    listed = dict.fromkeys(filter(None, (*values, form.data.get(name))))
+    choices = [("", empty), *((value, value) for value in listed)]
+    form.fields[name].widget = forms.Select(form.fields[name].widget.attrs, choices)
 
 
 def _search_field(original: forms.Field) -> forms.Field:

@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from frontend.views import claims, exports, findings, simulations, utilisation, waiting
+from frontend.views import chargeback, claims, exports, findings, simulations, utilisation, waiting
 from frontend.views import history as records
 from frontend.views.bindings import editor as binding_editor
 from frontend.views.bindings import pages as bindings
@@ -12,13 +12,16 @@ from frontend.views.configurations import editor as configuration_editor
 from frontend.views.configurations import pages as configurations
 from frontend.views.fleet import aliases as device_labels
 from frontend.views.fleet import devices, dra, nodes, workloads
+from frontend.views.overview import fleet, search
 from frontend.views.overview import pages as overview
-from frontend.views.overview import search
 from frontend.views.teams import forms as team_forms
+from frontend.views.teams import loans
 from frontend.views.teams import pages as teams
 
 urlpatterns = [
     path("", overview.Overview.as_view(), name="overview"),
+    path("map/", fleet.Map.as_view(), name="map"),
+    path("trends/", fleet.Trends.as_view(), name="trends"),
     path("search/", search.results, name="search"),
     path("search/suggestions/", search.results, {"template": "search/_suggestions.html"}),
     path("search/resources/", search.resources),
@@ -66,12 +69,23 @@ urlpatterns = [
     path("bindings/<id>/patch/", bindings.patch, name="binding-patch"),
     path("teams/", teams.Teams.as_view(), name="teams"),
     path("teams/-/new/", team_forms.add, name="add-team"),  # No team's name starts with a hyphen.
-    path("teams/-/hours/", teams.device_hours, name="device-hours"),
+    path("teams/-/hours/", chargeback.device_hours, name="device-hours"),
     path("teams/-/hours.csv", exports.device_hours),
     path("teams/-/reservations/<id>/release/", team_forms.release, name="release-reservation"),
+    path("teams/-/loans/<slug:id>/end/", loans.end, name="end-loan"),
+    path("teams/<name>/lend/", loans.add, name="add-loan"),
     path("teams/<name>/", teams.TeamPage.as_view(), name="team"),
     path("teams/<name>/edit/", team_forms.edit, name="edit-team"),
     path("teams/<name>/delete/", team_forms.delete, name="delete-team"),
+    path("statements/", chargeback.StatementPage.as_view(), name="statements"),
+    path("statements/<slug:month>.csv", exports.statement),
+    path("statements/<slug:month>/", chargeback.StatementPage.as_view(), name="statement"),
+    path("statements/<slug:month>/close/", chargeback.close, name="close-month"),
+    path(
+        "statements/<slug:month>/reopen/", chargeback.close, {"reopen": True}, name="reopen-month"
+    ),
+    path("rates/", chargeback.Rates.as_view(), name="rates"),
+    path("rates/<slug:id>/delete/", chargeback.delete_rate, name="delete-rate"),
     path("claims/", claims.Claims.as_view(), name="claims"),
     path("claims/<slug:id>/", claims.ClaimPage.as_view(), name="claim"),
     # Records

@@ -35,3 +35,7 @@ def ranges(ids: Iterable[int]) -> str:
 def shorten(name: str) -> str:
     """At most 14 characters, from both ends: UUIDs differ at the start, and replicas at the end."""
     return name if len(name) <= 14 else f"{name[:8]}…{name[-5:]}"
+
+
+def gpus(amount: float) -> str:
+    return f"{amount:,.{2 if amount < 100 else 1}f}".rstrip("0").removesuffix(".")

@@ -15,8 +15,9 @@ from weakref import WeakValueDictionary
 
 from django.db import connection, transaction
 from django.db.models import F, QuerySet
+from django.utils import timezone
 
-from quotas.family import Amounts, Covers, Family, Member, Standing, Usage, matches
+from quotas.family import Amounts, Covers, Extra, Family, Member, Standing, Usage, matches
 from quotas.models import Consumer
 
 Count = Callable[[list[int]], Usage]
@@ -114,7 +115,13 @@ def families(consumer_ids: Collection[int]) -> QuerySet[Consumer]:
 
 def read(consumers: QuerySet[Consumer], covers: Covers = matches) -> Family:
     """A snapshot of some consumers, which must include their ancestors."""
-    return Family(map(Member._make, consumers.values_list(*Member._fields)), covers)
+    rows = consumers.values_list("id", "name", "parent_id", "limits", "generation", "extras")
+    now = timezone.now().timestamp()
+    members = (
+        Member(*row).at(now, map(Extra._make, extras)) if extras else Member(*row)
+        for *row, extras in rows
+    )
+    return Family(members, covers)
 
 
 def _turn(consumer_id: int) -> AbstractContextManager[object]:

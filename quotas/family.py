@@ -20,12 +20,32 @@ def share(pattern: str, amounts: Amounts, covers: Covers = matches) -> int:
     return sum(amount for resource, amount in amounts.items() if covers(pattern, resource))
 
 
+class Extra(NamedTuple):
+    """A change to one limit, up or down, that holds between two Unix times."""
+
+    resource: str
+    amount: int
+    since: float
+    until: float
+
+
 class Member(NamedTuple):
     id: int
     name: str
     parent_id: int | None
     limits: Amounts
     generation: int
+    highest: Amounts = {}  # if its limits change with the time, the most that each may be
+
+    def at(self, now: float, extras: Iterable[Extra]) -> "Member":
+        limits, highest = dict(self.limits), dict(self.limits)
+        for extra in extras:
+            if extra.resource in limits:
+                limits[extra.resource] += extra.amount * (extra.since <= now < extra.until)
+                highest[extra.resource] += max(extra.amount, 0)
+        return self._replace(
+            limits={name: max(n, 0) for name, n in limits.items()}, highest=highest
+        )
 
 
 @dataclass(frozen=True)
@@ -97,5 +117,6 @@ class Family:
             if pattern not in child.limits:
                 return True
             standing = self.standing(child, pattern, usage, {})
-            most += max(standing.limit, standing.used)
+            # A rival may have been checked just before a limit changed with the time.
+            most += max(standing.limit, standing.used, child.highest.get(pattern, 0))
         return most > owner.limits[pattern]

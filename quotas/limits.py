@@ -1,11 +1,12 @@
 """Edits of limits and of the hierarchy."""
 
 import re
+from collections.abc import Iterable
 
 from django.db import transaction
 
 from quotas import consumers
-from quotas.family import Amounts, Family, Member
+from quotas.family import Amounts, Extra, Family, Member
 from quotas.models import Consumer
 
 MAX_AMOUNT = 1_000_000_000
@@ -61,6 +62,12 @@ def save(consumer: Consumer) -> None:
     Consumer.objects.filter(pk__in=moved).update(family=family)
     consumers.advance([consumer.pk], raised=True)
     consumer.refresh_from_db(fields=["family", "generation"])
+
+
+def set_extras(consumer_id: int, extras: Iterable[Extra]) -> None:
+    """Call it after `hold_all`. They take effect and lapse by the clock, with no further call."""
+    Consumer.objects.filter(pk=consumer_id).update(extras=list(extras))
+    consumers.advance([consumer_id], raised=True)
 
 
 @transaction.atomic

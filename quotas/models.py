@@ -11,6 +11,7 @@ class Consumer(models.Model):
     parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="children")
     family = models.BigIntegerField(db_index=True, help_text="Its topmost ancestor's id.")
     limits = models.JSONField(default=dict, help_text="Resource name or pattern to amount.")
+    extras = models.JSONField(default=list, help_text="Changes to limits that hold for a time.")
     generation = models.BigIntegerField(default=0, help_text="Rises when a check goes stale.")
 
     def __str__(self) -> str:

@@ -4,6 +4,7 @@ from rest_framework.routers import SimpleRouter
 from controlplane.api import (
     admissions,
     bindings,
+    chargeback,
     claims,
     clusters,
     configurations,
@@ -16,8 +17,8 @@ from controlplane.api import (
     waiting,
 )
 from controlplane.api import history as records
-from controlplane.api.fleet import dra, inventory
-from controlplane.api.teams import reservations, teams
+from controlplane.api.fleet import dra, inventory, trends
+from controlplane.api.teams import loans, reservations, teams
 
 ROUTES = {
     "admissions": admissions.AdmissionRoutes,
@@ -28,7 +29,7 @@ ROUTES = {
     "clusters": clusters.ClusterRoutes,
     "configurations": configurations.ConfigurationRoutes,
     "device-classes": dra.DeviceClassRoutes,
-    "device-hours": teams.DeviceHourRoutes,
+    "device-hours": chargeback.DeviceHourRoutes,
     "devices": inventory.DeviceRoutes,
     "findings": findings.FindingRoutes,
     "gaps": records.GapRoutes,
@@ -36,12 +37,15 @@ ROUTES = {
     "grants": people.GrantRoutes,
     "idle-gpus": utilisation.IdleGpuRoutes,
     "jobs": jobs.JobRoutes,
+    "loans": loans.LoanRoutes,
+    "map": trends.MapRoutes,
     "nodes": inventory.NodeRoutes,
     "overview": inventory.OverviewRoutes,
     "pods": inventory.PodRoutes,
     "pools": dra.PoolRoutes,
     "problems": clusters.ProblemRoutes,
     "prometheus": utilisation.PrometheusRoutes,
+    "rates": chargeback.RateRoutes,
     "rejections": admissions.RejectionRoutes,
     "reservations": reservations.ReservationRoutes,
     "repairs": findings.RepairRoutes,
@@ -49,8 +53,10 @@ ROUTES = {
     "search": inventory.SearchRoutes,
     "simulations": simulations.SimulationRoutes,
     "slots": inventory.SlotRoutes,
+    "statements": chargeback.StatementRoutes,
     "teams": teams.TeamRoutes,
     "tokens": people.TokenRoutes,
+    "trends": trends.TrendRoutes,
     "users": people.UserRoutes,
     "waiting": waiting.WaitingRoutes,
     "workloads": inventory.WorkloadRoutes,

@@ -10,6 +10,7 @@ from controlplane.demo.dra import DraNodes, MigNode
 from controlplane.demo.edge_site import EdgeSite
 from controlplane.demo.exporters import CountedNode, IdleNotebooks
 from controlplane.demo.gpu_fleet import GpuFleet
+from controlplane.demo.months import Months
 from controlplane.demo.people import People
 from controlplane.demo.racks import Racks
 from controlplane.demo.refusals import Refusals
@@ -37,6 +38,7 @@ SCENES: dict[str, list[type[Scene]]] = {
         Racks,
         Waits,
         GpuTeams,
+        Months,
         People,
     ],
     "demo-edge": [EdgeSite, Pickers, SlotFaults, EdgeTeams],

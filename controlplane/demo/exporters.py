@@ -17,6 +17,7 @@ from devices.utilisation.rules import STEP, Measurements, Series
 from devices.utilisation.services import readings as utilisation
 
 FORGOTTEN = {"research/notebook-ablation": 19, "research/debug-shell": 3, "vision/labelling": 7}
+L4 = {f"{GPU}.product": "NVIDIA-L4"}
 READ_EVERY = 10  # steps
 
 
@@ -40,7 +41,7 @@ class IdleNotebooks(Scene):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         gpus = [Device(GPU, f"GPU-{site.suffix(8)}", (0,)) for _ in range(4)]
-        machine = site.add_machine("dev-1", hardware(1, 16, 128, gpus, KubeletSettings()))
+        machine = site.add_machine("dev-1", hardware(1, 16, 128, gpus, KubeletSettings()), L4)
         self._idle_hours = {}
         for workload, hours in FORGOTTEN.items():
             pod = machine.start(make_pod(site, workload, "Pod", {GPU: 1}))

@@ -30,7 +30,9 @@ class Racks(Scene):
         gpus = [Device(GPU, f"GPU-{number}", (number // 4,)) for number in range(8)]
         for number, rack in enumerate(("r1", "r1", "r2", "r2"), start=1):
             report = hardware(2, 16, 256, gpus, ALIGNED)
-            site.add_machine(f"h200-{number}", report, POOL | {RACK: rack})
+            site.add_machine(
+                f"h200-{number}", report, POOL | {RACK: rack, f"{GPU}.product": "NVIDIA-H200"}
+            )
         affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [APART]}}
         for node in ("h200-1", "h200-2"):
             pod = make_pod(site, "serving/chat", "Deployment", {GPU: 1, "cpu": 4, "memory": "64Gi"})

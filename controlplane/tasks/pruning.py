@@ -2,6 +2,7 @@
 
 from controlplane.celery import every
 from devices.admissions import services as admission_failures
+from devices.chargeback.services import booking
 from devices.claims.services import assume as assumptions
 from devices.core import audit, feed
 from devices.core.jobs import services as jobs
@@ -9,10 +10,21 @@ from devices.findings import services as findings
 from devices.history import services as history
 from devices.people.services import attempts, tokens
 from devices.teams.services import sweeps
+from devices.trends.services import rollups
 from devices.waiting import services as waits
 from frontend.accounts.sessions import SessionStore
 
-LEDGERS = (history, assumptions, sweeps, admission_failures, audit, findings, waits)
+LEDGERS = (
+    history,
+    assumptions,
+    sweeps,
+    booking,
+    rollups,
+    admission_failures,
+    audit,
+    findings,
+    waits,
+)
 
 
 @every(seconds=120)

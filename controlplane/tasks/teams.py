@@ -17,7 +17,7 @@ from devices.inventory import dra
 from devices.inventory.demand import QuotaDemand, claim_demand, pod_demand
 from devices.inventory.objects import Pod
 from devices.models import Charge, Cluster, NamespaceOwner
-from devices.teams.services import probes, reservations, survey, sweeps
+from devices.teams.services import loans, probes, reservations, survey, sweeps
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ NOT_REACHED = (
 
 @every(seconds=1)
 def survey_teams() -> None:
+    loans.announce_due()
     survey.run()
 
 

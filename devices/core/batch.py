@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from devices.inventory.dra import ResourceClaim
 from devices.inventory.events import Kind
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
@@ -27,6 +28,7 @@ class Batch:
     # than their objects.
     nodes: dict[str, NodeFacts | None] = field(default_factory=dict)
     devices: dict[str, Device | None] = field(default_factory=dict)
+    allocated: dict[str, ResourceClaim] = field(default_factory=dict)  # of rebuilt pools, by uid
     snapshots: dict[str, Snapshot] = field(default_factory=dict)  # of those with a fresh report
     topics: set[str] = field(default_factory=set)  # published as the transaction ends
 

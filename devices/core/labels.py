@@ -22,7 +22,7 @@ class Labels(django_filters.CharFilter):
         return with_labels(rows, selector)
 
 
-class _Label(Func):
+class Label(Func):
     """Django's own JSON lookups take a label such as "true" or "0" for other than text."""
 
     def __init__(self, key: str) -> None:
@@ -48,7 +48,7 @@ def with_labels(rows: QuerySet, selector: str) -> QuerySet:
         raise Invalid(fields={"selector": f"Give at most {MAX_TERMS} terms."})
     for number, term in enumerate(terms):
         name = f"label{number}"
-        rows = _narrowed(rows.alias(**{name: _Label(term.key)}), name, term)
+        rows = _narrowed(rows.alias(**{name: Label(term.key)}), name, term)
     return rows
 
 

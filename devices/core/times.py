@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime, tzinfo
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
@@ -17,6 +18,26 @@ HINT = "Give a date or time, such as 2026-03-01, 2026-03-01 14:30 or 2026-03-01T
 # An offset's `+` arrives as a space unless it was escaped.
 _LOST_PLUS = re.compile(r"(:\d\d(?:\.\d{1,9})?) +(\d\d(?::?\d\d)?)$")
 _ABBREVIATED = re.compile(r"(.*\d) +([A-Za-z]{3,5})")
+
+
+@dataclass(frozen=True)
+class Period:
+    since: datetime
+    until: datetime
+
+
+def period_in(params: Mapping[str, Any]) -> Period:
+    """`since` and `until`, as dates or times. It ends now at the latest.
+
+    By default it starts at midnight in UTC, 30 days before its end.
+    """
+    now = timezone.now()
+    until = min(time_in(params, "until") or now, now)
+    first_day = datetime.combine(until.date() - timedelta(days=30), time(), UTC)
+    since = time_in(params, "since") or first_day
+    if since > until:
+        raise Invalid(fields={"since": "The period must start before it ends, and before now."})
+    return Period(since, until)
 
 
 @cache

@@ -12,11 +12,12 @@ from devices.inventory.quantity import format_cpu_list
 from devices.inventory.slots import PINNED_CPUS, AgentState, Device, Witness
 from devices.models import Gap, Holding, NodeReport
 from devices.models.observed import stable_id
+from devices.sources.gpus import UNKNOWN
 
 MAX_NAME = 500  # PostgreSQL limits the size of an index entry
 IDENTITY = ("place", "slot", "node", "namespace", "pod", "container")
 NOBODY = dict.fromkeys(("namespace", "pod", "pod_uid", "container"), "")
-BLANK = dict.fromkeys((*IDENTITY, "pod_uid", "slot_id", "device", "resource", "cpus"), "")
+BLANK = dict.fromkeys((*IDENTITY, "pod_uid", "slot_id", "device", "resource", "model", "cpus"), "")
 
 PodName = tuple[str, str, str]  # its node, namespace and name
 
@@ -69,6 +70,7 @@ def _of_device(device_id: str, device: Device, departed: set[PodName]) -> Iterat
                     "slot": slot.name[:MAX_NAME],
                     "device": device.name,
                     "resource": seen.resource,
+                    "model": device.gpu_model,
                     "node": seen.node,
                     **{name: getattr(seen, name) for name in NOBODY},
                 }
@@ -97,13 +99,15 @@ def _settle(batch: Batch, places: list[str], held: list[Row]) -> None:
     wanted = {tuple(row[name] for name in IDENTITY): row for row in held}
     ended = []
     standing = Holding.objects.filter(place__in=places, until=None)
-    for pk, uid, *identity in standing.values_list("pk", "pod_uid", *IDENTITY):
+    for pk, uid, model, *identity in standing.values_list("pk", "pod_uid", "model", *IDENTITY):
         row: Any = wanted.get(tuple(identity))
         # The kubelet may list a pod before we have seen it, or after it is gone: no uid then.
         if row and (uid == row["pod_uid"] or not uid or not row["pod_uid"]):
             del wanted[tuple(identity)]
             if row["pod_uid"] != uid and row["pod_uid"]:
                 Holding.objects.filter(pk=pk).update(pod_uid=row["pod_uid"])
+            if model in ("", UNKNOWN) and row.get("model", model) != model:
+                Holding.objects.filter(pk=pk).update(model=row["model"])
         else:
             ended.append(pk)
     for ids in chunks(ended):

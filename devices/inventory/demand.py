@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from devices.inventory.base import Value
-from devices.inventory.dra import ResourceClaim
+from devices.inventory.dra import ResourceClaim, Result
 from devices.inventory.objects import Container, Pod, PodSpec
 from devices.inventory.quantity import is_extended
 from devices.inventory.rejections import was_rejected
@@ -38,6 +38,8 @@ class QuotaDemand(Value, frozen=True, kw_only=True):
     via_claim: str = ""  # a pod's: the name of the claim that the scheduler made for those
     gated: bool = False  # waiting in a queue, where it takes nothing yet
     held: bool = False
+    node: str = ""  # a pod's
+    results: tuple[tuple[str, Result], ...] = ()  # a claim's devices, each with its class
     held_since: datetime | None = None
     ending: Ending | None = None
     ended_at: datetime | None = None
@@ -47,6 +49,11 @@ class QuotaDemand(Value, frozen=True, kw_only=True):
     @property
     def due(self) -> dict[str, int]:
         return {} if self.gated or self.ending else self.amounts
+
+
+def key_of(cluster_id: int, uid: str) -> str:
+    """What ledgers know an object by."""
+    return f"{cluster_id}/{uid}"
 
 
 def pod_demand(pod: Pod, *, deleted: bool = False) -> QuotaDemand:
@@ -67,6 +74,7 @@ def pod_demand(pod: Pod, *, deleted: bool = False) -> QuotaDemand:
         draws_on=pod.metadata.annotations.get(RESERVATION_ANNOTATION, "").strip(),
         gated=bool(pod.spec.scheduling_gates),
         held=bool(pod.spec.node_name),
+        node=pod.spec.node_name,
         held_since=pod.status.start_time or times.get(("PodScheduled", "True")),
         ending=ending,
         ended_at=ended_at,
@@ -109,6 +117,7 @@ def claim_demand(claim: ResourceClaim, *, deleted: bool = False) -> QuotaDemand:
         draws_on=metadata.annotations.get(RESERVATION_ANNOTATION, "").strip(),
         for_pod=next(pods, "") if EXTENDED_CLAIM_ANNOTATION in metadata.annotations else "",
         held=claim.status.allocation is not None,
+        results=tuple((claim.class_of(r), r) for r in claim.results if not claim.only_watches(r)),
         ending=Ending.DELETED if deleted else None,
     )
 

@@ -71,6 +71,10 @@ class LabelSelector(KubeValue, frozen=True):
         )
 
 
+def is_key(text: str) -> bool:
+    return bool(_KEY.fullmatch(text))
+
+
 def parse_selector(text: str) -> tuple[Requirement, ...]:
     """Read `zone=a,tier in (edge,lab),!spot`. An empty one selects all. Raises ValueError."""
     if len(text) > MAX_SELECTOR_LENGTH:

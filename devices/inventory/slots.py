@@ -57,6 +57,7 @@ class Slot(Value, frozen=True):
     sightings: tuple[Sighting, ...] = ()
     healthy: bool = True
     stale: bool = False  # the agent that spoke for it has fallen silent
+    gpus: float = 0  # how much of a whole GPU it is
 
 
 class Capacity(Value, frozen=True):
@@ -83,6 +84,8 @@ class Device(Value, frozen=True):
     namespace: str = ""
     configuration: str = ""
     properties: dict[str, str] = {}
+    gpu_model: str = ""  # empty unless it is a GPU, or a part of one
+    gpus: float = 0
     pool: str = ""  # this and the rest are DRA's
     classes: tuple[str, ...] = ()
     capacity: dict[str, Capacity] = {}

@@ -9,27 +9,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="DailyHours",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("team", models.TextField()),
-                ("organisation", models.TextField(help_text="The team's parent at the time.")),
-                ("cluster", models.TextField()),
-                ("namespace", models.TextField()),
-                ("resource", models.TextField()),
-                ("since", models.DateTimeField()),
-                ("until", models.DateTimeField(db_index=True)),
-                ("day", models.DateField()),
-                ("hours", models.FloatField(default=0)),
-                ("uncertain_hours", models.FloatField(default=0)),
-            ],
-        ),
-        migrations.CreateModel(
             name="Installation",
             fields=[
                 (
@@ -57,29 +36,6 @@ class Migration(migrations.Migration):
                 ("writes_forbidden", models.BooleanField()),
             ],
         ),
-        migrations.CreateModel(
-            name="RetiredCharge",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("team", models.TextField()),
-                ("organisation", models.TextField(help_text="The team's parent at the time.")),
-                ("cluster", models.TextField()),
-                ("namespace", models.TextField()),
-                ("resource", models.TextField()),
-                ("since", models.DateTimeField()),
-                ("until", models.DateTimeField(db_index=True)),
-                ("amount", models.BigIntegerField()),
-                ("unseen_since", models.DateTimeField(null=True)),
-            ],
-            options={
-                "abstract": False,
-            },
-        ),
         migrations.RemoveIndex(
             model_name="charge",
             name="held_charges",
@@ -90,14 +46,6 @@ class Migration(migrations.Migration):
             field=models.TextField(
                 default="",
                 help_text="The key of the pod whose extended resource this claim says it serves.",
-            ),
-        ),
-        migrations.AddField(
-            model_name="charge",
-            name="unseen_since",
-            field=models.DateTimeField(
-                help_text="If set, it ended at an unknown time between this and `closed_at`.",
-                null=True,
             ),
         ),
         migrations.AddField(
@@ -141,35 +89,11 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="charge",
             index=models.Index(
-                condition=models.Q(("held_since__isnull", False)),
-                fields=[
-                    "team",
-                    "cluster",
-                    "namespace",
-                    "resource",
-                    "closed_at",
-                    "held_since",
-                    "amount",
-                    "unseen_since",
-                ],
-                name="held_charges",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="charge",
-            index=models.Index(
                 condition=models.Q(
                     ("closed_at", None), models.Q(("for_pod", ""), ("via_claim", ""), _negated=True)
                 ),
                 fields=["team"],
                 name="paired_charges",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="dailyhours",
-            constraint=models.UniqueConstraint(
-                fields=("day", "team", "organisation", "cluster", "namespace", "resource"),
-                name="one_daily_total",
             ),
         ),
         migrations.AddField(

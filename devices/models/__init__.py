@@ -19,6 +19,7 @@ from devices.models.derived import (
     Assignment,
     Attachment,
     Device,
+    GpuCount,
     NodeResource,
     NumaNode,
     Sighting,
@@ -36,7 +37,7 @@ from devices.models.health import (
     ServiceState,
 )
 from devices.models.history import Coverage, Gap, Holding
-from devices.models.hours import DailyHours, RetiredCharge
+from devices.models.hours import Account, Checkpoint, ClosedMonth, DailyHours, Rate, UsageRecord
 from devices.models.ledger import AuditEntry, Finding, Job, JobState
 from devices.models.observed import (
     AgentLease,
@@ -64,16 +65,19 @@ from devices.models.teams import (
     Charge,
     ChargeState,
     Denial,
+    Loan,
     Mode,
     NamespaceOwner,
     Reservation,
     Team,
     UsageSample,
 )
+from devices.models.trends import Rollup
 from devices.models.utilisation import GpuUsage, IdleHold, Prometheus
 from devices.models.waiting import Diagnosis, WaitCheck, WorkloadWait
 
 __all__ = [
+    "Account",
     "AgentLease",
     "AlertTarget",
     "Allocation",
@@ -84,8 +88,10 @@ __all__ = [
     "Change",
     "Charge",
     "ChargeState",
+    "Checkpoint",
     "Claim",
     "ClaimState",
+    "ClosedMonth",
     "Cluster",
     "Coverage",
     "DailyHours",
@@ -101,6 +107,7 @@ __all__ = [
     "Finding",
     "FormerDevice",
     "Gap",
+    "GpuCount",
     "GpuTelemetry",
     "GpuUsage",
     "Holding",
@@ -109,6 +116,7 @@ __all__ = [
     "Installation",
     "Job",
     "JobState",
+    "Loan",
     "Membership",
     "Mode",
     "NamespaceOwner",
@@ -123,6 +131,7 @@ __all__ = [
     "Pool",
     "Problem",
     "Prometheus",
+    "Rate",
     "ReconcileRequest",
     "Rejection",
     "RemovedCluster",
@@ -130,9 +139,9 @@ __all__ = [
     "Reservation",
     "ResourceClaim",
     "ResourceSlice",
-    "RetiredCharge",
     "Role",
     "RoleGrant",
+    "Rollup",
     "SchedulingObject",
     "ServerAddress",
     "ServiceEvent",
@@ -147,6 +156,7 @@ __all__ = [
     "Team",
     "Termination",
     "Token",
+    "UsageRecord",
     "UsageSample",
     "Wait",
     "WaitCheck",

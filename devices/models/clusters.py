@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.db import models
+from django.utils import timezone
 
 from devices.inventory.events import SourceState
 
@@ -21,6 +22,9 @@ class Cluster(models.Model):
     credential = models.TextField(default="", help_text="An upload, sealed; replaces those two.")
     credential_expires_at = models.DateTimeField(null=True)
     server = models.TextField(default="", help_text="The upload's address, to show.")
+    metered_since = models.DateTimeField(
+        default=timezone.now, help_text="Its capacity, and pods of no team, count from then."
+    )
     demo = models.BooleanField(default=False)
     paused = models.BooleanField(default=False)
     allow_writes = models.BooleanField(default=False)

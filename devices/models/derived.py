@@ -32,6 +32,8 @@ class NodeResource(Mirrored):
     resource = models.TextField()
     source = models.TextField()
     model = models.TextField(db_default="", help_text="What the node's labels say of a GPU.")
+    gpu_model = models.TextField(db_default="", help_text="Empty unless it is a plugin's GPU.")
+    gpus = models.FloatField(db_default=0, help_text="How much of a whole GPU one unit is.")
     total = models.BigIntegerField()
     healthy = models.BigIntegerField()
     held = models.BigIntegerField()
@@ -44,7 +46,33 @@ class NodeResource(Mirrored):
         ordering = ["resource"]
         indexes = [
             models.Index(fields=["resource", "cluster"]),
-            models.Index(fields=["source", "cluster", "resource", *COUNTS]),
+            models.Index(fields=["source", "cluster", "resource", "gpu_model", *COUNTS]),
+        ]
+
+
+GPU_COUNTS = ("total", "held", "reserved", "free", "stranded", "unhealthy", "unknown")
+
+
+class GpuCount(Mirrored):
+    """A node's GPUs of one model from one source, in whole GPUs."""
+
+    cluster = unindexed_cluster()
+    origin = models.TextField(db_index=True, help_text="The id of its Node, or of its Pool.")
+    node_id = models.TextField(help_text="Empty if several nodes reach them.")
+    source = models.TextField()
+    model = models.TextField()
+    total = models.FloatField()
+    held = models.FloatField()
+    reserved = models.FloatField()
+    free = models.FloatField()
+    stranded = models.FloatField()
+    unhealthy = models.FloatField(help_text="They may be held too.")
+    unknown = models.FloatField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["model", "source", "cluster", *GPU_COUNTS]),
+            models.Index(fields=["node_id", "model"]),
         ]
 
 
@@ -86,6 +114,8 @@ class Device(Mirrored):
     configuration = models.TextField(help_text="Akri's; otherwise empty.")
     numa_nodes = models.JSONField()
     properties = models.JSONField()
+    gpu_model = models.TextField(db_default="", help_text="Empty unless it is a GPU.")
+    gpus = models.FloatField(db_default=0, help_text="How much of a whole GPU it is.")
     pool = models.TextField(db_default="", help_text="DRA's, as `driver/name`; otherwise empty.")
     classes = models.TextField(db_default="", help_text="DRA's, each between spaces.")
     capacity = models.JSONField(default=dict)
@@ -104,6 +134,7 @@ class Device(Mirrored):
                 name="device_search",
             ),
             models.Index(fields=["node", "cluster"]),
+            models.Index(fields=["gpu_model", "order"]),
         ]
 
     def __str__(self) -> str:
@@ -137,6 +168,7 @@ class Slot(Mirrored):
     fault = models.TextField(help_text="A state that overrides `state` while a finding stands.")
     healthy = models.BooleanField()
     stale = models.BooleanField(help_text="The agent that spoke for it has fallen silent.")
+    gpus = models.FloatField(db_default=0, help_text="How much of a whole GPU it is.")
 
     class Meta:
         ordering = ["order"]

@@ -29,6 +29,7 @@ class Holding(Historic):
     slot = models.TextField()
     device = models.TextField()
     resource = models.TextField()
+    model = models.TextField(db_default="", help_text="A GPU's; otherwise empty.")
     cpus = models.TextField(help_text="Each id between commas: `,2,3,`.")
 
     node = models.TextField()

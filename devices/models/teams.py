@@ -79,6 +79,29 @@ class Reservation(models.Model):
         return "active" if now < self.expires_at else "expired"
 
 
+class Loan(models.Model):
+    """An extra amount on one of a team's limits, for a time. `Consumer.extras` repeats it."""
+
+    id = models.TextField(primary_key=True, default=new_id)
+    team = models.ForeignKey(Team, models.CASCADE, related_name="loans")
+    lender = models.ForeignKey(Team, models.CASCADE, null=True, related_name="lent")
+    resource = models.TextField()
+    amount = models.BigIntegerField()
+    since = models.DateTimeField()
+    until = models.DateTimeField()
+    note = models.TextField()
+    author = models.TextField()
+    due_at = models.DateTimeField(
+        null=True, db_index=True, help_text="Its start or end, whichever is yet to be announced."
+    )
+
+    def __str__(self) -> str:
+        return f"{self.amount} {self.resource} for {self.team}"
+
+    def state_at(self, now: datetime) -> str:
+        return "ended" if now >= self.until else "active" if now >= self.since else "scheduled"
+
+
 class ChargeState(models.TextChoices):
     RESERVED = "reserved"
     ADMITTED = "admitted"  # the webhook allowed it, and sync has not seen it yet
@@ -109,12 +132,9 @@ class Charge(models.Model):
     )
 
     opened_at = models.DateTimeField()
-    held_since = models.DateTimeField(null=True, help_text="Device-hours start here.")
+    held_since = models.DateTimeField(null=True)
     expires_at = models.DateTimeField(null=True, help_text="A reservation's.")
     closed_at = models.DateTimeField(null=True)
-    unseen_since = models.DateTimeField(
-        null=True, help_text="If set, it ended at an unknown time between this and `closed_at`."
-    )
     reason = models.TextField(help_text="Why it was closed.")
 
     class Meta:
@@ -134,14 +154,6 @@ class Charge(models.Model):
                 name="open_charges_by_place",
             ),
             models.Index(fields=["namespace", "name", "id"], condition=OPEN, name="listed_charges"),
-            models.Index(
-                fields=[
-                    *("team", "cluster", "namespace", "resource"),
-                    *("closed_at", "held_since", "amount", "unseen_since"),
-                ],
-                condition=models.Q(held_since__isnull=False),
-                name="held_charges",
-            ),
             models.Index(
                 fields=["team"],
                 condition=OPEN & ~models.Q(for_pod="", via_claim=""),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from devices.admissions import follow as rejections
 from devices.bindings import follow as bindings
+from devices.chargeback import follow as usage
 from devices.claims import follow as claims
 from devices.core.batch import Batch
 from devices.history import follow as holdings
@@ -18,6 +19,7 @@ FOLLOWERS: list[Callable[[Batch], None]] = [
     holdings.follow,
     repairs.follow,
     charges.follow,
+    usage.follow,
     rejections.follow,
     bindings.follow,
 ]

@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from operator import itemgetter
 
 from django.db.models import F
 from msgspec.structs import asdict, replace
 
 from devices import topology
+from devices.chunks import grouped
 from devices.core.batch import Batch
 from devices.core.bulk import Row
 from devices.core.mirror import mirror
@@ -20,11 +22,12 @@ from devices.inventory.quantity import MAX_CPU_ID, is_extended
 from devices.inventory.report import Report
 from devices.inventory.slots import PINNED_CPUS, Counts, DeviceSource
 from devices.inventory.zones import NodeResourceTopology
-from devices.models import Assignment, Device, Node, NodeResource, NumaNode
+from devices.models import Assignment, Device, GpuCount, Node, NodeResource, NumaNode
+from devices.models.derived import GPU_COUNTS
 from devices.models.observed import stable_id
 from devices.observe import instances, slots
 from devices.observe.kinds import Dependent
-from devices.sources import counts, hardware, plugin
+from devices.sources import counts, gpus, hardware, plugin
 from devices.sources.dra.local import Local
 
 MAX_COUNT = 2**53  # what a column, and a JSON reader, can hold
@@ -60,6 +63,7 @@ def project(batch: Batch, names: dict[str, str]) -> list[Dependent]:
         written, gone = mirror(model, {"node__in": present}, rows[model])
         if model is Assignment and (written or gone):
             batch.topics.add("workloads")
+    mirror(GpuCount, {"origin__in": names}, _gpu_counts(rows[NodeResource]))
 
     of_plugins = Device.objects.filter(cluster=cluster, source=DeviceSource.PLUGIN)
     stored = set(of_plugins.filter(node__in=names.values()).values_list("id", flat=True))
@@ -102,7 +106,9 @@ def _resources(
     free = {asked[name]: count.free or 0 for name, count in totals.items()}
     requests = {name: topology.largest_request(snapshot, name) for name in free} if snapshot else {}
     stranded = topology.stranded(snapshot, free, requests) if snapshot else {}
+    models = gpus.of_node(facts)
     for resource, count in totals.items():
+        gpu = models.get(resource, gpus.Gpu("", 0))
         largest = requests.get(asked[resource])
         yield {
             "id": resource,
@@ -111,16 +117,34 @@ def _resources(
             "model": hardware.summary(
                 hardware.gpu_properties(resource, facts.node.metadata.labels)
             ),
+            "gpu_model": gpu.model,
+            "gpus": gpu.gpus,
             **{name: n and max(0, min(n, MAX_COUNT)) for name, n in asdict(count).items()},
             "largest_request": largest and min(largest, count.free or 0, MAX_COUNT),
             "stranded": stranded.get(asked[resource]),
         }
 
 
+def _gpu_counts(resources: list[Row]) -> Iterator[Row]:
+    of_gpus = (row for row in resources if row["gpu_model"])
+    for (node_id, model), own in grouped(of_gpus, itemgetter("node_id", "gpu_model")).items():
+        sums = dict.fromkeys(GPU_COUNTS, 0.0)
+        for row in own:
+            rest = max(row["healthy"] - row["held"] - row["reserved"], 0)
+            units = row | {"unhealthy": row["total"] - row["healthy"]}
+            units["unknown"] = rest if row["free"] is None else 0
+            for name in sums:
+                sums[name] += (units[name] or 0) * row["gpus"]
+        place = {"cluster_id": own[0]["cluster_id"], "origin": node_id, "node_id": node_id}
+        kind = {"source": DeviceSource.PLUGIN.value, "model": model}
+        yield {"id": stable_id(node_id, model), **place, **kind, **sums}
+
+
 def _drivers(local: Local) -> Iterator[Row]:
     """The topology manager does not see DRA's devices, so it strands none."""
     for driver, count in local.counts().items():
-        row = {"id": driver, "resource": driver, "source": DeviceSource.DRA.value, "model": ""}
+        row: Row = {"id": driver, "resource": driver, "source": DeviceSource.DRA.value, "model": ""}
+        row |= {"gpu_model": "", "gpus": 0}
         yield row | asdict(count) | {"largest_request": count.free, "stranded": 0}
 
 

@@ -16,9 +16,11 @@ from devices.inventory import slots as shapes
 from devices.inventory.events import Kind
 from devices.inventory.objects import Pod
 from devices.inventory.slots import DeviceSource, Witness
+from devices.models.derived import GPU_COUNTS
 from devices.models.observed import SchedulingObject, stable_id
 from devices.observe import pool_findings, slots
 from devices.observe.kinds import Dependent, by_uid
+from devices.sources import gpus
 from devices.sources.dra import local
 from devices.sources.dra.devices import Surroundings, devices_of
 from devices.sources.dra.pools import Pool
@@ -77,7 +79,7 @@ def project(batch: Batch, outdated: dict[str, str]) -> list[Dependent]:
     cluster, keys = batch.cluster, sorted(set(outdated.values()))
     pools = _load(batch, keys)
     around = _surroundings(batch, pools)
-    found = {pool.key: devices_of(pool, around) for pool in pools}
+    found = {pool.key: gpus.of_pool(pool, devices_of(pool, around)) for pool in pools}
     devices = {device_id(cluster.name, d.key): d for own in found.values() for d in own}
 
     stored = models.Device.objects.filter(cluster=cluster, pool__in=keys)
@@ -90,6 +92,10 @@ def project(batch: Batch, outdated: dict[str, str]) -> list[Dependent]:
         places.update((key, node) for node in device.nodes if not device.shared)
 
     _store_pools(batch, keys, pools, found)
+    counts = [row for pool in pools for row in _gpu_counts(batch, pool, found[pool.key])]
+    mirror(models.GpuCount, {"origin__in": [_pool_id(batch, key) for key in keys]}, counts)
+    uses = (use for pool in pools for own in pool.uses.values() for use in own)
+    batch.allocated |= {use.claim.metadata.uid: use.claim for use in uses}
     return [(Kind.NODES, n) for key, n in places if n and f"device:{key}" in batch.topics]
 
 
@@ -139,9 +145,27 @@ def _store_pools(
     pool_findings.settle(batch, keys, pools, devices, doubts)
 
 
+def _pool_id(batch: Batch, key: str) -> str:
+    return stable_id(batch.cluster.name, "pool", key)
+
+
+def _gpu_counts(batch: Batch, pool: Pool, devices: list[shapes.Device]) -> Iterator[Row]:
+    origin = _pool_id(batch, pool.key)
+    for (node, model), counts in gpus.count_pool(pool, devices).items():
+        yield {
+            "id": stable_id(origin, node, model),
+            "cluster_id": batch.cluster.pk,
+            "origin": origin,
+            "node_id": node and stable_id(batch.cluster.name, Kind.NODES, node),
+            "source": DeviceSource.DRA.value,
+            "model": model,
+            **{name: float(counts[name]) for name in GPU_COUNTS},
+        }
+
+
 def _row(batch: Batch, pool: Pool, devices: list[shapes.Device], doubt: datetime | None) -> Row:
     return {
-        "id": stable_id(batch.cluster.name, "pool", pool.key),
+        "id": _pool_id(batch, pool.key),
         "cluster_id": batch.cluster.pk,
         "key": pool.key,
         "resource": pool.driver,

@@ -85,6 +85,8 @@ def _device_row(device: shapes.Device) -> Row:
         "configuration": device.configuration,
         "numa_nodes": device.numa_nodes,
         "properties": device.properties,
+        "gpu_model": device.gpu_model,
+        "gpus": device.gpus,
         "pool": device.pool,
         "classes": f" {' '.join(device.classes)} " if device.classes else "",
         "capacity": device.capacity,
@@ -102,6 +104,7 @@ def _slot_row(device: Row, slot: shapes.Slot) -> Row:
         "state": slot.state.value,
         "healthy": slot.healthy,
         "stale": slot.stale,
+        "gpus": slot.gpus,
         COVERS: (slot.sightings, device["numa_nodes"], device["search"]),
     }
 

@@ -6,7 +6,7 @@ from collections.abc import Container
 from devices.inventory import akri, report
 from devices.inventory.nodes import DeviceKey, NodeFacts
 from devices.inventory.slots import Device, DeviceSource, Sighting, Slot, SlotState
-from devices.sources import hardware
+from devices.sources import gpus, hardware
 
 
 def source_of(resource: str) -> DeviceSource:
@@ -29,7 +29,8 @@ def devices_of(facts: NodeFacts, reserved: Container[DeviceKey] = ()) -> list[De
             physical[unit.resource, hardware.physical_id(unit.id)].append(unit)
     labels = facts.node.metadata.labels
     models = {name: hardware.gpu_properties(name, labels) for name in {key[0] for key in physical}}
-    return [
+    units_are = gpus.of_node(facts)
+    devices = (
         Device(
             source=DeviceSource.PLUGIN,
             key=f"{facts.name}/{resource}/{name}",
@@ -46,7 +47,8 @@ def devices_of(facts: NodeFacts, reserved: Container[DeviceKey] = ()) -> list[De
             | hardware.pci_properties(units[0].pci),
         )
         for (resource, name), units in physical.items()
-    ]
+    )
+    return [gpus.of_plugin(device, units_are.get(device.resource)) for device in devices]
 
 
 def _slot(unit: report.Device, sightings: list[Sighting], fresh: bool, reserved: bool) -> Slot:

@@ -1,5 +1,6 @@
 """Links to nodes, pods and devices, and the marks that their rows share."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 from urllib.parse import urlencode
@@ -11,8 +12,8 @@ from django.utils.safestring import SafeString
 from devices.fleet.queries.devices import Device
 from devices.fleet.queries.slots import Holder
 from devices.inventory.slots import PINNED_CPUS
-from frontend import cells, links
-from frontend.templatetags.ui import ago, badge
+from frontend import cells, links, wording
+from frontend.templatetags.ui import ago, badge, known
 from frontend.wording import shorten
 
 register = template.Library()
@@ -70,6 +71,17 @@ def resource_name(resource: str) -> str:
 @register.filter
 def short_resource(resource: str) -> str:
     return "CPUs" if resource == PINNED_CPUS else resource.rpartition("/")[2]
+
+
+@register.filter
+def gpus(amount: float | None) -> object:
+    """A number of GPUs, with decimals only where slices or shares make a fraction."""
+    return known(None) if amount is None else wording.gpus(amount)
+
+
+@register.filter
+def short_model(model: str) -> str:
+    return re.sub(r"^(NVIDIA|Tesla|AMD)[-_](?=.)", "", model, flags=re.I)
 
 
 @register.filter

@@ -210,8 +210,9 @@ def pager(context: Context, page: Page) -> dict[str, Any]:
     request = context["request"]
     return {
         "page": page,
-        "previous": page.number > 1 and changed_url(request, page=page.number - 1),
-        "next": page.last < page.total and changed_url(request, page=page.number + 1),
+        "previous": page.number > 1 and changed_url(request, **{page.parameter: page.number - 1}),
+        "next": page.last < page.total
+        and changed_url(request, **{page.parameter: page.number + 1}),
     }
 
 

@@ -8,9 +8,11 @@ from django.http import HttpRequest, HttpResponse
 from devices.clusters.queries import CLUSTERS
 from devices.core.filters import refuse_unknown
 from devices.core.listing import Listing, Params
+from devices.core.reading import Reading
 from devices.errors import Invalid
+from devices.fleet.queries.gpus import known_models
 from frontend.live import LivePage
-from frontend.tables import PAGE_SIZE, FilterForm, filter_bar, page_of, refused_filters
+from frontend.tables import PAGE_SIZE, FilterForm, filter_bar, offer, page_of, refused_filters
 
 PAGE_PARAMETERS = {"cluster", "page", "sort", "tz", "view"}
 
@@ -38,19 +40,40 @@ class InventoryPage(LivePage):
         }
 
 
-class ListPage(InventoryPage):
-    """One numbered `page` of a listing, under a `form` of its filters."""
+class FilteredPage(InventoryPage):
+    """A live page under a `form` of filters, beside which it shows what is wrong with them."""
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            refuse_unknown(request.GET, {*self.get_filter_names(), *PAGE_PARAMETERS})
+            return super().get(request, *args, **kwargs)
+        except Invalid as error:
+            return refused_filters(request, self.template_name, self.get_form(), error)
+
+    def get_filter_names(self) -> Collection[str]:
+        return self.get_form().fields
+
+    def get_page_context(self) -> dict[str, Any]:
+        return {"form": self.get_form()}
+
+    def get_form(self) -> FilterForm:
+        raise NotImplementedError
+
+    def offer_models(self, form: FilterForm) -> FilterForm:
+        if "model" in form.fields:
+            offer(form, "model", known_models(Reading(self.viewer)))
+        return form
+
+
+class ListPage(FilteredPage):
+    """One numbered `page` of a listing."""
 
     listing: Listing
     offered: tuple[str, ...] = ()  # the filters that its bar always shows
     size = PAGE_SIZE
 
-    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        try:
-            refuse_unknown(request.GET, {*self.listing.filters.base_filters, *PAGE_PARAMETERS})
-            return super().get(request, *args, **kwargs)
-        except Invalid as error:
-            return refused_filters(request, self.template_name, self.get_form(), error)
+    def get_filter_names(self) -> Collection[str]:
+        return list(self.listing.filters.base_filters)
 
     def get_params(self) -> Params:
         return self.request.GET
@@ -60,11 +83,8 @@ class ListPage(InventoryPage):
         page = page_of(self.request, self.listing, params=params, size=self.size)
         return super().get_context() | {"page": page}
 
-    def get_page_context(self) -> dict[str, Any]:
-        return {"form": self.get_form()}
-
     def get_form(self) -> FilterForm:
-        form = filter_bar(self.request, self.listing, *self.offered)
+        form = filter_bar(self.request, self.listing.filters, *self.offered)
         if resource := form.fields.get("resource"):
             resource.widget.attrs |= {"list": "resources", "autocomplete": "off"}
-        return form
+        return self.offer_models(form)

@@ -8,12 +8,12 @@ from django.views.decorators.http import require_safe
 from msgspec.structs import asdict
 
 from devices.access import Viewer
+from devices.chargeback.queries import hours, statements
 from devices.configurations.queries.listings import CONFIGURATIONS
 from devices.core.listing import Params
 from devices.fleet.queries.devices import DEVICES, Device
 from devices.fleet.queries.nodes import NODES, Node
 from devices.fleet.queries.workloads import PODS
-from devices.teams.queries import usage_history
 from devices.utilisation.queries import IDLE_GPUS, IdleGpu
 from frontend.middleware import ViewerRequest
 from frontend.tables import csv_response
@@ -22,13 +22,13 @@ from frontend.views.fleet.workloads import listed
 Record = Mapping[str, object]
 
 NODE_HEADER = """cluster name ready agent topology_policy topology_scope kubelet_version resource
-    total healthy held reserved free largest_request stranded stale last_seen"""
+    total healthy held reserved free largest_request stranded stale last_seen gpu_model gpus"""
 SLOT_HEADER = """cluster device alias source resource nodes numa_nodes slot state node namespace pod
-    container since stale last_seen"""
+    container since stale last_seen gpu_model"""
 WORKLOAD_HEADER = """cluster namespace kind name pods phases reasons requests misaligned stale team
-    created_at claimed gpu_percent"""
+    created_at claimed gpu_percent gpus"""
 POD_HEADER = """cluster namespace name owner_kind owner_name node phase reason created_at requests
-    devices cpu_ids numa_nodes misaligned stale"""
+    devices cpu_ids numa_nodes misaligned stale gpus"""
 CONFIGURATION_HEADER = """cluster namespace name resource handler capacity devices total held free
     unknown stale"""
 
@@ -72,8 +72,20 @@ def device_hours(request: ViewerRequest) -> StreamingHttpResponse:
 
 
 def device_hours_csv(viewer: Viewer, params: Params) -> StreamingHttpResponse:
-    found = usage_history.device_hours(viewer, params)
-    return _export("device-hours", usage_history.DeviceHours.__struct_fields__, map(asdict, found))
+    found = hours.device_hours(viewer, params)
+    return _export("device-hours", hours.DeviceHours.__struct_fields__, map(asdict, found))
+
+
+@require_safe
+def statement(request: ViewerRequest, month: str) -> StreamingHttpResponse:
+    return statement_csv(request.viewer, month, request.GET)
+
+
+def statement_csv(viewer: Viewer, month: str, params: Params) -> StreamingHttpResponse:
+    drawn = statements.statement(viewer, month, params.get("team", ""))
+    whole = {"month": drawn.month, "currency": drawn.currency, "closed_at": drawn.closed_at}
+    columns = ["month", *statements.StatementLine.__struct_fields__, "currency", "closed_at"]
+    return _export(f"statement-{drawn.month}", columns, (asdict(n) | whole for n in drawn.lines))
 
 
 def _by_resource(found: Iterable[Node]) -> Iterator[Record]:
@@ -85,7 +97,11 @@ def _by_resource(found: Iterable[Node]) -> Iterator[Record]:
 def _by_holder(found: Iterable[Device]) -> Iterator[Record]:
     for device in found:
         for slot in device.slots:
-            record = asdict(slot) | {"slot": slot.name, "alias": device.alias}
+            record = asdict(slot) | {
+                "slot": slot.name,
+                "alias": device.alias,
+                "gpu_model": device.gpu_model,
+            }
             holders = [asdict(holder) for holder in slot.holders]
             yield from (holder | record for holder in holders or [{}])
 

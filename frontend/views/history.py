@@ -15,7 +15,7 @@ class History(ListPage):
     parts = {"table": "history/_list.html"}
     topics = ["history", "gaps"]
     listing = HOLDINGS
-    offered = ("at", "slot", "node", "cpu", "pod")
+    offered = ("at", "slot", "node", "model", "cpu", "pod")
 
     def get_context(self) -> dict[str, Any]:
         context = super().get_context()

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import httpx
 
 from devices.inventory.events import Kind
-from frontend.navigation import SECTIONS
+from frontend.navigation import TABS
 from tests.support.control_plane import ControlPlane
 from tests.support.manifests import manifests
 from tests.support.slotboard import Server
@@ -16,7 +16,7 @@ from .fleet import Fleet, scaled
 from .fleet_machines import TEAMS
 from .measure import spent_by, wait_until_quiet
 
-PAGES = [entry.path for entries in SECTIONS.values() for entry in entries]
+PAGES = sorted({tab.path for _, tab in TABS})
 PAGES += ["/nodes/test/node-00001/", "/nodes/?sort=-stranded", "/devices/?view=table"]
 PAGES += ["/devices/?state=free", "/search/?q=node-0001", "/search/?q=no-such-thing"]
 PAGES += ["/?cluster=test", "/devices/?cluster=test", "/devices/?state=leaked", "/teams/team-00/"]

@@ -1,10 +1,13 @@
 """Teams and admission reviews, in the test's own process."""
 
+from datetime import timedelta
+
 import msgspec
+from django.utils import timezone
 
 from controlplane.hooks import webhook
 from devices.access import SYSTEM
-from devices.models import RoleGrant
+from devices.models import RoleGrant, UsageRecord
 from devices.teams.queries.listings import TEAMS
 from devices.teams.services import edits as teams
 
@@ -17,6 +20,12 @@ def add_team(name, limits=None, *namespaces, cluster="lab", **fields):
 
 def usage_of(name):
     return TEAMS.get(SYSTEM, name).usage
+
+
+def held_for(hours):
+    """As if all that is held now had been for so long."""
+    since = timezone.now() - timedelta(hours=hours)
+    UsageRecord.objects.filter(until=None).update(since=since, unbooked_since=since)
 
 
 def member_of(team, role, api_as):

@@ -18,6 +18,13 @@ from devices.core.filters import Filters, Time
 from devices.core.paging import DEFAULT_LIMIT, MAX_LIMIT
 
 DRY_RUN = OpenApiParameter("dry_run", bool, description="Check and describe it; change nothing.")
+PERIOD = [
+    OpenApiParameter(
+        "since", str, description="A date or time. Default: 30 whole days in UTC before `until`."
+    ),
+    OpenApiParameter("until", str, description="A date or time. Default: now."),
+    OpenApiParameter("tz", str, description="The zone of a time with no offset. Default: UTC."),
+]
 IF_MATCH = OpenApiParameter(
     "If-Match", str, "header", description="The ETag that the edit is based on; 412 if it is old."
 )

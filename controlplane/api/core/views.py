@@ -113,3 +113,8 @@ class ReadRoutes(ListRoutes):
 
     def retrieve(self, request: Request, **path: str) -> Response:
         return Response(self.listing.get(self.viewer, path[self.lookup_field]))
+
+
+def whole_list(results: list[Any]) -> Response:
+    """A list that has only one page."""
+    return Response({"next": None, "results": results})

@@ -2,32 +2,24 @@
 
 from typing import Any
 
-from django.http import StreamingHttpResponse
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from controlplane.api.core.schema import IF_MATCH, page_of
-from controlplane.api.core.views import ListRoutes, ReadRoutes, Routes
+from controlplane.api.core.schema import IF_MATCH, PERIOD, page_of
+from controlplane.api.core.views import ListRoutes, ReadRoutes, whole_list
+from devices.chargeback.queries.hours import HeldGpus, gpus_of_team
 from devices.core.reading import Reading
+from devices.core.times import period_in
 from devices.errors import Invalid
 from devices.models import Mode
 from devices.teams.queries import usage_history
 from devices.teams.queries.charges import CHARGES, NamespaceUsage, by_namespace
 from devices.teams.queries.listings import TEAMS, Team
-from devices.teams.queries.usage_history import DeviceHours, UsageSeries
+from devices.teams.queries.usage_history import UsageSeries
 from devices.teams.services import edits as teams
-from frontend.views.exports import device_hours_csv
-
-PERIOD = [
-    OpenApiParameter("since", str, description="A date or time. Default: 30 days before `until`."),
-    OpenApiParameter("until", str, description="A date or time. Default: now."),
-    OpenApiParameter("tz", str, description="The zone of a time with no offset. Default: UTC."),
-]
-TEAM = OpenApiParameter("team", str, description="Only this team and those below it.")
-CLUSTER = OpenApiParameter("cluster", str, description="Only this cluster, even if it was removed.")
 
 
 class Amounts(serializers.DictField):
@@ -93,14 +85,20 @@ class TeamRoutes(ReadRoutes):
     def namespaces(self, request: Request, name: str) -> Response:
         """Usage by namespace. `charges/` lists the pods behind it."""
         TEAMS.record(Reading(self.viewer), name)
-        return _whole(by_namespace(self.viewer, name))
+        return whole_list(by_namespace(self.viewer, name))
 
     @extend_schema(responses=page_of(UsageSeries), parameters=PERIOD)
     @action(detail=True)
     def history(self, request: Request, name: str) -> Response:
         """Usage over time, as the last value of each five minutes in which it changed."""
-        period = usage_history.period_in(request.query_params)
-        return _whole(usage_history.over_time(self.viewer, name, period))
+        period = period_in(request.query_params)
+        return whole_list(usage_history.over_time(self.viewer, name, period))
+
+    @extend_schema(responses=page_of(HeldGpus))
+    @action(detail=True)
+    def gpus(self, request: Request, name: str) -> Response:
+        """The GPUs that it holds with the teams below it, by model."""
+        return whole_list(gpus_of_team(self.viewer, name))
 
     def _fields(self, *, partial: bool = False) -> dict[str, Any]:
         fields = self.body(TeamBody, partial=partial)
@@ -121,20 +119,3 @@ class ChargeRoutes(ListRoutes):
     """What each pod and reservation takes from its team's quota now."""
 
     listing = CHARGES
-
-
-class DeviceHourRoutes(Routes):
-    @extend_schema(responses=page_of(DeviceHours), parameters=[*PERIOD, TEAM, CLUSTER])
-    def list(self, request: Request) -> Response:
-        """The hours for which each team's pods held each resource, by namespace."""
-        return _whole(usage_history.device_hours(self.viewer, request.query_params))
-
-    @extend_schema(responses={(200, "text/csv"): str}, parameters=[*PERIOD, TEAM, CLUSTER])
-    @action(detail=False)
-    def csv(self, request: Request) -> StreamingHttpResponse:
-        """The same as CSV."""
-        return device_hours_csv(self.viewer, request.query_params)
-
-
-def _whole(results: list[Any]) -> Response:
-    return Response({"next": None, "results": results})

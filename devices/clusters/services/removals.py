@@ -3,9 +3,9 @@
 from django.db.models import Q
 from django.utils import timezone
 
+from devices.chargeback.services import records
 from devices.core import feed, writes
 from devices.models import (
-    Charge,
     Cluster,
     Coverage,
     Gap,
@@ -14,7 +14,7 @@ from devices.models import (
     RemovedCluster,
     ServiceRecord,
 )
-from devices.teams.services import charges, hours
+from devices.teams.services import charges
 from devices.teams.services import edits as teams
 
 PERIODS = (Holding, Gap)
@@ -33,7 +33,7 @@ def remove(cluster: Cluster) -> None:
         writes_forbidden=cluster.writes_forbidden,
     )
     charges.forget_cluster(cluster.pk)
-    hours.retire(Charge.objects.filter(cluster=cluster))
+    records.close_cluster(cluster, now)
     covered = Coverage.objects.filter(cluster=cluster).first()
     if covered and cluster.paused:  # Its gap may not have been noted yet.
         Gap.objects.bulk_create([Gap(cluster=cluster, since=covered.until)], ignore_conflicts=True)

@@ -7,10 +7,12 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from devices import models
 from devices.core.filters import ClusterFilters, Flag, OneOf, Text, or_few
+from devices.core.labels import Labels, with_labels
 from devices.core.listing import Listing, Row, grouped
 from devices.core.reading import RESTS_ON, Reading, earliest
 from devices.fleet.queries.aliases import labels_of
 from devices.fleet.queries.device_search import devices_called, devices_matching
+from devices.fleet.queries.gpus import spelt, whole
 from devices.fleet.queries.slots import (
     Slot,
     describe_slots,
@@ -38,7 +40,8 @@ class Device(Row, frozen=True):
     """`free` counts slots, and is null if unknown.
 
     `namespace` and `configuration` are Akri's. `pool`, `classes`, `capacity` and `notes` are DRA's,
-    whose attributes are the `properties`.
+    whose attributes are the `properties`. `model` describes it. `gpu_model` is empty unless it
+    is a GPU, or a part of one; `gpus` says how much of one.
     """
 
     id: str
@@ -56,6 +59,8 @@ class Device(Row, frozen=True):
     configuration: str
     properties: dict[str, str]
     model: str
+    gpu_model: str
+    gpus: float
     pool: str
     classes: list[str]
     capacity: dict[str, Capacity]
@@ -73,6 +78,8 @@ class DeviceFilters(ClusterFilters):
     name = Text("The device's name or alias.", method="called")
     node = Text("A node that reaches it.", method="on_node")
     resource = Text("A resource name that it can be requested by.", method="of_resource")
+    model = Text("A GPU's model.", method="of_model")
+    selector = Labels("A label selector for a node that reaches it.", method="on_nodes")
     configuration = Text("The name of its Akri Configuration.")
     pool = Text("Its DRA pool, as `driver/name`.")
     source = OneOf(DeviceSource, "Where it is described.")
@@ -87,6 +94,19 @@ class DeviceFilters(ClusterFilters):
 
     def on_node(self, rows: QuerySet, _: str, node: str) -> QuerySet:
         return rows.filter(pk__in=reached_from(node))
+
+    def on_nodes(self, rows: QuerySet, _: str, selector: str) -> QuerySet:
+        nodes = with_labels(models.Node.objects.all(), selector)
+        same_cluster = models.Node.objects.filter(
+            name=OuterRef("node"), cluster=OuterRef("cluster"), pk__in=nodes.values("pk")
+        )
+        attached = models.Attachment.objects.filter(
+            Exists(same_cluster), node__in=nodes.values("name")
+        )
+        return rows.filter(pk__in=attached.values("device"))
+
+    def of_model(self, rows: QuerySet, _: str, model: str) -> QuerySet:
+        return rows.filter(gpu_model=spelt(self.reading, model))
 
     def of_resource(self, rows: QuerySet, _: str, resource: str) -> QuerySet:
         return rows.filter(offering(resource))
@@ -133,6 +153,8 @@ def _describe(reading: Reading, devices: list[models.Device]) -> list[Device]:
             configuration=device.configuration,
             properties=device.properties,
             model=hardware.summary(device.properties),
+            gpu_model=device.gpu_model,
+            gpus=whole(device.gpus),
             pool=device.pool,
             classes=device.classes.split(),
             capacity={name: Capacity(**amounts) for name, amounts in device.capacity.items()},

@@ -11,6 +11,7 @@ from devices.core.filters import ClusterFilters, Flag, OneOf, Text, containing, 
 from devices.core.labels import Labels
 from devices.core.listing import Listing, Row, grouped
 from devices.core.reading import RESTS_ON, Reading, earliest, last_heartbeats
+from devices.fleet.queries.gpus import by_model, spelt
 from devices.fleet.queries.slots import free_akri_slots
 from devices.inventory.events import Kind
 from devices.inventory.slots import PINNED_CPUS, AgentState, DeviceSource
@@ -33,6 +34,7 @@ class Resource(Counts, frozen=True):
     stranded: int | None
     source: DeviceSource
     model: str
+    gpu_model: str
 
 
 class NumaNode(Row, frozen=True):
@@ -46,6 +48,7 @@ class Node(Row, frozen=True):
     """Without an agent, `held` is what the node's unfinished pods request.
 
     `estimated` says that `numa_nodes` and the policy come from its NodeResourceTopology.
+    `gpus` are by model, in whole GPUs.
     """
 
     id: str
@@ -57,6 +60,7 @@ class Node(Row, frozen=True):
     agent: AgentState
     topology_policy: str | None
     topology_scope: str | None
+    gpus: dict[str, float]
     resources: dict[str, Resource]
     numa_nodes: list[NumaNode]
     estimated: bool
@@ -70,6 +74,7 @@ class NodeFilters(ClusterFilters):
     name = Text("The node's name.")
     selector = Labels("Its labels, as `kubectl -l` takes them.")
     resource = Text("A resource that it has.", method="with_resource")
+    model = Text("The model of one of its GPUs.", method="with_model")
     policy = Text("Its topology manager policy.", field_name="topology_policy")
     agent = OneOf(AgentState, "The state of its agent.")
     ready = Flag("Whether it is ready.")
@@ -86,6 +91,10 @@ class NodeFilters(ClusterFilters):
     def with_resource(self, rows: QuerySet, _: str, resource: str) -> QuerySet:
         return rows.filter(Exists(_resources().filter(resource=resource)))
 
+    def with_model(self, rows: QuerySet, _: str, model: str) -> QuerySet:
+        counts = models.GpuCount.objects.filter(model=spelt(self.reading, model))
+        return rows.filter(Exists(counts.filter(node_id=OuterRef("pk"))))
+
     def with_stranded(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
         return whether(rows, wanted, Exists(self._judged().filter(stranded__gt=0)))
 
@@ -95,7 +104,14 @@ class NodeFilters(ClusterFilters):
         return whether(rows, wanted, Exists(failing))
 
     def _counted(self) -> QuerySet[models.NodeResource]:
-        named = self.form.cleaned_data["resource"]
+        named, model = (self.form.cleaned_data[name] for name in ("resource", "model"))
+        if model and not named:
+            name = spelt(self.reading, model)
+            of_dra = models.GpuCount.objects.filter(
+                node_id=OuterRef("node"), model=name, source=DeviceSource.DRA
+            )
+            driver = Q(Exists(of_dra), source=DeviceSource.DRA, resource__startswith="gpu.")
+            return _resources().filter(Q(gpu_model=name) | driver)
         return (
             _resources().filter(resource=named)
             if named
@@ -127,6 +143,7 @@ def _describe(reading: Reading, nodes: list[models.Node]) -> list[Node]:
     by_node = attrgetter("node_id")
     resources = grouped(models.NodeResource.objects.filter(node__in=nodes), by_node)
     numa_nodes = grouped(models.NumaNode.objects.filter(node__in=nodes), by_node)
+    gpus = grouped(models.GpuCount.objects.filter(node_id__in=[n.pk for n in nodes]), by_node)
     silent = last_heartbeats(node.name for node in nodes if node.agent == AgentState.SILENT)
     with_akri = [
         n for n in nodes if any(r.source == DeviceSource.AKRI for r in resources.get(n.pk, []))
@@ -161,6 +178,7 @@ def _describe(reading: Reading, nodes: list[models.Node]) -> list[Node]:
             agent=AgentState(node.agent),
             topology_policy=node.topology_policy or None,
             topology_scope=node.topology_scope or None,
+            gpus=by_model((row.model, row.total) for row in gpus.get(node.pk, [])),
             resources={
                 row.resource: _resource(
                     row, known(row.source), unbooked.get((node.cluster_id, node.name, row.resource))
@@ -191,6 +209,7 @@ def _resource(row: models.NodeResource, known: bool, unbooked: int | None) -> Re
         stranded,
         DeviceSource(row.source),
         row.model,
+        row.gpu_model,
     )
 
 

@@ -14,6 +14,7 @@ class Total(Row, frozen=True):
     """`free` counts only what is known to be free, and is null if all the rest is `unknown`.
 
     `by_node` says that the numbers are sums of nodes' counts, and not of listed slots.
+    `gpu` says that they are GPUs, or parts of them.
     """
 
     resource: str
@@ -25,6 +26,7 @@ class Total(Row, frozen=True):
     unhealthy: int
     unknown: int
     by_node: bool
+    gpu: bool
 
 
 def akri_sums(slots: QuerySet) -> dict[tuple[int, str, str], Counter[str]]:
@@ -50,4 +52,5 @@ def total_of(resource: str, counts: Counter[str]) -> Total:
         unhealthy=counts["unhealthy"],
         unknown=counts["unknown"],
         by_node=bool(counts["on_nodes"]),
+        gpu=bool(counts["gpu"]),
     )

@@ -11,6 +11,7 @@ from devices import models
 from devices.chunks import chunks
 from devices.core.listing import Row
 from devices.core.reading import Reading
+from devices.fleet.queries.gpus import Holds, by_model, held_by_pods
 from devices.fleet.queries.utilisation import problems, utilisation_of
 
 OWNER = ("namespace", "owner_name", "owner_kind", "cluster_id")
@@ -69,6 +70,17 @@ def claimed_by(pods: QuerySet) -> dict[Owner, Counter[str]]:
             for user in users.pop((row.cluster_id, row.namespace, row.name), ()):
                 found[user].update(row.parsed.amounts())
     return found
+
+
+def gpus_of(pods: QuerySet) -> dict[Owner, dict[str, float]]:
+    running = list(
+        pods.filter(wants_devices=True, finished=False).values_list(*OWNER, "uid", "name")
+    )
+    held = held_by_pods(row[3:] for row in running)
+    holds: defaultdict[Owner, Holds] = defaultdict(dict)
+    for *owner, uid, _ in running:
+        holds[tuple(owner)] |= held[uid]
+    return {owner: by_model(own.values()) for owner, own in holds.items()}
 
 
 def gpu_use_of(reading: Reading, pods: QuerySet) -> dict[Owner, int]:

@@ -26,11 +26,13 @@ from devices.core.labels import Labels
 from devices.core.listing import Listing, Row, grouped
 from devices.core.reading import Reading, earliest
 from devices.fleet.queries.device_search import devices_called
+from devices.fleet.queries.gpus import by_model, held_by_pods, holding, spelt
 from devices.fleet.queries.workload_facts import (
     OWNER,
     LatestWait,
     claimed_by,
     gpu_use_of,
+    gpus_of,
     its_team,
     latest_waits,
 )
@@ -56,6 +58,7 @@ class Pod(Row, frozen=True):
     created_at: datetime | None
     requests: dict[str, int]
     resource_claims: list[str]
+    gpus: dict[str, float]
     devices: dict[str, list[str]]
     cpu_ids: list[int]
     memory: dict[str, int]
@@ -69,6 +72,7 @@ class Workload(Row, frozen=True):
     """`phases` and `reasons` count pods.
 
     `requests` adds up those that have not finished, and `claimed` their DRA devices by class.
+    `gpus` are those that they hold, by model and in whole GPUs.
     `gpu_percent` is the mean use of their GPUs, and null unless that of each is known.
     """
 
@@ -80,6 +84,7 @@ class Workload(Row, frozen=True):
     created_at: datetime | None
     wait: LatestWait | None
     claimed: dict[str, int]
+    gpus: dict[str, float]
     gpu_percent: int | None
     pods: int
     phases: dict[str, int]
@@ -110,6 +115,7 @@ class CommonFilters(ClusterFilters):
         "An extended resource that a pod requests, or the driver of a DRA device that it has.",
         method="requesting",
     )
+    model = Text("The model of a GPU that a pod holds.", method="holding_model")
     devices = Flag("Whether a pod requests devices, or holds anything pinned.", method="equipped")
     misaligned = Flag("Whether a pod is split across NUMA nodes.", method="split")
     q = Text(
@@ -124,6 +130,9 @@ class CommonFilters(ClusterFilters):
     def requesting(self, rows: QuerySet, _: str, resource: str) -> QuerySet:
         holding = _assigned(devices__has_key=resource)
         return rows.filter(Q(requests__has_key=resource) | holding, wants_devices=True)
+
+    def holding_model(self, rows: QuerySet, _: str, model: str) -> QuerySet:
+        return rows.filter(holding(spelt(self.reading, model)), wants_devices=True)
 
     def equipped(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
         return whether(rows, wanted, Q(wants_devices=True) | _assigned(devices={}))
@@ -175,6 +184,7 @@ def _visible(reading: Reading) -> QuerySet[models.Pod]:
 def _describe_pods(reading: Reading, pods: list[models.Pod]) -> list[Pod]:
     stored = models.Assignment.objects.filter(pod_id__in=[pod.pk for pod in pods])
     assignments = {assignment.pod_id: assignment for assignment in stored}
+    gpus = held_by_pods((pod.cluster_id, pod.uid, pod.name) for pod in pods if pod.wants_devices)
 
     def describe(pod: models.Pod) -> Pod:
         held = assignments.get(pod.pk)
@@ -193,6 +203,7 @@ def _describe_pods(reading: Reading, pods: list[models.Pod]) -> list[Pod]:
             created_at=pod.created_at,
             requests=pod.requests,
             resource_claims=pod.claims.split(),
+            gpus=by_model(gpus[pod.uid].values()),
             devices=held.devices if held else {},
             cpu_ids=held.cpu_ids if held else [],
             memory=held.memory if held else {},
@@ -216,6 +227,7 @@ def _describe_workloads(reading: Reading, owners: list[Any]) -> list[Workload]:
     asking = _tally(pods.filter(wants_devices=True, finished=False), "requests")
     split = _tally(pods.filter(pk__in=_misaligned()))
     waits, claimed, use = latest_waits(reading, owners), claimed_by(pods), gpu_use_of(reading, pods)
+    gpus = gpus_of(pods)
 
     def describe(owner: Any) -> Workload:
         phases, reasons, requests = Counter[str](), Counter[str](), Counter[str]()
@@ -235,6 +247,7 @@ def _describe_workloads(reading: Reading, owners: list[Any]) -> list[Workload]:
             created_at=earliest(group["oldest"] for group in statuses.get(owner, ())),
             wait=waits.get(owner),
             claimed=dict(sorted(claimed.get(owner, {}).items())),
+            gpus=gpus.get(owner, {}),
             gpu_percent=use.get(owner),
             pods=phases.total(),
             phases=dict(sorted(phases.items())),

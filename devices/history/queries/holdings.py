@@ -14,6 +14,7 @@ from devices.fleet.queries.device_search import devices_called
 from devices.inventory.quantity import parse_cpu_list
 from devices.inventory.slots import PINNED_CPUS
 from devices.models.history import Historic
+from devices.sources.gpus import model_name
 
 MAX_CPUS_ASKED = 512
 
@@ -38,6 +39,7 @@ class Holding(Row, frozen=True):
     device: str | None
     device_id: str | None
     resource: str
+    model: str
     cpu_ids: list[int]
     holder: PastHolder
     since: datetime
@@ -83,6 +85,7 @@ class HoldingFilters(PeriodFilters):
     node = Text("The holder's node.")
     cpu = Text("The id of a pinned CPU, or several such as 8-11.", method="of_cpu")
     resource = Text("The name that it was requested by, or pinned-cpus.")
+    model = Text("A GPU's model.", method="of_model")
     namespace = Text("The holder's namespace.", method="held_by")
     pod = Text("The holder's pod.", method="held_by")
 
@@ -92,6 +95,9 @@ class HoldingFilters(PeriodFilters):
 
     def of_device(self, rows: QuerySet, _: str, device: str) -> QuerySet:
         return rows.filter(named("device", device) | Q(place__in=[device, *devices_called(device)]))
+
+    def of_model(self, rows: QuerySet, _: str, model: str) -> QuerySet:
+        return rows.filter(model__iexact=model_name(model))
 
     def of_cpu(self, rows: QuerySet, _: str, cpu: str) -> QuerySet:
         try:
@@ -142,6 +148,7 @@ def _describe(reading: Reading, holdings: list[models.Holding]) -> list[Holding]
             device=row.device or None,
             device_id=row.place if row.slot_id else None,
             resource=row.resource,
+            model=row.model,
             cpu_ids=[int(cpu) for cpu in row.cpus.split(",") if cpu],
             holder=_holder(reading, row),
             since=row.since,

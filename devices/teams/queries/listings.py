@@ -33,7 +33,10 @@ class Guard(Row, frozen=True):
 
 
 class Team(Row, frozen=True):
-    """Usage includes the teams below it. `version` is its ETag, which claims do not change."""
+    """Usage includes the teams below it. `version` is its ETag, which claims do not change.
+
+    `limits` are as they were set; those in `tallies` include the loans that are active.
+    """
 
     name: str
     parent: str | None
@@ -44,6 +47,7 @@ class Team(Row, frozen=True):
     usage: dict[str, int]
     tallies: list[Tally]
     inherited: dict[str, list[Tally]]  # the limits of the organisations above it
+    limited: bool  # it, or a team above or below it, has a limit
     enforced: bool
     guards: list[Guard]
     stale: bool  # one of its clusters is out of reach, so usage is as last seen
@@ -79,7 +83,8 @@ def _team(
     reading: Reading, team: models.Team, tallies: Tallies, owned: dict[int, list[NamespaceOwner]]
 ) -> Team:
     member, *above = tallies.family.lineage(team.pk)
-    below = [owner for pk in tallies.family.subtree(team.pk) for owner in owned.get(pk, [])]
+    subtree = list(tallies.family.subtree(team.pk))
+    below = [owner for pk in subtree for owner in owned.get(pk, [])]
     guards = [_guard(owner, reading.now) for owner in below]
     own = tallies.of(team.pk)
     return Team(
@@ -95,6 +100,9 @@ def _team(
             ancestor.name: [tally for tally in tallies.of(ancestor.id) if tally.limit is not None]
             for ancestor in above
         },
+        limited=any(
+            each.limits for each in (*above, *map(tallies.family.members.__getitem__, subtree))
+        ),
         enforced=bool(guards) and all(g.reached and g.mode == Mode.ENFORCE for g in guards),
         guards=guards,
         stale=any(reading.lapses(owner.cluster_id, [Kind.PODS]) for owner in below),

@@ -51,6 +51,8 @@ def of_team(team: models.Team) -> list[Loss]:
         _named("Limits", (f"{count} {name}" for name, count in team.limits.items())),
         _named("Ownership of namespaces", team.namespaces.select_related("cluster")),
         _roles(team.grants.all()),
+        _named("Loans to it", team.loans.exclude(due_at=None)),
+        _named("Loans from it", team.lent.exclude(due_at=None)),
         _named("Active reservations", team.reservations.filter(closed_at=None)),
         Loss("Past reservations", team.reservations.exclude(closed_at=None).count()),
         Loss("Points of its usage chart", team.samples.count()),

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from devices.inventory.demand import QuotaDemand
+from devices.inventory.demand import QuotaDemand, key_of
 from devices.models import Charge, ChargeState, Cluster, Denial, Mode, NamespaceOwner
 from devices.models.prepared import prepared
 from devices.teams.queries.effects import worded
@@ -109,7 +109,7 @@ def _credit(owner: NamespaceOwner, demand: QuotaDemand, meter: Meter) -> Counter
         own = _charged(key, timezone.now())
         return Counter({name: amount for team, name, amount in own if team == owner.team_id})
 
-    if earlier := charged(charges.key_of(owner.cluster_id, demand.uid)):
+    if earlier := charged(key_of(owner.cluster_id, demand.uid)):
         return earlier & Counter(demand.due)
     if demand.draws_on:
         for reservation in charges.reservations_named(owner.team_id, [demand.draws_on])[:1]:

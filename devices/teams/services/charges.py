@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from devices.chunks import chunks
 from devices.core.listing import grouped
-from devices.inventory.demand import Ending, QuotaDemand, claim_demand, pod_demand
+from devices.inventory.demand import Ending, QuotaDemand, claim_demand, key_of, pod_demand
 from devices.models import (
     Charge,
     ChargeState,
@@ -18,19 +18,12 @@ from devices.models import (
     Pod,
     Reservation,
     ResourceClaim,
-    SyncSource,
 )
 from devices.models.prepared import prepared
 from devices.teams.queries.usage import Meter
-from devices.teams.queries.usage_history import CHARGED_AS
 from quotas import consumers
 
 TOPIC = "teams"
-SKEW = timedelta(minutes=10)  # between a node's clock and ours
-
-
-def key_of(cluster_id: int, uid: str) -> str:
-    return f"{cluster_id}/{uid}"
 
 
 def opened(
@@ -54,14 +47,9 @@ def opened(
     )
 
 
-def close(
-    charges: QuerySet[Charge], ending: Ending, at: datetime, unseen_since: datetime | None = None
-) -> int:
+def close(charges: QuerySet[Charge], ending: Ending, at: datetime) -> int:
     """The one way in which quota is given back. Closing twice changes nothing."""
-    never_held = {"held_since": None} if ending == Ending.REFUSED else {}
-    return charges.filter(closed_at=None).update(
-        closed_at=at, reason=ending, unseen_since=unseen_since, **never_held
-    )
+    return charges.filter(closed_at=None).update(closed_at=at, reason=ending)
 
 
 def settle(cluster_id: int, demands: Iterable[QuotaDemand], now: datetime) -> set[str]:
@@ -73,11 +61,10 @@ def settle(cluster_id: int, demands: Iterable[QuotaDemand], now: datetime) -> se
     owners = owners_of(cluster_id, {demand.namespace for demand in latest.values()})
     # Without amounts it can still have charges: a resize may have unpinned its CPUs.
     charged = _open_charges([key for key, each in latest.items() if each.namespace in owners])
-    missed = _missed({key: each for key, each in latest.items() if key not in charged})
     latest = {
         key: demand
         for key, demand in latest.items()
-        if key in charged or ((demand.due or key in missed) and demand.namespace in owners)
+        if key in charged or (demand.due and demand.namespace in owners)
     }
     if not latest:
         return set()
@@ -88,34 +75,18 @@ def settle(cluster_id: int, demands: Iterable[QuotaDemand], now: datetime) -> se
     changes = _Changes(now)
     for key, demand in latest.items():
         if owner := owners.get(demand.namespace):
-            if key in missed and key not in charged:
-                changes.add_ended(owner, demand)
-            else:
-                changes.compare(owner, demand, charged.get(key, []))
+            changes.compare(owner, demand, charged.get(key, []))
     return changes.write()
 
 
-def _missed(uncharged: dict[str, QuotaDemand]) -> set[str]:
-    """The keys of the pods that ran from start to end during a break in sync."""
-    starts = {
-        key: each.held_since
-        for key, each in uncharged.items()
-        if each.held and each.amounts and each.ending in (Ending.FINISHED, Ending.DELETED)
-        if each.unseen_since and each.held_since and each.held_since > each.unseen_since - SKEW
-    }
-    if not starts:
-        return set()
-    lately = Charge.objects.filter(closed_at__gte=min(starts.values()) - SKEW)
-    return starts.keys() - set(lately.values_list("key", flat=True))
-
-
-def recount(cluster_id: int, namespaces: Collection[str], now: datetime) -> None:
-    """Charge the pods and claims already in namespaces that have just gained an owner."""
+def demands_in(cluster_id: int, namespaces: Collection[str]) -> list[QuotaDemand]:
+    """Of the pods and claims that are there now."""
     pods = Pod.objects.filter(cluster=cluster_id, namespace__in=namespaces, finished=False)
     claimed = ResourceClaim.objects.filter(cluster=cluster_id, namespace__in=namespaces)
-    demands = [pod_demand(pod.parsed) for pod in pods.only("body").iterator()]
-    demands += (claim_demand(claim.parsed) for claim in claimed.only("body").iterator())
-    settle(cluster_id, demands, now)
+    return [
+        *(pod_demand(pod.parsed) for pod in pods.only("body").iterator()),
+        *(claim_demand(claim.parsed) for claim in claimed.only("body").iterator()),
+    ]
 
 
 def forget_cluster(cluster_id: int) -> None:
@@ -129,9 +100,6 @@ def forget_cluster(cluster_id: int) -> None:
 def give_up(charges: QuerySet[Charge], now: datetime) -> None:
     """Close the charges of namespaces that their team no longer owns."""
     drawing = list(charges.filter(closed_at=None).exclude(draws_on=""))
-    for source in SyncSource.objects.filter(SyncSource.lapsed(now), kind__in=CHARGED_AS):
-        unseen = charges.filter(cluster=source.cluster_id, kind=CHARGED_AS[source.kind])
-        close(unseen, Ending.CHANGED, now, source.heard_at or source.listed_at)
     close(charges, Ending.CHANGED, now)
     redraw(drawing)
 
@@ -177,21 +145,20 @@ class _Changes:
     now: datetime
     new: list[Charge] = field(default_factory=list)
     moved: list[Charge] = field(default_factory=list)  # to another state
-    ended: list[tuple[Charge, Ending, datetime, datetime | None]] = field(default_factory=list)
+    ended: list[tuple[Charge, Ending]] = field(default_factory=list)
 
     def compare(self, owner: NamespaceOwner, demand: QuotaDemand, charges: list[Charge]) -> None:
         if demand.gated and not demand.ending:
             return  # Sync can still show the gate after the webhook has charged for lifting it.
         state = ChargeState.HELD if demand.held else ChargeState.PENDING
-        since = self._between(owner.since, demand.held_since) if demand.held else None
+        since = (
+            min(max(owner.since, demand.held_since or self.now), self.now) if demand.held else None
+        )
         missing = dict(demand.due)
         for charge in charges:
             if (charge.team_id, charge.amount) != (owner.team_id, missing.get(charge.resource)):
-                if since and demand.ending and not charge.held_since:
-                    self._mend_start(charge, demand, since)
-                at, unseen = self._end(charge.held_since or charge.opened_at, demand)
-                self.ended.append((charge, demand.ending or Ending.CHANGED, at, unseen))
-                since = since and at  # What follows it must not count the same hours again.
+                self.ended.append((charge, demand.ending or Ending.CHANGED))
+                since = since and self.now
                 continue
             del missing[charge.resource]
             if charge.via_claim != demand.via_claim:
@@ -203,43 +170,15 @@ class _Changes:
             self.new.append(opened(owner, demand, resource, state, self.now))
             self.new[-1].held_since = since
 
-    def add_ended(self, owner: NamespaceOwner, demand: QuotaDemand) -> None:
-        since = self._between(owner.since, demand.held_since)
-        for resource in demand.amounts:
-            charge = opened(owner, demand, resource, ChargeState.HELD, since)
-            charge.held_since, charge.reason = since, str(demand.ending)
-            charge.closed_at, charge.unseen_since = self._end(since, demand)
-            self.new.append(charge)
-
-    def _mend_start(self, charge: Charge, demand: QuotaDemand, since: datetime) -> None:
-        """For a pod that was last seen waiting, and has run and ended since."""
-        if demand.held_since:
-            charge.held_since = since
-            Charge.objects.filter(pk=charge.pk).update(held_since=since)
-
-    def _end(self, earliest: datetime, demand: QuotaDemand) -> tuple[datetime, datetime | None]:
-        """When a charge ended and, if that is only when we noticed, the earliest that it could."""
-        stated, unseen = demand.ended_at, demand.unseen_since
-        # A pod that we saw outlive its grace period may have gone on for any time.
-        if not stated and unseen and demand.deleted_at and demand.deleted_at >= unseen:
-            stated = demand.deleted_at
-        return self._between(earliest, stated), None if stated else unseen
-
     def write(self) -> set[str]:
-        for (ending, at, unseen), own in grouped(self.ended, lambda each: each[1:]).items():
-            close(
-                Charge.objects.filter(pk__in=[charge.pk for charge, *_ in own]), ending, at, unseen
-            )
+        for ending, own in grouped(self.ended, lambda each: each[1]).items():
+            close(Charge.objects.filter(pk__in=[charge.pk for charge, _ in own]), ending, self.now)
         for (state, since), same in grouped(self.moved, lambda c: (c.state, c.held_since)).items():
             rows = Charge.objects.filter(pk__in=[charge.pk for charge in same])
             rows.update(state=state, held_since=since)
         Charge.objects.bulk_create(self.new)
-        ended = [charge for charge, *_ in self.ended]
+        ended = [charge for charge, _ in self.ended]
         redraw(self.new + ended)
         consumers.advance({charge.team_id for charge in self.new}, raised=True)
         consumers.advance({charge.team_id for charge in self.moved + ended})
         return {TOPIC} if self.new or self.moved or ended else set()
-
-    def _between(self, earliest: datetime, stated: datetime | None) -> datetime:
-        """The cluster's own time for an event, which we may hear of late, kept within reason."""
-        return min(max(earliest, stated or self.now), self.now)

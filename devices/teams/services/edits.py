@@ -5,17 +5,18 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import Max
+from django.db.models import Max, Q
 from django.utils import timezone
 
 from devices.access import SYSTEM, Viewer, require
+from devices.chargeback.services import records
 from devices.core import audit, feed
 from devices.core.listing import grouped
 from devices.errors import Conflict, Invalid, NotFound, PreconditionFailed
 from devices.inventory.names import DNS_LABEL
 from devices.models import AuditEntry, Cluster, Mode, NamespaceOwner, Role, SyncLease, Team
 from devices.teams.queries import losses
-from devices.teams.services import charges, hours, survey
+from devices.teams.services import charges, loans, survey
 from devices.teams.services.names import NAME, check_amounts
 from devices.text.writing import difference
 from quotas import limits
@@ -57,7 +58,7 @@ def create(viewer: Viewer, draft: Draft) -> Team:
 def update(viewer: Viewer, name: str, version: str | None = None, **changes: Any) -> Team:
     """Replace some of a Draft's fields, provided that the team is still at `version`."""
     require(viewer, Role.ADMINISTRATOR)
-    _lock(cluster for cluster, _ in changes.get("namespaces", ()))
+    _lock((cluster for cluster, _ in changes.get("namespaces", ())), name)
     team = _current(name)
     before = _draft_of(team)
     draft = replace(before, **changes)
@@ -72,13 +73,13 @@ def update(viewer: Viewer, name: str, version: str | None = None, **changes: Any
 def delete(viewer: Viewer, name: str, version: str | None = None) -> None:
     """Its reservations and grants go with it. Its device-hours stay, and its pods keep running."""
     require(viewer, Role.ADMINISTRATOR)
-    _lock(())
+    _lock((), name)
     team = _current(name)
     before = _draft_of(team)
     _require_version(team, version, before, None)
     lost = [str(loss) for loss in losses.of_team(team)]
-    charges.give_up(team.charges.all(), timezone.now())
-    hours.retire(team.charges.all())
+    _disown(team, {(owner.cluster_id, owner.name) for owner in team.namespaces.all()})
+    loans.forget(team)
     try:
         limits.delete(team)
     except limits.BadHierarchy as error:
@@ -121,9 +122,10 @@ def _validate(draft: Draft) -> set[Place]:
     return places
 
 
-def _lock(clusters: Iterable[str]) -> None:
-    """Wait out sync's batch in these clusters, so that a new owner misses no pod."""
-    named = Cluster.objects.filter(name__in=list(set(clusters))[:MAX_NAMESPACES])
+def _lock(clusters: Iterable[str], team: str = "") -> None:
+    """Wait out sync's batch in these clusters and the team's, so that no owner misses a pod."""
+    its = NamespaceOwner.objects.filter(team__name=team).values("cluster")
+    named = Cluster.objects.filter(Q(name__in=list(set(clusters))[:MAX_NAMESPACES]) | Q(pk__in=its))
     list(SyncLease.objects.filter(pk__in=named).order_by("pk").select_for_update())
     limits.hold_all()
     survey.hold(Team.objects.all())
@@ -154,10 +156,8 @@ def _store(team: Team, draft: Draft) -> None:
         raise Invalid(fields={"parent": str(error)}) from None
     team.save(update_fields=["mode", "version"])
     owned = {(owner.cluster_id, owner.name) for owner in team.namespaces.all()}
-    now = timezone.now()
-    for cluster_id, names in _by_cluster(owned - places):
-        charges.give_up(team.charges.filter(cluster=cluster_id, namespace__in=names), now)
-        team.namespaces.filter(cluster=cluster_id, name__in=names).delete()
+    records.note_organisation(team)
+    _disown(team, owned - places)
     for cluster_id, names in _by_cluster(places - owned):
         if other := NamespaceOwner.objects.filter(cluster=cluster_id, name__in=names).first():
             detail = f"{other} already belongs to team {other.team}. Take it from there first."
@@ -168,7 +168,18 @@ def _store(team: Team, draft: Draft) -> None:
 def _own(team: Team, cluster_id: int, names: list[str]) -> None:
     new = (NamespaceOwner(team=team, cluster_id=cluster_id, name=name) for name in names)
     NamespaceOwner.objects.bulk_create(new)
-    charges.recount(cluster_id, names, timezone.now())
+    demands, now = charges.demands_in(cluster_id, names), timezone.now()
+    charges.settle(cluster_id, demands, now)
+    records.reassign(Cluster.objects.get(pk=cluster_id), demands, now)
+
+
+def _disown(team: Team, places: set[Place]) -> None:
+    now = timezone.now()
+    for cluster_id, names in _by_cluster(places):
+        charges.give_up(team.charges.filter(cluster=cluster_id, namespace__in=names), now)
+        team.namespaces.filter(cluster=cluster_id, name__in=names).delete()
+        demands = charges.demands_in(cluster_id, names)
+        records.reassign(Cluster.objects.get(pk=cluster_id), demands, now)
 
 
 def _parent(draft: Draft) -> Team | None:

@@ -9,10 +9,10 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from devices.history.services import KEPT_FOR
+from devices.chunks import chunks
 from devices.inventory.demand import Ending, QuotaDemand
-from devices.models import Charge, ChargeState, DailyHours, Reservation, UsageSample
-from devices.teams.services import charges, hours
+from devices.models import Charge, ChargeState, Loan, Reservation, UsageSample
+from devices.teams.services import charges
 from quotas import consumers
 
 # The API server abandons a create after 34 seconds. Until then, absence proves nothing.
@@ -56,8 +56,9 @@ def resolve(admitted: Iterable[Charge], found: Iterable[QuotaDemand]) -> None:
 
 def prune() -> None:
     before = timezone.now() - timedelta(days=settings.HISTORY_DAYS or 0)
-    hours.roll_up(before)
-    DailyHours.objects.filter(until__lt=min(before, timezone.now() - KEPT_FOR)).delete()
+    for ids in chunks(Charge.objects.filter(closed_at__lt=before).values_list("pk", flat=True)):
+        Charge.objects.filter(pk__in=ids).delete()
+    Loan.objects.filter(until__lt=before, due_at=None).delete()
     Reservation.objects.filter(closed_at__lt=before).delete()
     old = UsageSample.objects.filter(at__lt=before)
     # A sample holds until the next, so the last of the old ones still says something.

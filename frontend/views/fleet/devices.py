@@ -21,7 +21,7 @@ class Devices(ListPage):
     parts = {"devices": "devices/_devices.html"}
     topics = ["utilisation", "devices"]
     listing = DEVICES
-    offered = ("q", "resource", "node", "pod", "state", "source")
+    offered = ("q", "model", "selector", "resource", "node", "pod", "state", "source")
     size = 96  # a multiple of the usual numbers of devices in a node
 
     def get_context(self) -> dict[str, Any]:

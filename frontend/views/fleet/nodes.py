@@ -10,6 +10,8 @@ from devices.fleet.queries.devices import DEVICES
 from devices.fleet.queries.node_detail import NodeDetail, node_with_hardware
 from devices.fleet.queries.nodes import NODES, Counts, Node, Resource
 from devices.fleet.queries.workloads import PODS
+from devices.inventory.slots import PINNED_CPUS
+from devices.sources.gpus import is_gpu
 from frontend import numamap
 from frontend.cells import HIDDEN_HOLDER
 from frontend.tables import page_of
@@ -17,12 +19,13 @@ from frontend.views.base import InventoryPage, ListPage
 from frontend.views.findings import headlines
 from frontend.views.utilisation import by_slot
 
-RESOURCES_SHOWN = 5
+RESOURCES_SHOWN = 3
 
 
 @dataclass
 class ResourceLine:
     name: str
+    model: str
     counts: Resource
     zones: list[tuple[int, Counts]]
 
@@ -32,15 +35,12 @@ class Nodes(ListPage):
     parts = {"table": "nodes/_table.html"}
     topics = ["nodes"]
     listing = NODES
-    offered = ("q", "resource", "agent", "stranded", "misaligned")
+    offered = ("q", "model", "selector", "resource", "agent", "stranded", "misaligned")
     size = 30
 
     def get_context(self) -> dict[str, Any]:
         context, wanted = super().get_context(), self.request.GET.get("resource", "").strip()
-        rows = [
-            (node, _lines(node, wanted), max(len(node.resources) - RESOURCES_SHOWN, 0))
-            for node in context["page"]
-        ]
+        rows = [(node, *_lines(node, wanted)) for node in context["page"]]
         return context | {"rows": rows}
 
 
@@ -86,17 +86,27 @@ def _reserved(viewer: Viewer, node: NodeDetail) -> list[numamap.Placement]:
     ]
 
 
-def _lines(node: Node, wanted: str) -> list[ResourceLine]:
-    """The resource that the list is filtered by comes first, so that it is never left out."""
-    names = sorted(node.resources, key=lambda name: name != wanted)[:RESOURCES_SHOWN]
-    return [
+def _lines(node: Node, wanted: str) -> tuple[list[ResourceLine], list[ResourceLine]]:
+    """The resources that get a line, and the rest. It is the one asked for, or else the GPUs."""
+    every = [
         ResourceLine(
             name,
-            node.resources[name],
+            _model_of(node, name),
+            counts,
             [(z.number, z.resources[name]) for z in node.numa_nodes if name in z.resources],
         )
-        for name in names
+        for name, counts in sorted(node.resources.items(), key=lambda each: each[0] == PINNED_CPUS)
     ]
+    gpus = [line for line in every if line.model]
+    shown = [line for line in every if line.name == wanted] or gpus[:RESOURCES_SHOWN] or every[:1]
+    return shown, [line for line in every if line not in shown]
+
+
+def _model_of(node: Node, resource: str) -> str:
+    """A DRA driver's line stands for all of its devices."""
+    of_plugins = {each.gpu_model for each in node.resources.values()}
+    of_drivers = [name for name in node.gpus if name not in of_plugins] or list(node.gpus)
+    return node.resources[resource].gpu_model or ", ".join(of_drivers if is_gpu(resource) else [])
 
 
 def _settings(node: NodeDetail) -> dict[str, str]:

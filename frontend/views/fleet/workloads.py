@@ -35,7 +35,7 @@ class Workloads(ListPage):
     template_name = "workloads/list.html"
     parts = {"table": "workloads/_table.html"}
     topics = ["workloads", "waiting"]
-    offered = ("q", "namespace", "resource", "phase", "misaligned")
+    offered = ("q", "namespace", "model", "resource", "phase", "misaligned")
 
     def setup(self, *args: Any, **kwargs: Any) -> None:
         super().setup(*args, **kwargs)

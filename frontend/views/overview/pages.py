@@ -1,9 +1,14 @@
 from typing import Any
 
+from devices.core.reading import Reading
 from devices.fleet.queries.workloads import WORKLOADS
+from devices.overview.queries.fleet_map import fleet_map
 from devices.overview.queries.totals import overview
 from devices.teams.queries.listings import TEAMS
+from devices.trends.queries.series import trends
 from devices.waiting.queries.listings import WAITING
+from frontend import charts
+from frontend.tables import COUNT_AHEAD
 from frontend.views.base import InventoryPage
 from frontend.views.findings import headlines
 
@@ -16,7 +21,10 @@ class Overview(InventoryPage):
     template_name = "overview/page.html"
     parts = {
         "own": "overview/_own.html",
-        "findings": "findings/_headlines.html",
+        "findings": "overview/_attention.html",
+        "gpus": "overview/_gpus.html",
+        "map": "overview/_map.html",
+        "trend": "overview/_trend.html",
         "resources": "overview/_resources.html",
         "clusters": "overview/_clusters.html",
     }
@@ -27,17 +35,30 @@ class Overview(InventoryPage):
         return bool(scopes or self.viewer.teams) and all(scope.namespace for scope in scopes)
 
     def get_topics(self) -> list[str]:
-        own = ["waiting", "workloads", "teams"] if self.is_personal else []
-        return [*super().get_topics(), "nodes", "slots", "findings", *own]
+        own = ["workloads", "teams"] if self.is_personal else []
+        return [*super().get_topics(), "nodes", "slots", "findings", "waiting", "trends", *own]
 
     def get_context(self) -> dict[str, Any]:
         name = self.request.GET.get("cluster")
         cluster = {"cluster": name} if name else {}
+        totals = overview(self.viewer, self.request.GET)
+        context = super().get_context() | headlines(self.viewer, cluster)
+        context |= {
+            "overview": totals,
+            "others": [total for total in totals.resources if not total.gpu],
+            "map": fleet_map(self.viewer, cluster),
+            "chart": totals.gpus
+            and charts.of_trend(trends(self.viewer, cluster, by_model=False)[0]),
+        }
+        return context | ({"own": self._own(cluster)} if self.is_personal else self._waits(cluster))
+
+    def _waits(self, cluster: dict[str, str]) -> dict[str, Any]:
+        longest = WAITING.page(self.viewer, cluster, limit=1).results
+        count = WAITING.matching(Reading(self.viewer), cluster)[: COUNT_AHEAD + 1].count()
         return {
-            **super().get_context(),
-            **headlines(self.viewer, cluster),
-            "overview": overview(self.viewer, self.request.GET),
-            "own": self._own(cluster) if self.is_personal else None,
+            "longest_wait": next(iter(longest), None),
+            "waiting": min(count, COUNT_AHEAD),
+            "more_waiting": count > COUNT_AHEAD,
         }
 
     def _own(self, cluster: dict[str, str]) -> dict[str, Any]:

@@ -1,29 +1,25 @@
-"""Teams, one team's usage, and device-hours."""
+"""Teams, and one team's usage."""
 
 from datetime import timedelta
 from typing import Any
 
-from django import forms
-from django.http import HttpResponse
-from django.shortcuts import render
 from django.utils import timezone
 
-from devices.access.teams import team_names
+from devices.chargeback.queries.hours import gpus_of_team
 from devices.core.reading import Reading
-from devices.errors import Invalid, NotFound
+from devices.core.times import Period
 from devices.models import Role
 from devices.teams.queries import usage_history
 from devices.teams.queries.charges import CHARGES, RESERVATIONS, by_namespace
 from devices.teams.queries.listings import TEAMS, Team
-from devices.teams.queries.usage_history import Period
-from frontend import usage_chart
-from frontend.middleware import ViewerRequest
-from frontend.tables import FilterForm, page_of, paginate, refused_filters
+from devices.teams.queries.loans import LOANS
+from frontend import charts
+from frontend.tables import page_of, paginate
 from frontend.views.base import InventoryPage, ListPage
+from frontend.views.overview.fleet import trend_charts
 
 PERIODS = {"": timedelta(days=1), "week": timedelta(days=7), "month": timedelta(days=30)}
 MAX_GUARDS = 20
-TIME = {"placeholder": "YYYY-MM-DD hh:mm"}
 
 
 class Teams(ListPage):
@@ -40,16 +36,24 @@ class Teams(ListPage):
 class TeamPage(InventoryPage):
     template_name = "teams/team.html"
     parts = {name: f"teams/_{name}.html" for name in ("heading", "limits", "tab")}
-    topics = ["teams"]
+    topics = ["teams", "trends"]
 
     def get_context(self) -> dict[str, Any]:
         team = TEAMS.get(self.viewer, self.kwargs["name"])
-        tabs = {"pods": self._pods, "history": self._history, "reservations": self._reservations}
+        tabs = {
+            "pods": self._pods,
+            "trends": self._trends,
+            "history": self._history,
+            "reservations": self._reservations,
+            "loans": self._loans,
+        }
         tab = self.request.GET.get("tab", "")
-        unguarded = [guard for guard in team.guards if guard.problem]
+        unguarded = [guard for guard in team.guards if guard.problem and team.limited]
         return super().get_context() | {
             "team": team,
             "tab": tab if tab in tabs else "namespaces",
+            "gpus": gpus_of_team(self.viewer, team.name),
+            "loans": LOANS.page(self.viewer, {"team": team.name, "ended": "false"}).results,
             "unguarded": unguarded[:MAX_GUARDS],
             "more_unguarded": max(len(unguarded) - MAX_GUARDS, 0),
             "may_edit": self.viewer.can(Role.ADMINISTRATOR),
@@ -70,14 +74,21 @@ class TeamPage(InventoryPage):
         params.pop("sort", None)
         return {"page": page_of(self.request, CHARGES, params=params)}
 
+    def _trends(self, team: Team) -> dict[str, Any]:
+        return trend_charts(self.viewer, self.request.GET.dict() | {"team": team.name})
+
+    def _loans(self, team: Team) -> dict[str, Any]:
+        return {"page": page_of(self.request, LOANS, params={"team": team.name})}
+
     def _history(self, team: Team) -> dict[str, Any]:
         now = timezone.now()
         period = Period(now - PERIODS.get(self.request.GET.get("period", ""), PERIODS[""]), now)
-        charts = [
-            usage_chart.draw(series, team.limits.get(series.resource), period)
+        limits = {tally.resource: tally.limit for tally in team.tallies}
+        drawn = [
+            charts.of_usage(series, limits.get(series.resource), period)
             for series in usage_history.over_time(self.viewer, team.name, period)
         ]
-        shown = [chart for chart in charts if chart.peak or chart.limit is not None]
+        shown = [chart for chart in drawn if chart.peak or chart.limit is not None]
         return {"charts": shown, "period": period}
 
     def _reservations(self, team: Team) -> dict[str, Any]:
@@ -86,25 +97,3 @@ class TeamPage(InventoryPage):
             "page": page_of(self.request, RESERVATIONS, params={"team": team.name}),
             "may_release": self.viewer.can_in_team(Role.OPERATOR, team_id),
         }
-
-
-class HourFilters(FilterForm):
-    team = forms.CharField()
-    since = forms.CharField(widget=forms.TextInput(TIME))
-    until = forms.CharField(widget=forms.TextInput(TIME), label="Before")
-
-
-def device_hours(request: ViewerRequest) -> HttpResponse:
-    try:
-        rows = usage_history.device_hours(request.viewer, request.GET)
-    except (Invalid, NotFound) as error:
-        refusal = error if isinstance(error, Invalid) else Invalid(fields={"team": error.detail})
-        return refused_filters(request, "teams/hours.html", HourFilters(request.GET), refusal)
-    context = {
-        "teams": set(team_names(request.viewer)),
-        "marked": any(row.gaps or row.uncertain_hours for row in rows),
-        "form": HourFilters(request.GET),
-        "period": usage_history.period_in(request.GET),
-        "page": paginate(request, rows),
-    }
-    return render(request, "teams/hours.html", context)

@@ -1,13 +1,11 @@
 import csv
 import io
-from datetime import timedelta
 
 import pytest
-from django.utils import timezone
 
 from devices.models import AuditEntry, Change, Charge, NamespaceOwner, Reservation, Role, Team
 from tests.support.fleet import GPU, pod
-from tests.support.teams import add_team, member_of
+from tests.support.teams import add_team, held_for, member_of
 
 ML = {
     "name": "ml",
@@ -166,13 +164,24 @@ def test_device_hours_come_as_csv(fleet, api):
     add_team("web")
     for namespace in ("vision", "web"):
         fleet.run(pod("train", namespace=namespace, gpus=2), "gpu-a")
-    Charge.objects.update(held_since=timezone.now() - timedelta(minutes=90))
+    held_for(hours=1.5)
 
     content = api.get("device-hours/csv/", {"team": "ml"}).getvalue().decode()
 
     (row,) = csv.DictReader(io.StringIO(content))
-    assert float(row.pop("hours")) == pytest.approx(3, abs=0.05)
-    assert list(row.values()) == ["vision", "ml", "lab", "vision", GPU, "0.0", "false"]
+    for column in ("hours", "gpu_hours", "unpriced_gpu_hours"):
+        assert float(row.pop(column)) == pytest.approx(3, abs=0.05)
+    assert list(row.values()) == [
+        "vision",
+        "ml",
+        "lab",
+        "vision",
+        GPU,
+        "0.0",
+        "false",
+        "unknown",
+        "",
+    ]
     for since in ("yesterday", "0001-01-01", "9999-12-31T23:59-12:00"):
         assert api.get("device-hours/", {"since": since}).status_code == 400
 

@@ -64,7 +64,16 @@ def test_nodes_with_equal_counts_are_each_added(fleet):
     fleet.silence("c")
 
     expected = Total(
-        GPU, 12, held=3, reserved=0, free=6, stranded=0, unhealthy=0, unknown=3, by_node=True
+        GPU,
+        12,
+        held=3,
+        reserved=0,
+        free=6,
+        stranded=0,
+        unhealthy=0,
+        unknown=3,
+        by_node=True,
+        gpu=True,
     )
     assert expected in overview(SYSTEM).resources
 

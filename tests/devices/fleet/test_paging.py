@@ -58,7 +58,7 @@ def test_the_number_of_queries_does_not_grow_with_the_fleet(busy):
     grow("third")
 
     assert queries() == before
-    assert max(before.values()) <= 9
+    assert max(before.values()) <= 12
 
 
 @pytest.mark.parametrize(

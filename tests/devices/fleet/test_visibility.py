@@ -45,7 +45,7 @@ def test_a_hidden_holder_cannot_be_found(busy, red, listing):
 def test_a_role_in_one_cluster_shows_nothing_of_another(busy):
     other = Viewer(frozenset({Scope(Role.ADMINISTRATOR, Fleet("other").cluster.pk)}))
 
-    for word in ("lab", "gpu", "ipcam", "train"):
+    for word in ("lab", "gpu-", "/gpu", "ipcam", "train"):
         assert word not in everything(other)
     with pytest.raises(NotFound):
         SLOTS.get(other, SLOTS.only(SYSTEM, {"name": "gpu-0"}).id)

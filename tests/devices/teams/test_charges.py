@@ -6,7 +6,9 @@ import pytest
 from django.utils import timezone
 
 from devices.access import SYSTEM
+from devices.chargeback.queries.hours import device_hours
 from devices.clusters.services import admin as cluster_admin
+from devices.core.times import period_in
 from devices.inventory.events import Kind
 from devices.models import Charge, Finding, NamespaceOwner, Pod, Reservation, UsageSample
 from devices.teams.queries import usage_history
@@ -28,7 +30,7 @@ def hours_ago(hours):
 
 
 def hours(**params):
-    return {row.team: round(row.hours, 1) for row in usage_history.device_hours(SYSTEM, params)}
+    return {row.team: round(row.hours, 1) for row in device_hours(SYSTEM, params)}
 
 
 @pytest.fixture
@@ -182,7 +184,7 @@ def test_usage_over_time_starts_from_the_last_sample_before_the_period(fleet, ml
     fleet.end(train)
     survey.run()
 
-    period = usage_history.period_in({})
+    period = period_in({})
     (series,) = usage_history.over_time(SYSTEM, "ml", period)
 
     assert [(point.used, point.held) for point in series.points] == [(3, 2), (1, 0)]

@@ -6,6 +6,9 @@ from devices.models import Device
 
 LISTS = [
     "/",
+    "/map/",
+    "/map/?colour=team",
+    "/trends/",
     "/nodes/",
     "/nodes/?sort=-stranded",
     "/devices/",

@@ -6,11 +6,11 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from devices.access import SYSTEM
-from devices.models import Charge, Role, SyncSource
+from devices.models import Role, SyncSource
 from devices.teams.services import reservations
 from tests.support.fleet import GPU, Fleet, pod
 from tests.support.site import make_token, make_user
-from tests.support.teams import add_team
+from tests.support.teams import add_team, held_for
 
 
 def test_confirmations_list_what_goes_and_the_hours_stay(site, page):
@@ -19,7 +19,7 @@ def test_confirmations_list_what_goes_and_the_hours_stay(site, page):
     team = add_team("ml", {GPU: 4})
     lab.run(pod("train", namespace="ml", gpus=1), "gpu-a", devices={GPU: ["gpu-0"]})
     reservations.reserve(SYSTEM, "ml", "night", {GPU: 1})
-    Charge.objects.filter(kind="Pod").update(held_since=timezone.now() - timedelta(hours=10))
+    held_for(hours=10)
     SyncSource.objects.update(heard_at=timezone.now() - timedelta(hours=2))
     make_user("max", Role.VIEWER, team=team)
     make_token(make_user("olga", Role.OPERATOR, cluster=lab.cluster), cluster=lab.cluster)
@@ -28,6 +28,7 @@ def test_confirmations_list_what_goes_and_the_hours_stay(site, page):
     page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.accept()))
 
     page.goto(f"{site.url}/clusters/lab/manage/")
+    expect(page.locator("#live-status")).to_have_attribute("data-state", "live")
     page.get_by_role("button", name="Remove cluster").click()
     expect(page.get_by_text("Removed lab.")).to_be_visible()
     page.goto(f"{site.url}/teams/ml/edit/")

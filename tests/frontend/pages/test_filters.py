@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from devices.models import Holding, Role
+from frontend.navigation import TABS
 from tests.support.browser import screenshot
 from tests.support.fleet import GPU, node, pod
 from tests.support.site import make_token, make_user
@@ -98,8 +99,8 @@ def test_page_csv_and_command_give_the_same_rows_in_the_same_order(site, fleet, 
 def test_every_pages_command_is_accepted(site, busy, admin):
     token = make_token(make_user("script", Role.ADMINISTRATOR))
     admin.defaults["HTTP_HOST"] = site.url.removeprefix("http://")
-    entries = [link["href"] for link in read(admin, "/?cluster=lab").select(".sidebar a")]
-    pages = [read(admin, url) for url in (*entries, "/teams/-/hours/?cluster=lab")]
+    entries = sorted({f"{tab.path}?cluster=lab" for _, tab in TABS})
+    pages = [read(admin, url) for url in entries]
 
     with_command = [page for page in pages if page.select("#api-call")]
     assert len(with_command) > 12
@@ -119,7 +120,7 @@ def test_the_overviews_counts_lead_to_the_rows_that_they_count(fleet, admin):
     bare["status"]["allocatable"][GPU] = "2"
     fleet.put(bare)
 
-    stranded, unhealthy = read(admin, "/").select(f'tr[data-key="{GPU}"] td a')
+    stranded, unhealthy = read(admin, "/").select('tr[data-key="unknown"] td a')
 
     assert (words(stranded), row_names(read(admin, stranded["href"]))) == ("1", ["scattered"])
     assert words(unhealthy) == "3"

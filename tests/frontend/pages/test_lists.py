@@ -13,8 +13,8 @@ def download(client, url):
     return list(csv.DictReader(client.get(url).getvalue().decode().splitlines()))
 
 
-def test_the_overview_adds_up_each_resource(busy, admin):
-    row = read(admin, "/").select_one(f'tr[data-key="{GPU}"]')
+def test_the_overview_adds_up_each_model(busy, admin):
+    row = read(admin, "/").select_one('tr[data-key="unknown"]')
 
     held, free, *_, total = (words(cell) for cell in row.select("td.number"))
     assert (held, free, total) == ("5", "3", "8")
@@ -24,7 +24,7 @@ def test_nodes_show_each_numa_nodes_fill(busy, admin):
     page = read(admin, "/nodes/?q=gpu")
 
     assert row_names(page) == ["gpu-a"]
-    bars = page.find("td", string=GPU).parent.select(".zone-bars .meter")
+    bars = page.select(".zone-bars .meter")
     assert [bar["aria-label"] for bar in bars] == ["1 of 2", "1 of 2"]
 
 

@@ -2,7 +2,7 @@
 
 from devices.models import Cluster, Device, Role
 from devices.repairs.services import rounds as reconciler
-from frontend.navigation import SECTIONS
+from frontend.navigation import TABS
 from tests.support.bindings import body
 from tests.support.browser import screenshot
 from tests.support.fleet import GPU, Fleet, configuration, instance, pod
@@ -38,7 +38,7 @@ def test_no_list_hides_a_column(site, page, api):
     bound = api.post("bindings/", body(roles, workload=name, cluster=cluster, namespace=space))
     make_token(user := make_user(long("user"), Role.ADMINISTRATOR))
     site.sign_in(page, user)
-    paths = {entry.path for entries in SECTIONS.values() for entry in entries} | set(LISTS)
+    paths = {tab.path for _, tab in TABS} | set(LISTS)
     paths |= {f"/teams/{team}/", f"/users/{user}/", f"/devices/{device}/", "/teams/-/hours/"}
     paths |= {f"/nodes/{cluster}/{node}/?tab=pods", f"/bindings/{bound.json()['id']}/"}
     paths |= {"/findings/repairs/", "/bindings/new/", f"/workloads/{cluster}/{space}/{name}/"}

@@ -6,11 +6,12 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from devices.access import SYSTEM
+from devices.core.times import Period
 from devices.models import AuditEntry, NamespaceOwner, Role, Team
-from devices.teams.queries.usage_history import Period, UsagePoint, UsageSeries
+from devices.teams.queries.usage_history import UsagePoint, UsageSeries
 from devices.teams.services import edits as teams
 from devices.teams.services import reservations
-from frontend import usage_chart
+from frontend import charts
 from tests.support.fleet import GPU, Fleet, pod
 from tests.support.teams import add_team
 
@@ -146,7 +147,7 @@ def test_the_chart_keeps_a_short_peak_and_marks_what_was_not_recorded():
     steps = [(100, 2, 2), (49.8, 8, 4), (49.5, 1, 1)]
     points = [UsagePoint(end - timedelta(hours=ago), *values) for ago, *values in steps]
 
-    chart = usage_chart.draw(UsageSeries(GPU, points), 10, period)
+    chart = charts.of_usage(UsageSeries(GPU, points), 10, period)
 
     assert (chart.peak, chart.known_from, chart.limit_y) == (8, "50", "0")
     assert chart.used == "M0 100V100H50V80H75V20H75.5V90H100V100Z"

@@ -76,7 +76,7 @@ def test_a_pod_that_has_ended_keeps_its_page(fleet, admin, client_as):
     page = read(admin, path)
     assert "no longer in the cluster" in words(page)
     assert len(page.select("[id^=holding-]")) == 4
-    assert page.select("a[href^='/claims/']")[1:]
+    assert page.select("main a[href^='/claims/']")
     read(client_as(Role.VIEWER, cluster=fleet.cluster, namespace="default"), path, 404)
     read(admin, "/workloads/lab/rivals/never-was/", 404)
 

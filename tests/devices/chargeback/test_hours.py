@@ -6,13 +6,13 @@ import pytest
 from django.utils import timezone
 
 from devices.access import SYSTEM
+from devices.chargeback.services import booking
 from devices.clusters.services import admin as cluster_admin
 from devices.history import services as history
 from devices.inventory.events import Kind
-from devices.models import Charge, DailyHours, NamespaceOwner, RetiredCharge, Role, SyncSource
+from devices.models import DailyHours, NamespaceOwner, Role, SyncSource, UsageRecord
 from devices.observe import Observer
 from devices.teams.services import edits as teams
-from devices.teams.services import sweeps
 from tests.support.fleet import GPU, pod
 from tests.support.teams import add_team, member_of
 
@@ -86,16 +86,15 @@ def test_members_of_another_team_do_not_see_kept_hours(fleet, api, api_as):
 @pytest.mark.parametrize("deleted", [False, True])
 def test_a_period_older_than_the_retention_keeps_its_total(fleet, api, deleted):
     ran(fleet, "night", LONG_AGO, 10, gpus=2)
-    sweeps.prune()
+    booking.prune()
     ran(fleet, "evening", LONG_AGO + timedelta(hours=1), 1)
     if deleted:
         teams.delete(SYSTEM, "ml")
 
-    sweeps.prune()
-    sweeps.prune()
+    booking.prune()
+    booking.prune()
 
-    assert not Charge.objects.exists()
-    assert not RetiredCharge.objects.exists()
+    assert not UsageRecord.objects.exists()
     assert DailyHours.objects.count() == 2
     assert hours(api, since="2024-01-01") == [(21, 0)]
     assert hours(api, since="2024-03-02", until="2024-03-03") == [(8, 0)]
@@ -144,8 +143,8 @@ def test_a_pod_that_vanished_unobserved_is_marked_for_good(fleet, api, settings)
     assert hours(api) == [(100, 8)]
     assert hours(api, until=ago(9).isoformat()) == [(91, 0)]
     settings.HISTORY_DAYS = 0
-    sweeps.prune()
-    assert (hours(api), Charge.objects.count()) == ([(100, 8)], 0)
+    booking.prune()
+    assert (hours(api), UsageRecord.objects.count()) == ([(100, 8)], 0)
 
 
 def test_a_pod_that_outlasts_the_break_is_not_marked(fleet, api):

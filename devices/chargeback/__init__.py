@@ -1,0 +1,1 @@
+"""Device-hours: who held what for how long, and what that costs."""

@@ -1,0 +1,1 @@
+"""GPUs by model over time, kept as rollups."""

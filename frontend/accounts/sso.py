@@ -64,7 +64,7 @@ def callback(request: HttpRequest) -> HttpResponse:
         raise Forbidden(f"The account {user} is deactivated.")
     viewer = viewer_for(user)
     if not (viewer.scopes or viewer.teams):
-        raise Forbidden(f"The account {user} has no role yet. Ask an administrator for one.")
+        raise Forbidden(f"The account {user} has no role yet. {_why_no_role(claims)}")
     destination = request.session.pop("sso_next", "/")
     start_session(request, user, "sso")
     request.session.set_expiry(timezone.now() + SINGLE_SIGN_ON_LASTS)
@@ -98,6 +98,21 @@ def _groups(claims: Mapping[str, Any]) -> list[str]:
     if len(groups) > MAX_GROUPS:
         raise Forbidden(f"The identity provider named more than {MAX_GROUPS} groups.")
     return [group for group in groups if _storable(group, MAX_GROUP)]
+
+
+def _why_no_role(claims: Mapping[str, Any]) -> str:
+    name, ask = settings.OIDC_GROUPS_CLAIM, "Ask an administrator"
+    if _claim(claims) is not None:
+        return f"{ask} for one."
+    missing = f"The identity provider's token has no `{name}` claim"
+    elsewhere = claims.get("_claim_names")
+    if claims.get("hasgroups") or (isinstance(elsewhere, Mapping) and name in elsewhere):
+        return (
+            f"{missing}, because the account is in too many groups: Entra ID lists at most 200. "
+            f"{ask} for a role of your own, or to have the provider send only the groups that are "
+            "assigned to this application."
+        )
+    return f"{missing}, so no group's role applies. {ask} for a role, or to have it sent."
 
 
 def _storable(text: object, limit: int) -> bool:

@@ -90,6 +90,13 @@ def test_leaving_a_group_takes_its_role_and_closes_sockets(provider, web, site):
     assert not ada().scopes
 
 
+def test_a_token_without_groups_is_named_as_the_cause(provider, web):
+    provider.says(preferred_username="ada", _claim_names={"groups": "src1"})
+    assert "is in too many groups: Entra ID lists at most 200" in sign_in(web).text
+    provider.says(preferred_username="ada")
+    assert "token has no `groups` claim, so no group" in sign_in(web).text
+
+
 def test_memberships_lapse_without_a_sign_in(provider, web):
     sign_in(web)
     assert ada().scopes

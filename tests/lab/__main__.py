@@ -1,4 +1,4 @@
-"""The command line: `python -m tests.lab up` and `python -m tests.lab record`."""
+"""The command line: `python -m tests.lab up`, `record` and `hangs`."""
 
 import argparse
 import os
@@ -8,7 +8,7 @@ import time
 import traceback
 from pathlib import Path
 
-from . import machine, recorder, sandbox
+from . import hangs, machine, recorder, sandbox
 from .cluster import API_PORT, Cluster
 from .node import Node
 
@@ -23,13 +23,16 @@ def parse() -> argparse.Namespace:
     up.add_argument("--scheduler", action="store_true")
     up.add_argument("--expose", type=int, action="append", default=[], metavar="PORT")
     record = commands.add_parser("record", help="record admission decisions")
-    record.set_defaults(expose=[])
-    record.add_argument("--seed", type=int, required=True)
     record.add_argument("--cases", type=int, required=True)
-    record.add_argument("--out", type=Path, required=True)
     record.add_argument("--shapes", type=Path, default=Path(__file__).with_name("shapes.json"))
-    record.add_argument("--jobs", type=int, default=6, help="kubelets at a time")
-    record.add_argument("--dir", type=Path, help="a new or empty folder to work in")
+    hanging = commands.add_parser("hangs", help="record which requests hang a kubelet")
+    hanging.add_argument("--machines", type=int, required=True)
+    for each in (record, hanging):
+        each.set_defaults(expose=[])
+        each.add_argument("--seed", type=int, required=True)
+        each.add_argument("--out", type=Path, required=True)
+        each.add_argument("--jobs", type=int, default=6, help="kubelets at a time")
+        each.add_argument("--dir", type=Path, help="a new or empty folder to work in")
     return parser.parse_args()
 
 
@@ -66,6 +69,9 @@ def main() -> int:
         port = sandbox.enter(API_PORT, options.dir, options.expose)
         if options.command == "up":
             up(options, port)
+        elif options.command == "hangs":
+            cluster = Cluster(options.dir)
+            hangs.record(cluster, options.seed, options.machines, options.jobs, options.out)
         else:
             recorder.record(
                 Cluster(options.dir),

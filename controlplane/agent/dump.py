@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from controlplane.agent.cluster import NodeApi
@@ -11,6 +12,7 @@ from controlplane.agent.reader import Facts, NodeReader
 from controlplane.kube import KubeError
 from devices.inventory.objects import MIRROR_OF, Pod
 from devices.inventory.report import Report
+from devices.inventory.resizes import resize_status
 from devices.sources.kubelet import build_report
 
 
@@ -55,5 +57,6 @@ def _manifest(pod: Pod) -> dict[str, Any]:
     # Annotations can repeat a whole manifest, with its environment.
     mirror = {k: v for k, v in pod.metadata.annotations.items() if k == MIRROR_OF}
     metadata = replace(pod.metadata, annotations=mirror, resource_version="")
-    parts = {"metadata": metadata, "spec": pod.spec, "status": {"phase": pod.status.phase}}
+    status = msgspec.to_builtins(resize_status(pod)) | {"phase": pod.status.phase}
+    parts = {"metadata": metadata, "spec": pod.spec, "status": status}
     return {"apiVersion": "v1", "kind": "Pod", **parts}

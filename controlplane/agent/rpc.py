@@ -27,7 +27,13 @@ _MESSAGES: dict[str, dict[int, str]] = {
     "Memory": {1: "string memory_type", 2: "uint64 size", 3: "Topology topology"},
     "Allocatable": dict(enumerate(_RESOURCES, 1)),
     "Container": {1: "string name", **dict(enumerate(_RESOURCES, 2))},
-    "Pod": {1: "string name", 2: "string namespace", 3: "Container[] containers"},
+    "Pod": {
+        1: "string name",
+        2: "string namespace",
+        3: "Container[] containers",
+        4: "int64[] cpu_ids",
+        5: "Memory[] memory",
+    },
     "Pods": {1: "Pod[] pod_resources"},
     "Entry": {1: "string key", 2: "string value"},  # how a map travels
     "RuntimeContainer": {6: "int64 state", 8: "Entry[] labels", 9: "Entry[] annotations"},

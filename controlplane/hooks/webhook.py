@@ -8,7 +8,7 @@ import msgspec
 
 from devices.errors import Invalid
 from devices.inventory.base import KubeValue
-from devices.inventory.demand import QuotaDemand, claim_demand, pod_demand
+from devices.inventory.demand import QuotaDemand, claim_demand, pod_demand, resize_demand
 from devices.inventory.dra import ResourceClaim
 from devices.inventory.objects import Pod, creator_of
 from devices.inventory.quantity import is_extended, parse_quantity
@@ -80,9 +80,11 @@ def _response(review: _Review, decision: Decision) -> dict[str, Any]:
 
 
 def _object_to_check(request: _Request) -> Pod | ResourceClaim | None:
-    """A new claim, or a pod that is new or let out of a queue. No other request takes quota."""
+    """A new claim, or a pod that is new, resized or let out of a queue. No other takes quota."""
     if (request.kind.kind, request.operation) == ("ResourceClaim", "CREATE"):
         return msgspec.json.decode(request.object, type=ResourceClaim)
+    if (request.kind.kind, request.operation, request.sub_resource) == ("Pod", "UPDATE", "resize"):
+        return msgspec.json.decode(request.object, type=Pod)
     if request.kind.kind != "Pod" or request.sub_resource:
         return None
     if request.operation == "UPDATE":
@@ -97,6 +99,8 @@ def _demand(request: _Request, whole: Pod | ResourceClaim) -> QuotaDemand:
     if isinstance(whole, Pod):
         demand = pod_demand(whole)
         _check_whole(whole)
+        if request.sub_resource:
+            demand = resize_demand(msgspec.json.decode(request.old_object, type=Pod), whole)
     else:
         demand = claim_demand(whole)
     demand = msgspec.structs.replace(demand, namespace=request.namespace or demand.namespace)
@@ -127,7 +131,8 @@ def _decide(
     # A queue keeps trying to lift a bare pod's gate, as a controller keeps trying to create one.
     owner = creator_of(whole.metadata, demand.kind)
     unattended = owner[0] != demand.kind or request.operation == "UPDATE"
-    controller = owner if unattended and all(map(_TEXT.fullmatch, owner)) else None
+    tallied = unattended and not request.sub_resource and all(map(_TEXT.fullmatch, owner))
+    controller = owner if tallied else None
     return admission.decide(
         cluster.pk, demand, controller=controller, dry_run=bool(request.dry_run)
     )

@@ -18,6 +18,7 @@ READ = [
     rule("resource.k8s.io", "deviceclasses resourceclaims resourceslices", FOLLOW),
     rule("resource.k8s.io", "devicetaintrules resourceclaimtemplates", FOLLOW),
     rule("topology.node.k8s.io", "noderesourcetopologies", FOLLOW),
+    rule("k8s.cni.cncf.io", "network-attachment-definitions", FOLLOW),
     rule("", "events", FOLLOW),  # why a pod is not created, or does not start
     rule("kueue.x-k8s.io", "clusterqueues localqueues resourceflavors workloads", FOLLOW),
     rule("apps", "replicasets", "get"),  # whether one that a quota holds back still lacks pods

@@ -18,6 +18,7 @@ COMPONENT = "webhook"
 TIMEOUT_SECONDS = 3
 EXEMPT = ["kube-system", "kube-public", "kube-node-lease", NAMESPACE]
 CLAIMS = {"apiGroups": [dra.GROUP], "apiVersions": ["*"], "resources": ["resourceclaims"]}
+RESIZED = "has(request.subResource) && request.subResource == 'resize'"
 GATED = "has({0}.spec.schedulingGates) && size({0}.spec.schedulingGates) > 0"
 
 
@@ -102,12 +103,17 @@ def objects(options: argparse.Namespace, path: str) -> list[Manifest]:
         "name": QUOTA_WEBHOOK,
         "admissionReviewVersions": ["v1"],
         "clientConfig": client,
-        "rules": [PODS | {"operations": ["CREATE", "UPDATE"]}, CLAIMS | {"operations": ["CREATE"]}],
+        "rules": [
+            PODS | {"operations": ["CREATE", "UPDATE"]},
+            PODS | {"operations": ["UPDATE"], "resources": ["pods/resize"]},
+            CLAIMS | {"operations": ["CREATE"]},
+        ],
         "matchConditions": [
             {"name": "not-gated", "expression": f"!({GATED.format('object')})"},
             {
-                "name": "created-or-ungated",
-                "expression": f"request.operation == 'CREATE' || {GATED.format('oldObject')}",
+                "name": "created-resized-or-ungated",
+                "expression": f"request.operation == 'CREATE' || {RESIZED} || "
+                + GATED.format("oldObject"),
             },
         ],
         "namespaceSelector": {"matchExpressions": [others]},

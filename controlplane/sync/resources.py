@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from devices.inventory import dra, kueue, report, warnings
+from devices.inventory import dra, kueue, networks, report, warnings
 from devices.inventory.events import Kind
 
 UNIDENTIFIED = (
@@ -74,6 +74,7 @@ RESOURCES = {
     Kind.QUOTAS: Resource("", "resourcequotas"),
     Kind.RUNTIME_CLASSES: Resource("node.k8s.io", "runtimeclasses"),
     Kind.PRIORITY_CLASSES: Resource("scheduling.k8s.io", "priorityclasses"),
+    Kind.NETWORKS: Resource(networks.GROUP, "network-attachment-definitions"),
     Kind.WARNINGS: Resource("", "events", field_selector=warnings.SELECTOR),
     Kind.QUEUED: Resource(kueue.GROUP, "workloads", kueue.VERSIONS),
     Kind.LOCAL_QUEUES: Resource(kueue.GROUP, "localqueues", kueue.VERSIONS),

@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 from django.db.models import QuerySet
 
-from devices import topology
 from devices.admissions import services as admission_failures
 from devices.core.batch import Batch
 from devices.inventory.nodes import NodeFacts
@@ -23,6 +22,7 @@ WITNESSED_WITHIN = timedelta(seconds=60)
 # Each search takes many admissions, and the batch's transaction is open meanwhile.
 MAX_REMEDY_SEARCHES = 20
 MAX_MESSAGE = 2000
+_EVER = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def follow(batch: Batch) -> None:
@@ -30,7 +30,10 @@ def follow(batch: Batch) -> None:
     rows = [_rejection(batch, pod) for pod in seen.values()]
     Rejection.objects.bulk_create(rows, ignore_conflicts=True)
     # In a first sync, a node is rebuilt, and its agent heard from, well after its pods have come.
-    due = _unexplained(batch.cluster.pk, batch.nodes, batch.now - admission_failures.WINDOW)
+    fresh = {name for name, facts in batch.nodes.items() if facts and facts.fresh}
+    due = _unexplained(batch.cluster.pk, fresh, _EVER) + _unexplained(
+        batch.cluster.pk, batch.nodes.keys() - fresh, batch.now - admission_failures.WINDOW
+    )
     explained = _Explainer(batch, seen).explain(due)
     if rows or explained:
         groups = {row.group for row in (*rows, *explained)}
@@ -74,6 +77,7 @@ class _Explainer:
     def __init__(self, batch: Batch, seen: dict[str, Pod]) -> None:
         self._batch, self._pods = batch, dict(seen)
         self._known: dict[object, tuple[Admission, Explanation]] = {}
+        self._never: dict[object, str | None] = {}
         self._departed: defaultdict[str, list[Pod]] = defaultdict(list)
         for pod in batch.removed_pods:
             self._departed[pod.spec.node_name].append(pod)
@@ -83,17 +87,23 @@ class _Explainer:
         nodes = self._batch.nodes
         for node in filter(None, map(nodes.get, {row.node for row in rows})):
             self._pods |= {pod.metadata.uid: pod for pod in node.pods if pod.finished}
-        alike: defaultdict[tuple[str, bool, bool, bool | None], list[Rejection]] = defaultdict(list)
+        alike: defaultdict[tuple[str | None, bool, bool, bool | None], list[Rejection]]
+        alike = defaultdict(list)
         for row in rows:
-            facts, pod = nodes[row.node], self._pods.get(row.uid)
+            facts, pod, age = nodes[row.node], self._pods.get(row.uid), self._batch.now - row.at
+            if age >= admission_failures.WINDOW:
+                lasting = self._lasting(facts, pod) if facts and pod else None
+                alike[lasting or row.explanation_id, False, row.witnessed, row.agrees].append(row)
             # While the agent is away, saying so once is enough.
-            if facts and pod and (facts.fresh or not row.explanation_id):
-                admission, explanation = self._judge(facts, pod)
-                witnessed = self._batch.now - row.at < WITNESSED_WITHIN
+            elif facts and pod and (facts.fresh or not row.explanation_id):
+                admission, explanation = self._judge(facts, pod, pod.status.start_time)
+                witnessed = age < WITNESSED_WITHIN
                 agrees = past_refusals.agrees(admission, pod) if witnessed else None
-                alike[explanation.pk, not facts.fresh, witnessed, agrees].append(row)
+                pending = not facts.fresh or past_refusals.awaits_plugin(admission)
+                if (explanation.pk, pending) != (row.explanation_id, True):
+                    alike[explanation.pk, pending, witnessed, agrees].append(row)
         Explanation.objects.bulk_create(
-            {explanation.pk: explanation for _, explanation in self._known.values()}.values(),
+            {each.pk: each for _, each in self._known.values()}.values(),
             update_conflicts=True,
             unique_fields=["id"],
             update_fields=["used_at"],
@@ -104,18 +114,25 @@ class _Explainer:
             )
         return [row for same in alike.values() for row in same]
 
-    def _judge(self, facts: NodeFacts, pod: Pod) -> tuple[Admission, Explanation]:
-        # Pods of one owner, refused in one second, met the same node.
-        key = (
-            facts.name,
-            pod.metadata.namespace,
-            pod.owner,
-            demand_of(pod.spec),
-            pod.status.start_time,
-        )
+    def _lasting(self, facts: NodeFacts, pod: Pod) -> str | None:
+        """An explanation's id. Today's node explains an old refusal only if the pod never fits."""
+        key = facts.name, pod.metadata.namespace, pod.owner, demand_of(pod.spec)
+        if key not in self._never:
+            self._never[key] = None
+            if past_refusals.can_never_fit(past_refusals.replay(facts, pod)):
+                self._never[key] = self._judge(facts, pod, None)[1].pk
+        return self._never[key]
+
+    def _judge(
+        self, facts: NodeFacts, pod: Pod, at: datetime | None
+    ) -> tuple[Admission, Explanation]:
+        # Pods of one owner, refused in one second and with the same words, met the same node.
+        demand, words = demand_of(pod.spec), pod.status.message
+        key = facts.name, pod.metadata.namespace, pod.owner, demand, words, at
         if key not in self._known:
             admission = past_refusals.replay(facts, pod, self._departed[facts.name])
-            verdict = topology.explain(admission, remedies=len(self._known) < MAX_REMEDY_SEARCHES)
+            remedies = len(self._known) < MAX_REMEDY_SEARCHES
+            verdict = past_refusals.explain_refusal(admission, remedies=remedies)
             body = msgspec.json.encode(verdict).decode()
             self._known[key] = admission, Explanation(stable_id(body), body, self._batch.now)
         return self._known[key]

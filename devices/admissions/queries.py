@@ -14,8 +14,10 @@ from devices.core.filters import ClusterFilters, Flag, Text
 from devices.core.listing import Listing, Row
 from devices.core.reading import Reading
 from devices.errors import Invalid
-from devices.fleet.queries.scheduling import served_by_dra, stored_cluster
+from devices.fleet.queries.akri_slots import slots_for
+from devices.fleet.queries.scheduling import served_by_dra, stored_cluster, stored_objects
 from devices.fleet.queries.snapshots import named_node, snapshots
+from devices.inventory.networks import NetworkAttachmentDefinition
 from devices.manifests.workloads import read_workload
 from devices.scheduler.evictions import destinations
 from devices.topology import Verdict
@@ -98,10 +100,21 @@ def verdict_on(viewer: Viewer, cluster: str, node: str, pod: Any, workload: str 
         raise Invalid(fields={"pod": error.detail}) from None
     found = named_node(reading, cluster, node)
     for snapshot in snapshots(reading, found.cluster_id, [found.name]):
-        verdict = judge(snapshot, manifest, by_dra=served_by_dra(found.cluster_id))
+        verdict = judge(
+            snapshot,
+            manifest,
+            by_dra=served_by_dra(found.cluster_id),
+            slots=slots_for(found.cluster_id, [each.pod for each in manifest]),
+            networks=partial(_networks, reading, found.cluster_id),
+        )
         verdict = with_destinations(reading, found.cluster_id, found.name, verdict)
         return verdict.offered().masked(partial(viewer.sees, found.cluster_id))
     raise Invalid(fields={"node": f"{found.name} has just left the cluster."})
+
+
+def _networks(reading: Reading, cluster_id: int) -> list[NetworkAttachmentDefinition]:
+    stored = stored_objects(reading, cluster_id, NetworkAttachmentDefinition) or ()
+    return [each for each in stored if reading.viewer.sees(cluster_id, each.metadata.namespace)]
 
 
 def with_destinations(reading: Reading, cluster_id: int, node: str, verdict: Verdict) -> Verdict:

@@ -15,10 +15,11 @@ from devices.core import feed
 from devices.core.reading import Reading
 from devices.findings.rules import USUAL, FindingKind, Found
 from devices.findings.services import settle
-from devices.inventory.rejections import RATE_WINDOW
+from devices.inventory.rejections import RATE_WINDOW, is_plugin_error, needs_recreating
 from devices.models import Explanation, Finding, Pod, Rejection
 from devices.text.wording import listing
 from devices.topology import REFUSED, UNCERTAIN, UNKNOWN, Verdict
+from devices.topology.verdict import NEVER
 
 ORIGIN = "admission_failures"
 
@@ -137,10 +138,15 @@ def _diagnosis(last: Rejection, verdict: Verdict | None) -> tuple[str, str]:
     if last.agrees is False and verdict:
         expected = verdict.reason or "admission"
         return f"{said} Slotboard disagrees: it expected {expected}.", look_there
+    if is_plugin_error(last.message) and not (verdict and verdict.verdict == REFUSED):
+        return f"The device plugin refused it. {said}", f"Read the plugin's log on {last.node}."
     if verdict is None or verdict.verdict == UNKNOWN:
         unknown = f" {verdict.summary}" if verdict else ""
         return said + unknown, f"Check that the agent on {last.node} runs, and reports no problem."
-    if verdict.verdict == UNCERTAIN or (verdict.verdict, verdict.reason) == (REFUSED, last.reason):
+    same = (verdict.verdict, verdict.reason) == (REFUSED, last.reason)
+    if same and needs_recreating(last.message) and not verdict.needs:
+        return verdict.summary, verdict.advice.removeprefix("Not now. ")
+    if same or verdict.verdict == UNCERTAIN or verdict.outlook == NEVER:
         return f"{verdict.summary} {verdict.advising(verdict.remedies[:1]).advice}", _steps(verdict)
     return said, look_there
 

@@ -1,14 +1,15 @@
 """The extender's rules: whether a pod may go to a node now, and how much that would strand."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Self
 
 from devices import topology
 from devices.inventory.base import Value
 from devices.inventory.nodes import NodeFacts
-from devices.inventory.objects import Pod
+from devices.inventory.objects import Pod, condition_of
 from devices.topology import ADMITTED, REFUSED, UNKNOWN, Admission, Snapshot
 from devices.topology.demand import Demand, demand_of
+from devices.topology.explanation import stall
 from devices.topology.manager import Kubelet
 from devices.topology.orders import fit_in_any_order
 
@@ -25,6 +26,11 @@ class Judgement(Value, frozen=True):
     objection: str = ""  # empty if the pod may go there
     passing: bool = False  # the objection ends when the node reports
     waste: Waste | None = None  # less is better; None unless it is surely admitted
+    suspect: bool = False  # it would be refused, if the kubelet is like the newest that we know
+
+    @property
+    def refuses(self) -> bool:
+        return bool(self.objection) and not self.passing
 
 
 class NodeView(Value, frozen=True):
@@ -35,10 +41,22 @@ class NodeView(Value, frozen=True):
     unconfirmed: tuple[Demand, ...]
 
     @classmethod
-    def of(cls, facts: NodeFacts) -> Self:
-        snapshot = reported = topology.observed(facts)
+    def of(cls, facts: NodeFacts, leaving: Collection[str] | None = None) -> Self:
+        """With `leaving`, the node once those uids, and pods being stopped, have gone."""
+
+        def stays(pod: Pod | None) -> bool:
+            return leaving is None or bool(
+                pod and pod.metadata.uid not in leaving and not _is_going(pod)
+            )
+
+        snapshot = topology.observed(facts)
+        if gone := [tenant for tenant in snapshot.tenants if not stays(tenant.pod)]:
+            snapshot = topology.without(snapshot, gone)
+        reported = snapshot
         arriving = (
-            pod for pod in facts.occupancy.unreported if not pod.metadata.deletion_timestamp
+            pod
+            for pod in facts.occupancy.unreported
+            if not pod.metadata.deletion_timestamp and stays(pod)
         )
         unconfirmed = tuple(demand_of(pod.spec) for pod in arriving)
         if assumed := [tenant for tenant in snapshot.tenants if tenant.assumed]:
@@ -56,15 +74,44 @@ class NodeView(Value, frozen=True):
         if admission.verdict == UNKNOWN:
             return Judgement()
         if admission.verdict == REFUSED:
+            if admission.presumed and admission.failures[0].ask:
+                return Judgement(suspect=True)
             return Judgement(topology.summarise(admission))
+        if admission.stalls:
+            return Judgement(suspect=True) if admission.presumed else Judgement(stall(admission))
         queue = (*self.unconfirmed, admission.demand)
         if (
             self.reported
+            and not admission.presumed
             and self.snapshot.aligns(pod)
             and not fit_in_any_order(self.reported, queue)
         ):
             return Judgement(UNCONFIRMED, passing=True)
         return Judgement(waste=_waste(admission) if admission.verdict == ADMITTED else None)
+
+
+def _is_going(pod: Pod) -> bool:
+    disrupted = condition_of(pod.status.conditions, "DisruptionTarget").status == "True"
+    return disrupted or pod.metadata.deletion_timestamp is not None
+
+
+def worth_preempting(
+    pod: Pod, victims: Mapping[str, Collection[str]], nodes: Mapping[str, NodeFacts]
+) -> list[str]:
+    """Of the nodes on which the scheduler would evict those uids, the ones that would then pass.
+
+    `nodes` also has the one that the pod is nominated for. The scheduler sees its victims go
+    before the node's report does, is refused by our filter meanwhile, and would evict others.
+    """
+    if nominated := nodes.get(pod.status.nominated_node_name):
+        now, soon = (NodeView.of(nominated, gone).judge(pod) for gone in (None, ()))
+        if now.refuses and not soon.refuses:
+            return []
+    return [
+        name
+        for name, uids in victims.items()
+        if name not in nodes or not NodeView.of(nodes[name], uids).judge(pod).refuses
+    ]
 
 
 def scores(judgements: Mapping[str, Judgement]) -> dict[str, int]:
@@ -76,7 +123,7 @@ def scores(judgements: Mapping[str, Judgement]) -> dict[str, int]:
     def score(judgement: Judgement) -> int:
         if judgement.waste:
             return by_waste[judgement.waste]
-        return 0 if judgement.objection else UNSURE_SCORE
+        return 0 if judgement.objection or judgement.suspect else UNSURE_SCORE
 
     return {name: score(each) for name, each in judgements.items()}
 

@@ -66,6 +66,13 @@ class FindingKind(StrEnum):
         "settling",
         "Slot not released yet",
         info("Wait for Akri to reclaim the slot. If it does not, this becomes a leak."),
+        {
+            "by_instance_name": warning(
+                "Akri never releases a slot that was asked for by its Instance's name. Run a pod "
+                "that asks for {resource} on {on}, which can reuse it, or free it once it shows "
+                "as a leak."
+            ),
+        },
     )
     NO_EVIDENCE = (
         "no_evidence",

@@ -1,17 +1,22 @@
 """What an object takes from its team's quota."""
 
+from collections import Counter
 from datetime import datetime, timedelta
 from enum import StrEnum
+
+from msgspec.structs import replace
 
 from devices.inventory.base import Value
 from devices.inventory.dra import ResourceClaim, Result
 from devices.inventory.objects import Container, Pod, PodSpec
 from devices.inventory.quantity import is_extended
 from devices.inventory.rejections import was_rejected
+from devices.inventory.resizes import as_allocated, is_infeasible
 from devices.inventory.slots import PINNED_CPUS
 
 RESERVATION_ANNOTATION = "slotboard.dev/reservation"
 EXTENDED_CLAIM_ANNOTATION = "resource.kubernetes.io/extended-resource-claim"
+RESIZED_TO = ".resized-to-"  # in the uid of a resize's charge, between the pod's and a CPU count
 MAX_DEMAND = 10**12  # above every limit, yet small enough that sums fit the database's integers
 
 
@@ -70,7 +75,7 @@ def pod_demand(pod: Pod, *, deleted: bool = False) -> QuotaDemand:
         uid=pod.metadata.uid,
         namespace=pod.metadata.namespace,
         name=pod.metadata.name,
-        amounts=amounts_of(pod.spec),
+        amounts=_held_or_wanted(pod),
         draws_on=pod.metadata.annotations.get(RESERVATION_ANNOTATION, "").strip(),
         gated=bool(pod.spec.scheduling_gates),
         held=bool(pod.spec.node_name),
@@ -80,6 +85,26 @@ def pod_demand(pod: Pod, *, deleted: bool = False) -> QuotaDemand:
         ended_at=ended_at,
         deleted_at=pod.metadata.deletion_timestamp if deleted else None,
         via_claim=served.resource_claim_name if served else "",
+    )
+
+
+def _held_or_wanted(pod: Pod) -> dict[str, int]:
+    """A pod keeps its pinned CPUs until the kubelet grants a resize, which it may never do."""
+    allocated = as_allocated(pod)
+    held = amounts_of(allocated)
+    if allocated is pod.spec or is_infeasible(pod):
+        return held
+    return dict(Counter(held) | Counter(amounts_of(pod.spec)))
+
+
+def resize_demand(old: Pod, new: Pod) -> QuotaDemand:
+    """What a resize adds. It is charged by itself, until sync sees the pod's new size."""
+    wanted, demand = amounts_of(new.spec), pod_demand(old)
+    return replace(
+        demand,
+        uid=f"{demand.uid}{RESIZED_TO}{wanted.get(PINNED_CPUS, 0)}",
+        amounts=dict(Counter(wanted) - Counter(demand.amounts)),
+        draws_on="",
     )
 
 

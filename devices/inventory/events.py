@@ -30,6 +30,7 @@ class Kind(StrEnum):
     QUOTAS = "resourcequotas"
     RUNTIME_CLASSES = "runtimeclasses"
     PRIORITY_CLASSES = "priorityclasses"
+    NETWORKS = "network-attachment-definitions"
     WARNINGS = "events"
     QUEUED = "workloads"
     LOCAL_QUEUES = "localqueues"

@@ -247,6 +247,9 @@ class AllocatedResource(KubeValue, frozen=True):
 class ContainerStatus(KubeValue, frozen=True):
     state: ContainerState = ContainerState()
     allocated_resources_status: tuple[AllocatedResource, ...] = ()
+    name: str = ""
+    allocated_resources: dict[str, str] = {}  # the requests that the kubelet has granted
+    resources: Resources | None = None  # those that are in force
 
 
 class PodStatus(KubeValue, frozen=True):
@@ -260,6 +263,9 @@ class PodStatus(KubeValue, frozen=True):
     nominated_node_name: str = ""
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
+    resize: str = ""
+    allocated_resources: dict[str, str] = {}  # as a container's, for `spec.resources`
+    resources: Resources | None = None
 
     def unhealthy_devices(self) -> list[tuple[str, str]]:
         """What the kubelet says has failed under the pod: each a resource or claim, and an id."""

@@ -21,6 +21,7 @@ LEASE_NAMESPACE = "slotboard"
 LEASE_LABEL = "slotboard.dev/agent"
 DIGEST_ANNOTATION = "slotboard.dev/report-digest"
 
+WHOLE_POD = "(pod)"  # the container of a grant that all a pod's containers share
 MAX_NUMA_ID = 1023
 NumaId = Annotated[int, msgspec.Meta(ge=0, le=MAX_NUMA_ID)]
 CpuId = Annotated[int, msgspec.Meta(ge=0, le=MAX_CPU_ID)]

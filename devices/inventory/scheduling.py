@@ -6,6 +6,7 @@ from devices.inventory import kueue, warnings
 from devices.inventory.base import KubeValue
 from devices.inventory.dra import DeviceTaintRule, ResourceClaimTemplate
 from devices.inventory.events import Kind
+from devices.inventory.networks import NetworkAttachmentDefinition
 from devices.inventory.objects import Metadata, Toleration
 from devices.inventory.selectors import NodeSelector, Requirement
 
@@ -136,6 +137,7 @@ SCHEDULING_KINDS: dict[Kind, type] = {
     Kind.QUOTAS: ResourceQuota,
     Kind.RUNTIME_CLASSES: RuntimeClass,
     Kind.PRIORITY_CLASSES: PriorityClass,
+    Kind.NETWORKS: NetworkAttachmentDefinition,
 }
 # Only predictions and explanations need these, so Slotboard works without the right to read them.
 OPTIONAL_KINDS: dict[Kind, type] = SCHEDULING_KINDS | {

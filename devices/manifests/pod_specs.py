@@ -11,6 +11,7 @@ from msgspec.structs import fields, replace
 from devices.errors import Invalid
 from devices.inventory.objects import MIRROR_OF, Container, Pod, PodSpec, Resources
 from devices.inventory.quantity import amount, is_extended, parse_quantity
+from devices.inventory.resizes import resize_status
 from devices.inventory.selectors import required_nodes
 from devices.text.documents import TEMPLATE_HINT
 
@@ -47,6 +48,10 @@ def decode_pod(raw: Any, where: str) -> Pod:
     for path, quantities in _quantities(pod.spec):
         for resource, text in quantities.items():
             _check_quantity(f"{where}.spec.{path}.{resource[:320]}", text)
+    try:
+        resize_status(pod)
+    except ValueError as error:
+        raise Invalid(f"{where}.status: {error}.") from None
     # Other annotations may hold the whole manifest, secrets and all.
     mirror = {k: v for k, v in pod.metadata.annotations.items() if k == MIRROR_OF}
     return replace(pod, metadata=replace(pod.metadata, annotations=mirror))

@@ -7,8 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from devices.errors import Ambiguous, Invalid
-from devices.inventory import kueue
+from devices.inventory import kueue, networks
 from devices.inventory.base import Value
+from devices.inventory.networks import Attachment
 from devices.inventory.objects import Metadata, Pod, PodSpec, Toleration, Volume, VolumeClaimSource
 from devices.manifests.kinds import Place, dig, mappings, places
 from devices.manifests.pod_specs import new_pod
@@ -53,6 +54,7 @@ class Manifest(Value, frozen=True):
     within: str = ""  # the node label in one of whose values Kueue would keep its pods
     created: bool = False  # the API server has given it its defaults already
     queued: bool = False  # Kueue will give it a flavor's node selector and tolerations
+    networks: tuple[Attachment, ...] = ()
 
     @property
     def title(self) -> str:
@@ -112,7 +114,22 @@ def read_manifests(source: Any, workload: str = "") -> list[Manifest]:
     if not any(each.replicas for each in chosen):  # Scaled to nothing: ask about one.
         chosen[0] = replace(chosen[0], replicas=1)
     passed_over = tuple(f"the pods of {title}" for title in named[:10])
-    return [replace(each, unmodelled=(*each.unmodelled, *passed_over)) for each in chosen]
+    defined = [_network(raw) for kind, raw in others if kind == "NetworkAttachmentDefinition"]
+    return [
+        replace(
+            each,
+            unmodelled=(*each.unmodelled, *passed_over),
+            networks=networks.resolved(each.networks, defined),
+        )
+        for each in chosen
+    ]
+
+
+def _network(raw: dict[str, Any]) -> networks.NetworkAttachmentDefinition:
+    namespace = _label(dig(raw, "metadata", "namespace") or "")
+    resource = _label(dig(raw, "metadata", "annotations", networks.RESOURCE_NAME) or "")
+    metadata = Metadata(_name(raw), namespace, annotations={networks.RESOURCE_NAME: resource})
+    return networks.NetworkAttachmentDefinition(metadata)
 
 
 def queued_manifests(workload: kueue.Workload) -> list[Manifest]:
@@ -155,6 +172,8 @@ def as_object(manifest: Manifest) -> dict[str, Any]:
     for key, value in manifest.further.items():
         spec[key] = [*spec.get(key, ()), *value] if key == "volumes" else value
     labels = {"labels": pod.metadata.labels} if pod.metadata.labels else {}
+    if named := ",".join(f"{each.namespace}/{each.name}" for each in manifest.networks):
+        labels["annotations"] = {networks.NETWORKS: named}
     name = f"{manifest.name}-{manifest.role}".lower() if manifest.role else manifest.name
     metadata = {"name": name, "namespace": pod.metadata.namespace}
     if manifest.kind == "Pod":
@@ -246,6 +265,9 @@ def _from_template(kind: str, raw: dict[str, Any], place: Place) -> Manifest:
         _label(within or ""),
         read_back,
         queued=not read_back and bool(dig(raw, "metadata", "labels", _QUEUE_LABEL)),
+        networks=networks.attachments_in(
+            dig(template, "metadata", "annotations", networks.NETWORKS), namespace
+        ),
     )
 
 

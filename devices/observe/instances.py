@@ -6,6 +6,7 @@ from collections.abc import Collection
 from devices.chunks import chunks
 from devices.core.batch import Batch
 from devices.fleet.queries.facts import node_facts
+from devices.inventory.akri import Instance
 from devices.inventory.events import Kind
 from devices.inventory.slots import AgentState, DeviceSource
 from devices.models import Attachment, DeviceInstance, Node, NodeResource, Sighting
@@ -41,9 +42,12 @@ def project(batch: Batch, keys: dict[str, str]) -> list[Dependent]:
     # A camera may be reachable from every node, so only those that book or use it are read whole.
     users: defaultdict[str, set[str]] = defaultdict(set)
     resources = [instance.resource for instance in instances.values()]
-    in_use = NodeResource.objects.filter(cluster=cluster, resource__in=resources, held__gt=0)
-    for resource, node in in_use.values_list("resource", "node__name"):
-        users[resource].add(node)
+    offering: defaultdict[str, set[str]] = defaultdict(set)
+    listed = NodeResource.objects.filter(cluster=cluster, resource__in=resources, total__gt=0)
+    for resource, node, held in listed.values_list("resource", "node__name", "held"):
+        offering[resource].add(node)
+        if held:
+            users[resource].add(node)
     involved = {
         key: users[instance.resource] | {each.node for each in bookings_of(instance).values()}
         for key, instance in instances.items()
@@ -56,11 +60,17 @@ def project(batch: Batch, keys: dict[str, str]) -> list[Dependent]:
         rows = Node.objects.filter(cluster=cluster, name__in=names).values_list("name", "agent")
         agents |= {name: AgentState(agent) for name, agent in rows}
 
+    def offered(instance: Instance) -> bool:
+        """Unless each of its nodes is known to lack it."""
+        own = instance.spec.nodes
+        return not (own and offering[instance.resource].isdisjoint(own) and agents.keys() >= {*own})
+
     devices = {
         key: device_of(
             instance,
             {node: facts[node] for node in sorted(involved[key]) if node in facts},
             {agents[node] for node in instance.spec.nodes if node in agents},
+            offered=offered(instance),
         )
         for key, instance in instances.items()
     }

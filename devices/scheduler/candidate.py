@@ -18,6 +18,8 @@ from devices.scheduler.reasons import Reason, doubt, worst
 from devices.scheduler.spread import Spread, spreads_of
 from devices.scheduler.terms import PodGroup, group_of
 from devices.scheduler.volumes import Volumes
+from devices.sources.plugin_rules import COMPANIONS
+from devices.text.wording import listing
 from devices.topology import REFUSED, UNKNOWN
 from devices.topology.constraints import overdrawn, scheduler_objection
 from devices.topology.demand import Demand, demand_of, ports_clash
@@ -57,11 +59,13 @@ class Candidate:
     def __init__(self, fleet: Fleet, pod: Pod, doubts: Sequence[Reason] = ()) -> None:
         """`doubts`, or refusals, hold on every node. Raises ValueError for a malformed rule."""
         cluster = fleet.cluster
+        self.companions = _companions(fleet, pod)
+        pod = _without(pod, self.companions)
         self.fleet, self.pod, self.group = fleet, pod, group_of(pod)
         self.affinity = InterPodAffinity(cluster, pod)
         self.spreads = spreads_of(pod, (info.node for info in fleet.nodes.values()))
         self.volumes, self.claims = Volumes(cluster, pod), Claims(cluster, pod)
-        self.slots = fleet.slots.among(demand_of(pod.spec).requests)
+        self.slots = fleet.slots_among(demand_of(pod.spec).requests)
         self._doubt = worst(*doubts, *_doubts(cluster, pod))
         self._refusal = self._doubt if self._doubt and self._doubt.sure else None
         self.by_dra = (*self.claims.served, *self.claims.maybe_served)
@@ -74,6 +78,8 @@ class Candidate:
         node, load = fleet.nodes[name].node, fleet.load(name)
         variant = self._variant(load)
         reason = self._refusal or self._filter(node, load, variant.demand)
+        if self.companions:
+            reason = worst(reason, self._without_companions(load))
         if name in fleet.nominated:
             reason = worst(reason, self._beside_nominated(node, load, variant.demand))
         picks: Sequence[Pick] = ()
@@ -86,10 +92,10 @@ class Candidate:
         reason = reason or self._doubt
         schedulable = None if reason and reason.check != reasons.KUBELET else True
         booked, slots = fleet.slots.book(name, self.slots) if self.slots else (None, [])
-        if booked:
+        if booked and booked.sure:
             return Judgement(name, schedulable, booked, variant)
         outcome = variant.admissions.on(load.kubelet)
-        return Judgement(name, schedulable, reason, variant, outcome, picks, slots)
+        return Judgement(name, schedulable, reason or booked, variant, outcome, picks, slots)
 
     def place(self, judgement: Judgement) -> None:
         """The judgement must be of the fleet as it is now, and not a refusal."""
@@ -140,6 +146,18 @@ class Candidate:
         idle = self.when_idle(judgement)
         return idle is None or (idle.verdict == REFUSED and idle.reason != "Evicted")
 
+    def awaits_plugin(self, judgement: Judgement) -> bool:
+        """Whether the node would be large enough, but has no healthy device of some resource."""
+        node, load = self.fleet.nodes[judgement.node].node, self.fleet.load(judgement.node)
+        requests = judgement.variant.demand.requests
+        away = {
+            name: count
+            for name, _ in requests
+            if not load.allocatable.get(name) and (count := unhealthy(node, name))
+        }
+        lasting = judgement.reason and judgement.reason.lasting
+        return bool(away) and not (lasting or overdrawn(requests, {}, {**load.allocatable, **away}))
+
     def when_idle(self, judgement: Judgement) -> Outcome | None:
         """The kubelet's verdict if all the node's pods had left; None if the node is too small."""
         name, variant = judgement.node, judgement.variant
@@ -180,6 +198,12 @@ class Candidate:
             *(spread.check(labels) for spread in self.spreads),
             self.affinity.check(labels),
         )
+
+    def _without_companions(self, load: Load) -> Reason:
+        names = listing(self.companions)
+        if any(terms.companions for terms in load.kubelet.snapshot.terms):
+            return doubt(reasons.TOTALS, f"another scheduler counts {names}, which is not modelled")
+        return Reason(reasons.TOTALS, f"the node's plugin does not serve {names}", lasting=True)
 
     def _beside_nominated(self, node: Node, load: Load, demand: Demand) -> Reason | None:
         """The scheduler also filters as if the pods that have preempted here had arrived."""
@@ -225,6 +249,13 @@ def unhealthy(node: Node, resource: str) -> int:
         for side in (node.status.capacity, node.status.allocatable)
     )
     return max(capacity - healthy, 0)
+
+
+def _companions(fleet: Fleet, pod: Pod) -> list[str]:
+    """What it asks for that no node offers, because a plugin's own scheduler counts it."""
+    asked = [name for name, _ in demand_of(pod.spec).whole.devices if name in COMPANIONS]
+    every = (terms for info in fleet.nodes.values() for terms in info.snapshot.terms)
+    return asked if asked and any(terms.companions for terms in every) else []
 
 
 def _doubts(cluster: Cluster, pod: Pod) -> Iterator[Reason]:

@@ -7,8 +7,11 @@ from typing import Any, NamedTuple, Self, TypeVar
 from devices.errors import Invalid
 from devices.inventory import dra, scheduling
 from devices.inventory.base import Value
+from devices.inventory.networks import NetworkAttachmentDefinition
 from devices.inventory.objects import Node, Pod
+from devices.inventory.resizes import as_scheduled
 from devices.inventory.selectors import matches, parse_selector
+from devices.scheduler.slots import SharedDevice
 from devices.scheduler.terms import PodGroup, group_of
 from devices.sources.dra.pools import Pool
 from devices.topology import Snapshot, without
@@ -28,6 +31,7 @@ NAMESPACED = (
     scheduling.ResourceQuota,
     dra.ResourceClaim,
     dra.ResourceClaimTemplate,
+    NetworkAttachmentDefinition,
 )
 
 Name = tuple[str, str]  # a namespace, empty for a kind that has none, and a name
@@ -65,7 +69,7 @@ class NodeInfo(Value, frozen=True):
     def of(cls, whole: WholeNode, idle: Snapshot | None = None) -> Self:
         """The scheduler counts each pod until it has finished. Give `idle` if it is known."""
         snapshot, active = whole.snapshot, [pod for pod in whole.pods if not pod.finished]
-        demands = [demand_of(pod.spec) for pod in active]
+        demands = [demand_of(as_scheduled(pod)) for pod in active]
         groups = tuple(map(group_of, active))
         return cls(
             snapshot.slim(),
@@ -82,16 +86,6 @@ class NodeInfo(Value, frozen=True):
         return self.snapshot.node
 
 
-class SharedDevice(Value, frozen=True):
-    """An Akri device that several nodes reach. Each offers all its slots as its own."""
-
-    name: str
-    configuration: str
-    nodes: frozenset[str]
-    free: int
-    holders: tuple[str, ...] = ()  # a pod's uid for each slot that one is known to use
-
-
 @dataclass
 class Cluster:
     nodes: Mapping[str, NodeInfo]
@@ -100,7 +94,7 @@ class Cluster:
     read_pools: Callable[[], Sequence[Pool] | None]
     read_nodes: Callable[[Sequence[str]], Iterable[WholeNode]]  # those that still exist
     nominated: Sequence[Pod] = ()  # waiting for the node on which they have preempted others
-    shared_devices: Sequence[SharedDevice] = ()
+    read_shared_devices: Callable[[], Iterable[SharedDevice]] = tuple
     doubt: str = ""  # why none of this can be trusted
     only: Sequence[str] | None = None  # the namespaces whose pods are known, if not all are
     added: Sequence[Any] = ()  # objects that would be applied with the pods, and replace namesakes

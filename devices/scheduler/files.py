@@ -11,16 +11,19 @@ from msgspec.structs import replace
 from devices.chunks import grouped
 from devices.errors import Invalid
 from devices.inventory import akri, dra
+from devices.inventory.networks import RESOURCE_NAME
 from devices.inventory.nodes import NodeFacts
-from devices.inventory.objects import Node, Pod
+from devices.inventory.objects import Metadata, Node, Pod
 from devices.inventory.quantity import amounts
 from devices.inventory.report import NodeReport
+from devices.inventory.resizes import resize_status
 from devices.inventory.zones import NodeResourceTopology
 from devices.manifests.pod_specs import tidy
 from devices.manifests.workloads import flattened
-from devices.scheduler.cluster import SHAPES, Cluster, NodeInfo, SharedDevice, WholeNode
+from devices.scheduler.cluster import SHAPES, Cluster, NodeInfo, WholeNode
+from devices.scheduler.slots import SharedDevice
 from devices.scheduler.terms import group_of
-from devices.sources.akri import bookings_of
+from devices.sources.akri import bookings_of, device_of
 from devices.sources.dra.attributes import normalised
 from devices.sources.dra.pools import Pool, pools_of
 from devices.text.documents import load_documents
@@ -58,7 +61,8 @@ def decode(kind: str, raw: dict[str, Any]) -> Any:
     try:
         found = msgspec.convert(tidy(raw) if kind in ("Pod", "Node") else raw, _READ[kind])
         if isinstance(found, Pod):
-            found.spec.requests()  # Both raise here, where the error can name the pod.
+            found.spec.requests()  # These raise here, where the error can name the pod.
+            resize_status(found)
             group_of(found)
             namespace = found.metadata.namespace or "default"
             found = replace(found, metadata=replace(found.metadata, namespace=namespace))
@@ -108,29 +112,32 @@ def cluster_from(
         read_pools,
         lambda names: [nodes[name] for name in names],
         nominated=[p for p in pods.get("", ()) if p.status.nominated_node_name and not p.finished],
-        shared_devices=_shared([i for i in read(akri.Instance) or () if i.spec.shared], known),
+        read_shared_devices=cache(lambda: _shared(read(akri.Instance) or [], known)),
     )
 
 
 def _shared(instances: list[akri.Instance], nodes: list[NodeFacts]) -> list[SharedDevice]:
-    holders: defaultdict[str, list[str]] = defaultdict(list)
-    for facts in nodes if instances else ():
-        for (_, slot), seen in facts.sightings().items():
-            holders[slot] += (each.pod_uid for each in seen if each.pod_uid)
-    return [
-        SharedDevice(
-            each.metadata.name,
-            each.spec.configuration_name,
-            frozenset(each.spec.nodes),
-            len(set(each.slot_names) - bookings_of(each).keys()),
-            tuple(uid for slot in each.slot_names for uid in holders[slot]),
-        )
-        for each in instances
-    ]
+    by_name, users = {facts.name: facts for facts in nodes}, defaultdict(set)
+    for facts in nodes:
+        for resource, _ in facts.sightings():
+            users[resource].add(facts.name)
+
+    def shared(instance: akri.Instance) -> SharedDevice:
+        names = users[instance.resource] | {each.node for each in bookings_of(instance).values()}
+        involved = {name: by_name[name] for name in sorted(names & by_name.keys())}
+        agents = {by_name[name].agent for name in instance.spec.nodes if name in by_name}
+        return SharedDevice.of(device_of(instance, involved, agents))
+
+    return list(map(shared, instances))
 
 
 def companions(objects: Iterable[tuple[str, dict[str, Any]]]) -> list[Any]:
     """Those of a manifest's objects that bear on its pods. Raises Invalid."""
     found = (decode(kind, raw) for kind, raw in objects if kind in SHAPES)
-    # Annotations may hold the whole manifest, secrets and all.
-    return [replace(each, metadata=replace(each.metadata, annotations={})) for each in found]
+    return [replace(each, metadata=_without_secrets(each.metadata)) for each in found]
+
+
+def _without_secrets(metadata: Metadata) -> Metadata:
+    """Other annotations may hold the whole manifest."""
+    kept = {name: text for name, text in metadata.annotations.items() if name == RESOURCE_NAME}
+    return replace(metadata, annotations=kept)

@@ -12,9 +12,9 @@ from devices.scheduler.allocator import Pick
 from devices.scheduler.claims import ClaimStates, Wanted
 from devices.scheduler.cluster import Cluster, Name, NodeInfo
 from devices.scheduler.kubelets import Kubelets, KubeletState
-from devices.scheduler.slots import SharedSlots
+from devices.scheduler.slots import SharedSlots, asks_akri
 from devices.scheduler.terms import PodGroup, group_of
-from devices.topology.demand import Demand, HostPorts
+from devices.topology.demand import Amounts, Demand, HostPorts, demand_of
 
 Watcher = Callable[[Node, PodGroup, int], None]  # told that such pods came to a node, or left
 
@@ -42,11 +42,11 @@ class Fleet:
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster, self.nodes, self.kubelets = cluster, dict(cluster.nodes), Kubelets()
-        self.slots = SharedSlots(cluster.shared_devices)
         self.nominated: dict[str, list[Pod]] = {}
         for pod in cluster.nominated:
             self.nominated.setdefault(pod.status.nominated_node_name, []).append(pod)
         self._loads: dict[str, Load] = {}
+        self._unlisted: dict[str, dict[str, int]] = {}  # by node and resource
         self._placed: list[tuple[Node, PodGroup]] = []
         self._watchers: list[Watcher] = []
         self._undo: list[Callable[[], object]] = []
@@ -57,6 +57,28 @@ class Fleet:
     @cached_property
     def claims(self) -> ClaimStates:
         return ClaimStates(self.cluster)
+
+    @cached_property
+    def slots(self) -> SharedSlots:
+        return SharedSlots(self.cluster.read_shared_devices())
+
+    def slots_among(self, requests: Amounts) -> Amounts:
+        """The requests for Akri's slots. From now on, nodes count all the free ones of those."""
+        wanted = self.slots.among(requests) if asks_akri(requests) else ()
+        for resource, _ in wanted:
+            for name, further in self.slots.unlisted(resource):
+                if resource not in self._unlisted.setdefault(name, {}):
+                    self._unlisted[name][resource] = further
+                    if name in self._loads:
+                        self._loads[name] = self._with_more(self._loads[name], resource, further)
+        return wanted
+
+    def _with_more(self, load: Load, resource: str, count: int) -> Load:
+        if not load.allocatable.get(resource):
+            return load
+        snapshot = load.kubelet.snapshot.with_more(resource, count)
+        allocatable = {**load.allocatable, resource: load.allocatable[resource] + count}
+        return load._replace(allocatable=allocatable, kubelet=self.kubelets.state(snapshot))
 
     def watch(self, watcher: Watcher, *, everyone: bool) -> None:
         """Tell it of the pods so far, all or only those with anti-affinity, and of each change."""
@@ -71,12 +93,16 @@ class Fleet:
     def load(self, name: str) -> Load:
         if (known := self._loads.get(name)) is None:
             info = self.nodes[name]
-            known = self._loads[name] = Load(
+            known = Load(
                 dict(info.snapshot.allocatable),
                 dict(info.requested),
                 info.host_ports,
                 self.kubelets.of(info),
             )
+            if name in self._unlisted:
+                for resource, further in self._unlisted[name].items():
+                    known = self._with_more(known, resource, further)
+            self._loads[name] = known
         return known
 
     def free(self, resource: str, nodes: Iterable[str]) -> int:
@@ -125,7 +151,8 @@ class Fleet:
     def evict(self, emptier: NodeInfo, pods: Collection[Pod]) -> None:
         """`emptier` is their node without them. Nothing may have been placed on that node."""
         name = emptier.node.metadata.name
-        slots = [each for pod in pods for each in self.slots.held_by(pod)]
+        using = (pod for pod in pods if asks_akri(demand_of(pod.spec).requests))
+        slots = [each for pod in using for each in self.slots.held_by(pod)]
         before, load = self.nodes[name], self.load(name)
         self.nodes[name] = emptier
         del self._loads[name]

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from devices.inventory.objects import Pod
 from devices.scheduler.cluster import NodeInfo
-from devices.topology import ADMITTED, Snapshot, admit, summarise
+from devices.topology import ADMITTED, REFUSED, Snapshot, admit, summarise
 from devices.topology.demand import demand_of
+from devices.topology.explanation import stall
 from devices.topology.snapshot import World
 
 UNALIGNED = "The pod fits, and asks for nothing that a kubelet aligns."
@@ -86,5 +87,7 @@ class Admissions:
         if state.snapshot.missing and not self._may_align:
             return Outcome(ADMITTED, UNALIGNED, "", state)
         admission = admit(state.snapshot, self._pod)
+        if admission.successes and admission.stalls:  # The extender keeps it away too.
+            return Outcome(REFUSED, stall(admission), "", state)
         after = self._kubelets.state(admission.after.slim())
         return Outcome(admission.verdict, summarise(admission), admission.reason, after)

@@ -19,6 +19,8 @@ from devices.inventory.slots import (
 )
 from devices.text.redaction import REDACTED, redact_properties, redact_text
 
+NOT_OFFERED = "No Akri agent offers it to a kubelet. Read the agent's log on its nodes."
+
 
 def redact_instance(instance: Instance) -> Instance:
     """Also drops annotations, since the last-applied one repeats the spec."""
@@ -61,9 +63,16 @@ def bookings_of(instance: Instance) -> dict[str, Booking]:
 
 
 def device_of(
-    instance: Instance, nodes: Mapping[str, NodeFacts], agents: Collection[AgentState]
+    instance: Instance,
+    nodes: Mapping[str, NodeFacts],
+    agents: Collection[AgentState],
+    *,
+    offered: bool = True,
 ) -> Device:
-    """`nodes` has those that book or use its slots; `agents`, the states of all that reach it."""
+    """`nodes` has those that book or use its slots; `agents`, the states of all that reach it.
+
+    It is not `offered` if none of those has its resource: it is new, or Akri's agents are stuck.
+    """
     bookings = bookings_of(instance)
     users = _users(instance, bookings, nodes)
     in_the_dark = AgentState.SILENT in agents and AgentState.FRESH not in agents
@@ -74,7 +83,7 @@ def device_of(
         if name in bookings or name in users:
             slots.append(_taken(instance, name, bookings.get(name), users.get(name, []), nodes))
         else:
-            state = _idle_state(instance, usage.get(name), in_the_dark)
+            state = _idle_state(instance, usage.get(name), in_the_dark or not offered)
             slots.append(Slot(name, state, healthy=state != SlotState.UNHEALTHY, stale=in_the_dark))
     return Device(
         source=DeviceSource.AKRI,
@@ -87,6 +96,7 @@ def device_of(
         namespace=instance.metadata.namespace,
         configuration=instance.spec.configuration_name,
         properties=instance.spec.broker_properties,
+        notes=() if offered else (NOT_OFFERED,),
     )
 
 
@@ -107,10 +117,10 @@ def _users(
     return users
 
 
-def _idle_state(instance: Instance, value: str | None, in_the_dark: bool) -> SlotState:
+def _idle_state(instance: Instance, value: str | None, in_doubt: bool) -> SlotState:
     if value == "" and instance.sparse:
         return SlotState.UNHEALTHY  # Akri 0.13 cannot claim a blanked key.
-    if value or in_the_dark:
+    if value or in_doubt:
         return SlotState.UNKNOWN
     return SlotState.FREE
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from msgspec.structs import asdict
 
 from devices.inventory.report import PciFunction
+from devices.sources.plugin_rules import physical_id as physical_id
 
 NVIDIA_GPU = "nvidia.com/gpu"
 GKE = "cloud.google.com/gke-"
@@ -17,16 +18,9 @@ VENDORS = {
     "0x1d0f": "Amazon",
     "0x8086": "Intel",
 }
-# A shared GPU's replicas are `<uuid>::<n>` to NVIDIA's plugin, and `nvidia0/vgpu<n>` to GKE's.
-_REPLICA = re.compile(r"(?<=.)(?:::|/vgpu)\d+$")
 _PARTITION = re.compile(r"(nvidia\d+)/gi\d+|MIG-(GPU-[^/]+)/\d+/\d+")
 _PROFILE = re.compile(r"mig-((?:\d+c\.)?\d+g\.\d+gb[\w.+]*)", re.I)
 _GIGABYTES = re.compile(r"[-.](\d{1,4})gb")
-
-
-def physical_id(device_id: str) -> str:
-    """The GPU, or MIG partition, that an id is a replica of. Any other id is its own."""
-    return _REPLICA.sub("", device_id)
 
 
 def gpu_properties(resource: str, labels: Mapping[str, str]) -> dict[str, str]:

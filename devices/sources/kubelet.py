@@ -1,6 +1,6 @@
 """From the raw facts of a node dump to its Report. The agent and `explain` share this path."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ from msgspec.structs import astuple, replace
 from devices.inventory.base import Value
 from devices.inventory.quantity import amounts, parse_cpu_list
 from devices.inventory.report import (
+    WHOLE_POD,
     Cpu,
     CpuId,
     Device,
@@ -220,9 +221,24 @@ def _listed(
     pods = []
     for pod in listing:
         containers = sorted(pod.containers or (), key=lambda container: container.name)
-        pods.append(ListedPod(pod.namespace, pod.name, tuple(filter(None, map(grant, containers)))))
+        grants = tuple(filter(None, map(grant, containers)))
+        if shared := (pod.cpu_ids or pod.memory) and _shared_grant(pod, grants):
+            grants += (shared,)
+        pods.append(ListedPod(pod.namespace, pod.name, grants))
     # A finished pod and its successor can be listed under one name.
     return tuple(sorted(pods, key=lambda p: (p.namespace, p.name, msgspec.json.encode(p.grants))))
+
+
+def _shared_grant(pod: formats.PodResources, own: tuple[Grant, ...]) -> Grant | None:
+    """What is pinned for the pod as a whole, and is no one container's."""
+    cpus = set(pod.cpu_ids or ()).difference(*(grant.cpu_ids for grant in own))
+    sizes: Counter[tuple[str, tuple[int, ...]]] = Counter()
+    for group in pod.memory or ():
+        sizes[group.memory_type, group.numa_nodes] += group.size
+    for block in (block for grant in own for block in grant.memory):
+        sizes[block.type, block.numa_nodes] -= block.size
+    memory = (MemoryBlock(kind, size, numa_nodes) for (kind, numa_nodes), size in (+sizes).items())
+    return _grant(WHOLE_POD, tuple(sorted(cpus)), (), memory)
 
 
 def _checkpointed(

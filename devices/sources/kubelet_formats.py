@@ -53,6 +53,9 @@ class PodResources(Value, frozen=True):
     name: str
     namespace: str
     containers: tuple[Resources, ...] | None = None
+    # What is pinned for the pod as a whole. These include what its containers have of their own.
+    cpu_ids: tuple[CpuId, ...] | None = None
+    memory: tuple[MemoryGroup, ...] | None = None
 
 
 class CpuCheckpoint(KubeValue, frozen=True):

@@ -6,9 +6,10 @@ import msgspec
 from msgspec.structs import replace
 
 from devices.errors import Invalid
-from devices.inventory import dra, kueue, objects, warnings
+from devices.inventory import dra, kueue, networks, objects, warnings
 from devices.inventory.demand import EXTENDED_CLAIM_ANNOTATION
 from devices.inventory.objects import ContainerStatus
+from devices.inventory.resizes import resize_status
 from devices.inventory.scheduling import BIND_COMPLETED
 from devices.manifests.pod_specs import decode_pod
 from devices.text.redaction import redact_text
@@ -20,6 +21,7 @@ KEPT_ANNOTATIONS = (
     dra.POD_CLAIM_NAME,
     EXTENDED_CLAIM_ANNOTATION,
     BIND_COMPLETED,
+    networks.RESOURCE_NAME,
 )
 POD_CONDITIONS = ("PodScheduled", "DisruptionTarget", "Ready", "ContainersReady")
 
@@ -45,11 +47,16 @@ def pod(whole: objects.Pod) -> objects.Pod:
         )
         return (ContainerStatus(allocated_resources_status=ailing),) if ailing else ()
 
+    resized = resize_status(whole)
     status = replace(
         whole.status,
         conditions=tuple(each for each in whole.status.conditions if each.type in POD_CONDITIONS),
-        init_container_statuses=containers(whole.status.init_container_statuses),
-        container_statuses=containers(whole.status.container_statuses),
+        init_container_statuses=containers(whole.status.init_container_statuses)
+        + resized.init_container_statuses,
+        container_statuses=containers(whole.status.container_statuses) + resized.container_statuses,
+        resize=resized.resize,
+        allocated_resources=resized.allocated_resources,
+        resources=None,
     )
     return objects.Pod(metadata(whole).metadata, _spec(whole.spec), status)
 
@@ -79,6 +86,7 @@ def _spec(spec: objects.PodSpec) -> objects.PodSpec:
 
 
 def _container(status: ContainerStatus) -> ContainerStatus:
+    status = replace(status, name="", allocated_resources={}, resources=None)
     if not (waiting := status.state.waiting) or not waiting.message:
         return status
     # A runtime's other errors may quote the container's command or environment.

@@ -1,5 +1,6 @@
 """The kubelet's admission handlers in their order, and the node that they leave behind."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from functools import cached_property
@@ -9,14 +10,25 @@ from msgspec.structs import replace
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Node, Pod
 from devices.inventory.report import Grant, KubeletSettings, Report
-from devices.topology import constraints
+from devices.topology import constraints, plugins
 from devices.topology.demand import Demand, demand_of, ports_clash
-from devices.topology.manager import MAX_BRANCHES, Course, Failure, Kubelet, courses
+from devices.topology.manager import (
+    COMBINATIONS_PER_SECOND,
+    MAX_BRANCHES,
+    Course,
+    Failure,
+    Kubelet,
+    courses,
+    differs_on_openshift,
+)
 from devices.topology.predictions import predicted_grants
 from devices.topology.snapshot import Snapshot, Tenant, World, reported
 
 ADMITTED, REFUSED, UNCERTAIN, UNKNOWN = "admitted", "refused", "uncertain", "unknown"
 VERDICTS = (ADMITTED, UNCERTAIN, UNKNOWN, REFUSED)  # from best to worst
+
+MAX_SECONDS = 600
+STUCK = "its kubelet is stuck admitting an earlier pod, and needs that pod deleted and a restart"
 
 _LAST = datetime.max.replace(tzinfo=UTC)
 
@@ -27,6 +39,7 @@ class Admission:
     def __init__(self, snapshot: Snapshot, pod: Pod) -> None:
         self.snapshot, self.pod, self.demand = snapshot, pod, demand_of(pod.spec)
         self.complete = snapshot.complete
+        self.terms = plugins.asked_of(snapshot.terms, self.demand) if snapshot.terms else []
         self.outcomes: list[tuple[World, Course]] = []
         self.missing = snapshot.missing or self._unmodelled()
         for world in snapshot.worlds:
@@ -48,6 +61,23 @@ class Admission:
     def reason(self) -> str:
         """The kubelet's, for a refusal."""
         return self.failures[0].reason if self.verdict == REFUSED else ""
+
+    @property
+    def seconds(self) -> int:
+        """About how long the kubelet would take to decide, during which it admits no other pod."""
+        most = max((course.combinations for _, course in self.outcomes), default=0)
+        return most // COMBINATIONS_PER_SECOND
+
+    @property
+    def stalls(self) -> bool:
+        """Whether that is so long that the pod had better not be sent."""
+        return self.seconds >= MAX_SECONDS
+
+    @property
+    def presumed(self) -> bool:
+        """Whether the verdict takes a kubelet newer than any known to follow the newest rules."""
+        kubelet = self.snapshot.kubelet
+        return bool(kubelet and kubelet.rules.presumed)
 
     @property
     def numa_nodes(self) -> tuple[int, ...]:
@@ -93,9 +123,12 @@ class Admission:
             return [Course(kubelet, failure=failure)]
         ways = courses(kubelet, demand)
         self.complete &= ways.complete
+        followed: Iterable[Course] = ways.followed
+        if self.terms and (objection := plugins.objection(self.terms, demand)):
+            followed = (plugins.refusing(way, *objection) for way in followed)
         return [
             way if way.failure else replace(way, failure=self._fit(world, way.kubelet))
-            for way in ways.followed
+            for way in followed
         ]
 
     def _fit(self, world: World, allocated: Kubelet) -> Failure | None:
@@ -134,6 +167,13 @@ class Admission:
                 "the node is full, and whether this critical pod can evict others is not modelled"
             )
         kubelet = self.snapshot.kubelet
+        if self.terms and self.successes and (doubt := plugins.doubt(self.terms, self.demand)):
+            return doubt
+        if kubelet and kubelet.rules.on_openshift() and self._differs_on_openshift():
+            return (
+                f"OpenShift's kubelet 1.{kubelet.rules.minor} would treat this pod otherwise than "
+                "Kubernetes' own, and a node does not show which it runs"
+            )
         if kubelet and self.successes and self.failures:
             for resource, _ in self.demand.whole.devices:
                 if (stock := kubelet.stock(resource)) and stock.unlocated:
@@ -142,6 +182,10 @@ class Admission:
                         "which the kubelet hides and which were never seen healthy"
                     )
         return ""
+
+    def _differs_on_openshift(self) -> bool:
+        kubelets = (world.kubelet for world in self.snapshot.worlds)
+        return any(each and differs_on_openshift(each, self.demand) for each in kubelets)
 
     def _only_totals_count(self) -> bool:
         kubelet = self.snapshot.kubelet
@@ -176,16 +220,17 @@ def snapshot_of(
 def observed(facts: NodeFacts, missing: str = "") -> Snapshot:
     """As `snapshot_of`, for a node of a live cluster."""
     node, report, held = facts.node, facts.report, facts.occupancy
+    terms = plugins.terms_on(facts)
     if report and not facts.fresh:
         missing = missing or "the node's agent has not reported recently"
     if report is None or missing:
         active = (pod for pod in facts.pods if not pod.finished)
         tenants = [Tenant(pod.metadata.namespace, pod.metadata.name, pod) for pod in active]
-        return reported(node, report, tenants, missing)
+        return reported(node, report, tenants, missing, terms=terms)
     tenants = [Tenant(each.namespace, each.name, each.pod, each.grants) for each in held.admitted]
     # A terminating pod that the kubelet no longer lists has stopped already.
     arriving = [pod for pod in held.unreported if not pod.metadata.deletion_timestamp]
-    return assume(reported(node, report, tenants), in_creation_order(arriving))
+    return assume(reported(node, report, tenants, terms=terms), in_creation_order(arriving))
 
 
 def in_creation_order(pods: Iterable[Pod]) -> list[Pod]:
@@ -213,9 +258,26 @@ def with_settings(snapshot: Snapshot, settings: KubeletSettings) -> Snapshot:
     return _rebuilt(snapshot, report, snapshot.tenants)
 
 
+def recovered(snapshot: Snapshot, resources: Collection[str]) -> Snapshot:
+    """The node once all the devices of these resources are healthy again."""
+    node, report = snapshot.node, snapshot.report
+    if report is None:
+        return snapshot
+    devices = tuple(
+        replace(each, healthy=True) if each.resource in resources else each
+        for each in report.devices
+    )
+    listed = Counter(each.resource for each in devices if each.resource in resources)
+    counts = {name: str(count) for name, count in listed.items()}
+    status = replace(node.status, allocatable=node.status.allocatable | counts)
+    healed = replace(snapshot, node=replace(node, status=status))
+    return _rebuilt(healed, replace(report, devices=devices), snapshot.tenants)
+
+
 def _rebuilt(snapshot: Snapshot, report: Report | None, tenants: Collection[Tenant]) -> Snapshot:
     settled = [tenant for tenant in tenants if not tenant.assumed]
-    known = reported(snapshot.node, report, settled, snapshot.missing, snapshot.unowned)
+    node, missing = snapshot.node, snapshot.missing
+    known = reported(node, report, settled, missing, snapshot.unowned, snapshot.terms)
     return assume(known, [tenant.pod for tenant in tenants if tenant.assumed and tenant.pod])
 
 
@@ -225,4 +287,6 @@ def assume(snapshot: Snapshot, pods: Iterable[Pod]) -> Snapshot:
         if admission.verdict == REFUSED and pod.status.phase == "Running":
             admission.missing = "it runs, though the report leaves no room for it"
         snapshot = admission.after
+        if admission.verdict == REFUSED and admission.failures[0].hangs:
+            snapshot = replace(snapshot, missing=STUCK)
     return snapshot

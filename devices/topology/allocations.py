@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.objects import Node
 from devices.inventory.quantity import amounts, is_extended
-from devices.inventory.report import Device, Grant, KubeletSettings, MemoryBlock, Report
+from devices.inventory.report import WHOLE_POD, Device, Grant, KubeletSettings, MemoryBlock, Report
 from devices.topology import memory_manager
 from devices.topology.cpu_manager import CpuManager, reserved_cpus
 from devices.topology.device_manager import Spread, Stock
@@ -79,17 +79,21 @@ def _cpu(
     if report.allocatable_cpus:
         reserved = layout.cpus & ~from_bits(report.allocatable_cpus)
     else:
-        reserved = reserved_cpus(layout, settings, rules.cpu_options)
+        reserved = reserved_cpus(layout, settings, rules)
     held = from_bits(cpu for grant in grants for cpu in grant.cpu_ids)
     return CpuManager(layout, rules.cpu_options, reserved, layout.cpus & ~reserved & ~held)
 
 
 def _memory(
-    layout: Layout, report: Report, settings: KubeletSettings, grants: Iterable[Grant]
+    layout: Layout, report: Report, settings: KubeletSettings, grants: Sequence[Grant]
 ) -> MemoryManager:
     def blocks(counted: Counter[MemoryBlock]) -> list[Block]:
         return [Block(layout.mask_of(b.numa_nodes), b.type, b.size) for b in counted.elements()]
 
+    if any(grant.container == WHOLE_POD and grant.memory for grant in grants):
+        raise Undecidable(
+            "memory is pinned for a whole pod (spec.resources), which is not modelled"
+        )
     held = Counter(block for grant in grants for block in grant.memory)
     if tuple(state.numa_node for state in report.memory) == layout.numa_ids:
         groups = (layout.mask_of(state.cells) for state in report.memory)

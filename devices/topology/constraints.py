@@ -1,5 +1,6 @@
 """What keeps a pod off a node apart from alignment, as the scheduler and the kubelet see it."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from devices.inventory.dra import CLASS_PREFIX
@@ -10,6 +11,7 @@ from devices.topology.demand import Amounts, Demand
 from devices.topology.manager import Failure
 
 _CRITICAL_PRIORITY = 2_000_000_000
+_INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")  # with no leading zero or plus sign
 _FIT_ORDER = {"pods": 0, "cpu": 1, "memory": 2, "ephemeral-storage": 3}
 _PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
 _MEMORY_PRESSURE = Taint("node.kubernetes.io/memory-pressure", "NoSchedule")
@@ -42,9 +44,18 @@ def tolerates(tolerations: Iterable[Toleration], taint: Taint) -> bool:
     return any(
         each.effect in ("", taint.effect)
         and each.key in ("", taint.key)
-        and (each.operator == "Exists" or each.value == taint.value)
+        and _accepts(each, taint.value)
         for each in tolerations
     )
+
+
+def _accepts(toleration: Toleration, value: str) -> bool:
+    if toleration.operator not in ("Gt", "Lt"):
+        return toleration.operator == "Exists" or toleration.value == value
+    if not (_INTEGER.fullmatch(value) and _INTEGER.fullmatch(toleration.value)):
+        return False
+    excess = int(value) - int(toleration.value)
+    return excess > 0 if toleration.operator == "Gt" else excess < 0
 
 
 def scheduler_objection(spec: PodSpec, node: Node) -> str:

@@ -8,12 +8,12 @@ from devices.inventory.base import Value
 from devices.inventory.quantity import amount, parse_cpu_list
 from devices.inventory.rejections import SMT_ERROR
 from devices.inventory.report import KubeletSettings
-from devices.topology.cpu_picking import pick
+from devices.topology.cpu_picking import EndlessLoop, pick
 from devices.topology.demand import Ask, Shortage
 from devices.topology.hints import Hints
 from devices.topology.layout import Layout
 from devices.topology.masks import from_bits, per_node
-from devices.topology.rules import BY_SOCKET, FULL_CORES, Undecidable
+from devices.topology.rules import BY_SOCKET, FULL_CORES, Rules, Undecidable
 
 
 class CpuManager(Value, frozen=True):
@@ -38,15 +38,16 @@ class CpuManager(Value, frozen=True):
             preferred |= masks.covering(sockets, fewest) & ~masks.covering(sockets, fewest + 1)
         return Hints("cpu", offered, offered & preferred, width)
 
-    def allocate(self, ask: Ask, mask: int | None) -> tuple["CpuManager", int]:
-        """The manager afterwards, and the container's CPUs. Raises Shortage."""
+    def allocate(self, ask: Ask, mask: int | None, rules: Rules) -> tuple["CpuManager", int]:
+        """The manager afterwards, and the container's CPUs. Raises Shortage or EndlessLoop."""
         if FULL_CORES in self.options:
             self._check_whole_cores(ask.cpus)
         layout, pool = self.layout, self.free | self.reusable
         near = layout.cpus_on(mask or 0)
         if BY_SOCKET in self.options:
             near = sum(socket for socket in layout.sockets if socket & near)
-        cpus = pick(layout, pool & near, min((pool & near).bit_count(), ask.cpus), self.options)
+        aligned = min((pool & near).bit_count(), ask.cpus)
+        cpus = pick(layout, pool & near, aligned, rules, (mask or 0).bit_count())
         short, rest = ask.cpus - cpus.bit_count(), pool & ~cpus
         if short > rest.bit_count():
             raise Shortage(
@@ -54,7 +55,7 @@ class CpuManager(Value, frozen=True):
                 "not enough cpus available to satisfy request: "
                 f"requested={short}, available={rest.bit_count()}",
             )
-        cpus |= pick(layout, rest, short, self.options)
+        cpus |= pick(layout, rest, short, rules)
         reusable = self.reusable | cpus if ask.exits else self.reusable & ~cpus
         return replace(self, free=self.free & ~cpus, reusable=reusable), cpus
 
@@ -83,7 +84,7 @@ class CpuManager(Value, frozen=True):
         raise Shortage("cpu", f"SMT Alignment Error: {problem}", SMT_ERROR)
 
 
-def reserved_cpus(layout: Layout, settings: KubeletSettings, options: frozenset[str]) -> int:
+def reserved_cpus(layout: Layout, settings: KubeletSettings, rules: Rules) -> int:
     """The CPUs that a kubelet with these settings keeps back. Raises Undecidable."""
     try:
         if listed := parse_cpu_list(settings.reserved_system_cpus):
@@ -94,4 +95,7 @@ def reserved_cpus(layout: Layout, settings: KubeletSettings, options: frozenset[
         raise Undecidable(f"the kubelet's reserved CPUs cannot be read: {error}") from None
     if not 0 < count <= layout.cpus.bit_count():
         raise Undecidable("the static CPU policy needs reserved CPUs, and the settings name none")
-    return pick(layout, layout.cpus, count, options)
+    try:
+        return pick(layout, layout.cpus, count, rules)
+    except (EndlessLoop, Shortage):
+        raise Undecidable("the kubelet would fail to pick its reserved CPUs") from None

@@ -18,8 +18,10 @@ HostPorts = frozenset[tuple[int, str, str]]  # port, protocol, and address or no
 class Shortage(Exception):
     """A resource manager cannot give a container what it asks. `message` is the kubelet's."""
 
-    def __init__(self, resource: str, error: str, reason: str = UNEXPECTED_ERROR) -> None:
-        self.resource, self.reason = resource, reason
+    def __init__(
+        self, resource: str, error: str, reason: str = UNEXPECTED_ERROR, why: str = ""
+    ) -> None:
+        self.resource, self.reason, self.why = resource, reason, why
         wrapped = f"Allocate failed due to {error}, which is unexpected"
         self.message = wrapped if reason == UNEXPECTED_ERROR else error
         super().__init__(self.message)

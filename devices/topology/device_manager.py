@@ -89,6 +89,12 @@ class Stock(Value, frozen=True):
             draws=(*self.draws, Draw(mask, count, exits)),
         )
 
+    def with_more(self, count: int) -> "Stock":
+        """With further free devices, for a stock that has only one home."""
+        spreads = tuple(Spread((each.free[0] + count,), each.reusable) for each in self.spreads)
+        totals, healthy, free = (self.totals[0] + count,), self.healthy + count, self.free + count
+        return replace(self, totals=totals, healthy=healthy, free=free, spreads=spreads)
+
     def finish_pod(self) -> "Stock":
         """Devices that no later container took over stay with the pod."""
         return replace(self, reusable=0, draws=(*self.draws, None)) if self.reusable else self

@@ -26,6 +26,7 @@ from devices.inventory.report import (
 from devices.inventory.zones import NodeResourceTopology, Supply
 from devices.topology.admission import assume, in_creation_order, observed
 from devices.topology.demand import demand_of
+from devices.topology.plugins import terms_on
 from devices.topology.snapshot import Snapshot, Tenant, reported
 
 MAX_UNITS = 20_000  # CPUs and devices
@@ -41,7 +42,8 @@ def estimated(facts: NodeFacts, missing: str = "") -> Snapshot:
     machine = _Machine(facts.zones)
     counted, arriving = _split((pod for pod in facts.pods if not pod.finished), machine.held)
     tenants = [Tenant(pod.metadata.namespace, pod.metadata.name, pod) for pod in counted]
-    snapshot = reported(_versioned(facts.node), machine.report, tenants, unowned=(machine.held,))
+    node, terms = _versioned(facts.node), terms_on(facts)
+    snapshot = reported(node, machine.report, tenants, unowned=(machine.held,), terms=terms)
     return assume(snapshot, arriving)
 
 

@@ -6,8 +6,16 @@ from msgspec.structs import replace
 
 from devices.inventory.rejections import REJECTED
 from devices.text.wording import listing, numa_names, portion, sentence
-from devices.topology import sentences
-from devices.topology.admission import ADMITTED, REFUSED, UNKNOWN, Admission, admit, without
+from devices.topology import plugins, sentences
+from devices.topology.admission import (
+    ADMITTED,
+    REFUSED,
+    UNKNOWN,
+    Admission,
+    admit,
+    recovered,
+    without,
+)
 from devices.topology.constraints import scheduler_objection
 from devices.topology.demand import Demand
 from devices.topology.hints import Hint
@@ -15,13 +23,11 @@ from devices.topology.manager import Course, Failure
 from devices.topology.masks import bits
 from devices.topology.needs import holders, needs_of, requesters
 from devices.topology.remedies import find_remedies
-from devices.topology.rules import NONE
+from devices.topology.rules import NEWEST_MINOR, NONE
 from devices.topology.snapshot import World
 from devices.topology.stranded import Locator
 from devices.topology.verdict import NEVER, NOT_NOW, ContainerVerdict, Verdict, cannot_judge
 
-# Kubelet 1.34 took about ten seconds for 255³ combinations.
-COMBINATIONS_PER_SECOND = 1_700_000
 STALL_SECONDS = 30
 
 _ESTIMATE = (
@@ -50,7 +56,8 @@ def explain(admission: Admission, *, remedies: bool = True) -> Verdict:
 
 def _explain(admission: Admission, remedies: bool) -> Verdict:
     if admission.verdict == UNKNOWN:
-        return Verdict(UNKNOWN, "", cannot_judge(admission.missing))
+        known = tuple(terms.warning for terms in admission.terms if terms.warning)
+        return Verdict(UNKNOWN, "", cannot_judge(admission.missing), warnings=known)
     warnings = tuple(_warnings(admission))
     if not admission.failures:
         containers = _containers(admission.demand, admission.successes[0])
@@ -68,10 +75,10 @@ def _explain(admission: Admission, remedies: bool) -> Verdict:
         needs = needs_of(course.kubelet, failure.ask, failure)
         short = {need.resource for need in needs if need.blocking}
         verdict = replace(verdict, needs=needs, in_the_way=holders(snapshot, short))
-    elif failure.resource:
+    elif failure.resource and not failure.why:
         verdict = replace(verdict, in_the_way=requesters(snapshot, failure.resource))
     if admission.verdict == REFUSED:
-        message = REJECTED + failure.message
+        message = "" if failure.hangs else REJECTED + failure.message
         verdict = replace(verdict, message=message, outlook=outlook(admission))
     if verdict.outlook == NEVER:  # The idle node would refuse it too, so no pod is to blame.
         verdict = replace(verdict, in_the_way=())
@@ -82,7 +89,22 @@ def summarise(admission: Admission) -> str:
     """The verdict's one sentence. It names no other pod."""
     if admission.verdict == UNKNOWN:
         return explain(admission).summary
-    return f"{'Estimate: ' if admission.snapshot.estimate else ''}{_summary(admission)}"
+    basis = "Estimate: " if admission.snapshot.estimate else ""
+    if admission.presumed:
+        basis += "By the newest known rules: "
+    return basis + _summary(admission)
+
+
+def stall(admission: Admission) -> str:
+    """How long the kubelet would take, as a warning."""
+    combinations = max(course.combinations for _, course in admission.outcomes)
+    seconds = admission.seconds
+    span = f"about {seconds // 60:,} minutes" if seconds >= 120 else f"about {seconds} seconds"
+    return (
+        f"This pod would stall the kubelet: it tries {combinations:,} combinations of hints, "
+        f"for {span if seconds < 86_400 else 'days'}, and admits no other pod meanwhile. "
+        "Align fewer resources, or use single-numa-node."
+    )
 
 
 def _summary(admission: Admission) -> str:
@@ -101,6 +123,8 @@ def _first_refusal(admission: Admission) -> tuple[World, Course, Failure]:
 
 def _refusal(admission: Admission) -> str:
     world, course, failure = _first_refusal(admission)
+    if failure.why:
+        return failure.why
     if failure.ask:
         needs = needs_of(course.kubelet, failure.ask, failure)
         return sentences.refusal(course.kubelet, failure.ask, failure, needs)
@@ -145,24 +169,45 @@ def _containers(demand: Demand, course: Course) -> tuple[ContainerVerdict, ...]:
 
 
 def outlook(admission: Admission) -> str:
-    """Whether a refusal would stand even on the idle node."""
+    """Whether a refusal would stand even on the idle node, with its plugins running."""
     if admission.reason == "Evicted":
         return NOT_NOW
     snapshot = admission.snapshot
-    on_idle_node = admit(without(snapshot, snapshot.tenants), admission.pod)
-    return NEVER if on_idle_node.verdict == REFUSED else NOT_NOW
+    idle = without(snapshot, snapshot.tenants)
+    if away := all_unhealthy(admission):
+        if not (snapshot.report and {*away} <= {each.resource for each in snapshot.report.devices}):
+            return NOT_NOW  # Nothing is known of the devices that will come back.
+        idle = recovered(idle, away)
+    return NEVER if admit(idle, admission.pod).verdict == REFUSED else NOT_NOW
+
+
+def all_unhealthy(admission: Admission) -> list[str]:
+    """The pod's resources that have no healthy device, as when their plugin has stopped."""
+    kubelet = admission.snapshot.kubelet
+    stocks = (kubelet.stock(name) for name, _ in admission.demand.whole.devices if kubelet)
+    return [stock.resource for stock in stocks if stock and not stock.healthy]
 
 
 def _warnings(admission: Admission) -> Iterator[str]:
     snapshot, spec = admission.snapshot, admission.pod.spec
-    combinations = max(course.combinations for _, course in admission.outcomes)
-    if (seconds := combinations // COMBINATIONS_PER_SECOND) >= STALL_SECONDS:
-        span = f"about {seconds // 60:,} minutes" if seconds >= 120 else f"about {seconds} seconds"
+    if admission.presumed:
         yield (
-            f"This pod would stall the kubelet: it tries {combinations:,} combinations of hints, "
-            f"for {span if seconds < 86_400 else 'days'}, and admits no other pod meanwhile. "
-            "Align fewer resources, or use single-numa-node."
+            f"This kubelet is newer than 1.{NEWEST_MINOR}, the newest release that Slotboard "
+            "knows. Its rules may have changed, so the extender does not act on them."
         )
+    if admission.seconds >= STALL_SECONDS:
+        yield stall(admission)
+    if any(failure.hangs for failure in admission.failures):
+        yield (
+            "This pod would hang the kubelet for good: it would stay Pending, and the node would "
+            "admit no other pod, yet stay Ready. Reserve whole cores, or use kubelet 1.38."
+        )
+    for terms in admission.terms:
+        if terms.once and plugins.objection([terms], admission.demand):
+            yield (
+                f"An init container and a later one both ask for {terms.resource}, so Akri will "
+                "refuse the pod. Ask in only one container, or for an Instance's own resource."
+            )
     if admission.successes and snapshot.report:
         if Locator(snapshot.report).misaligned(admission.grants):
             yield "Its CPUs, memory and devices may lie on different NUMA nodes."

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from devices.inventory.base import Value
 from devices.inventory.rejections import TOPOLOGY_ERROR
 from devices.topology.cpu_manager import CpuManager
+from devices.topology.cpu_picking import EndlessLoop
 from devices.topology.demand import Ask, Demand, Shortage
 from devices.topology.device_manager import Stock
 from devices.topology.hints import Distances, Hint, Hints, fallback_hint, preferred_hint
@@ -18,6 +19,8 @@ from devices.topology.memory_manager import MemoryManager
 from devices.topology.rules import NONE, Rules
 
 MAX_BRANCHES = 64
+# Kubelet 1.34 took about ten seconds for 255³ combinations.
+COMBINATIONS_PER_SECOND = 1_700_000
 
 
 class Kubelet(Value, frozen=True):
@@ -70,6 +73,12 @@ class Failure(Value, frozen=True):
     ask: Ask | None = None
     hint: Hint | None = None  # None if the merge itself failed
     lists: tuple[Hints, ...] = ()
+    why: str = ""  # in our words, if no shortage is the cause
+
+    @property
+    def hangs(self) -> bool:
+        """A kubelet that never answers gives no reason."""
+        return not self.reason
 
 
 class Course(Value, frozen=True):
@@ -142,12 +151,18 @@ def _allocate(course: Course, ask: Ask) -> Course:
             if (stock := kubelet.stock(resource))
         ]
         if cpu and ask.cpus:
-            cpu, cpus = cpu.allocate(ask, hint.mask)
+            cpu, cpus = cpu.allocate(ask, hint.mask, kubelet.rules)
         if memory and ask.memory:
             memory, memory_mask = memory.allocate(ask, hint, kubelet.rules.checks_memory_groups)
     except Shortage as error:
-        failure = Failure(error.reason, error.message, error.resource, ask, hint)
+        failure = Failure(error.reason, error.message, error.resource, ask, hint, why=error.why)
         return replace(course, failure=failure)
+    except EndlessLoop:
+        why = (
+            f"{ask.container} would hang the kubelet, which never finishes sharing {ask.cpus} "
+            "CPUs among NUMA nodes that have half-free cores"
+        )
+        return replace(course, failure=Failure("", "", "cpu", ask, hint, why=why))
     return replace(
         course,
         kubelet=replace(kubelet.restocked(*stocks), cpu=cpu, memory=memory),
@@ -164,3 +179,15 @@ def _finish(course: Course) -> Course:
         stocks=tuple(stock.finish_pod() for stock in kubelet.stocks),
     )
     return replace(course, kubelet=finished)
+
+
+@lru_cache(maxsize=2048)
+def differs_on_openshift(kubelet: Kubelet, demand: Demand) -> bool:
+    """Whether a build that reports the same version would refuse or place the pod otherwise."""
+
+    def ends(of: Kubelet) -> set[object]:
+        followed = courses(of, demand).followed
+        return {each.failure.reason if each.failure else each.placements for each in followed}
+
+    rules = kubelet.rules.on_openshift()
+    return rules is not None and ends(kubelet) != ends(replace(kubelet, rules=rules))

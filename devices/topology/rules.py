@@ -3,12 +3,14 @@
 import re
 from collections.abc import Collection, Mapping
 
+from msgspec.structs import replace
+
 from devices.inventory.base import Value
 from devices.inventory.objects import Node
 from devices.inventory.quantity import amount, format_cpu_list, parse_cpu_list
 from devices.inventory.report import KubeletSettings, Report
 
-OLDEST_MINOR, NEWEST_MINOR = 29, 36
+OLDEST_MINOR, NEWEST_MINOR = 29, 37
 
 NONE, BEST_EFFORT, RESTRICTED, SINGLE = "none", "best-effort", "restricted", "single-numa-node"
 POLICIES = (NONE, BEST_EFFORT, RESTRICTED, SINGLE)
@@ -53,6 +55,7 @@ class Rules(Value, frozen=True):
     pod_level_resources: bool
     pod_level_managers: bool
     dra_extended_resources: bool
+    hints_only_device_hosts: bool
 
     @property
     def strict(self) -> bool:
@@ -72,8 +75,13 @@ class Rules(Value, frozen=True):
         return self.minor >= 34
 
     @property
-    def hints_only_device_hosts(self) -> bool:
-        return self.minor >= 36
+    def presumed(self) -> bool:
+        """Whether the release is newer than any whose source was read."""
+        return self.minor > NEWEST_MINOR
+
+    def on_openshift(self) -> "Rules | None":
+        """What OpenShift's kubelet of the same version follows, if that is something else."""
+        return replace(self, hints_only_device_hosts=True) if self.minor == 35 else None
 
 
 def read_rules(settings: KubeletSettings, kubelet_version: str) -> Rules:
@@ -98,7 +106,9 @@ def read_rules(settings: KubeletSettings, kubelet_version: str) -> Rules:
         static_memory=memory == "Static",
         pod_level_resources=settings.feature_gates.get("PodLevelResources", True),
         pod_level_managers=settings.feature_gates.get("PodLevelResourceManagers", False),
-        dra_extended_resources=settings.feature_gates.get("DRAExtendedResource", minor >= 36),
+        dra_extended_resources=minor >= 37
+        or settings.feature_gates.get("DRAExtendedResource", minor >= 36),
+        hints_only_device_hosts=minor >= 36,
     )
 
 
@@ -166,10 +176,10 @@ def _cpu_error(settings: KubeletSettings, machine: Report) -> str:
 
 def _minor(kubelet_version: str) -> int:
     match = re.match(r"\s*v?1\.(\d{1,3})\b", kubelet_version)
-    if match is None or not OLDEST_MINOR <= int(match[1]) <= NEWEST_MINOR:
+    if match is None or int(match[1]) < OLDEST_MINOR:
         raise Undecidable(
             f"the kubelet's version ({kubelet_version[:40] or 'not reported'}) is not among those "
-            f"modelled, 1.{OLDEST_MINOR} to 1.{NEWEST_MINOR}"
+            f"modelled, 1.{OLDEST_MINOR} and later"
         )
     return int(match[1])
 

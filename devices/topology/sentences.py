@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.quantity import is_memory
 from devices.inventory.rejections import SMT_ERROR
 from devices.text.wording import listing, numa_count, numa_names, portion, size
@@ -84,7 +85,9 @@ def _remarks(kubelet: Kubelet, need: Need) -> list[str]:
         reusable = stock.settled().spreads[0].reusable
         for home, count in zip(stock.homes, reusable, strict=True):
             tied |= home if count else 0
-        if unhealthy := sum(stock.totals) + stock.unlocated - stock.healthy:
+        if not stock.healthy and not need.resource.startswith(RESOURCE_PREFIX):
+            remarks.append(f"every {need.resource} is unhealthy, as when its plugin has stopped")
+        elif unhealthy := sum(stock.totals) + stock.unlocated - stock.healthy:
             remarks.append(
                 f"{unhealthy} {need.resource} {'is' if unhealthy == 1 else 'are'} unhealthy"
             )

@@ -9,7 +9,9 @@ from devices.inventory.base import Value
 from devices.inventory.objects import Node, Pod
 from devices.inventory.quantity import amounts, is_extended
 from devices.inventory.report import Grant, Report
+from devices.inventory.resizes import as_allocated
 from devices.inventory.slots import PINNED_CPUS
+from devices.sources.plugin_rules import Terms
 from devices.topology.allocations import TooWide, restore_kubelet
 from devices.topology.demand import Amounts, Demand, HostPorts, demand_of, frozen
 from devices.topology.manager import Kubelet
@@ -28,13 +30,24 @@ class Tenant(Value, frozen=True):
     @property
     def requests(self) -> Amounts:
         if self.pod:
-            return demand_of(self.pod.spec).requests
+            return self.demand_of(self.pod).requests
         at_least = Counter(pods=1)
         for grant in self.grants:
             at_least.update({resource: len(ids) for resource, ids in grant.devices.items()})
             at_least.update({block.type: block.size for block in grant.memory})
             at_least.update(cpu=1000 * len(grant.cpu_ids))
         return frozen(at_least)
+
+    def demand_of(self, pod: Pod) -> Demand:
+        """By what the kubelet has allocated, which after a resize need not be the pod's spec."""
+        demand = demand_of(as_allocated(pod))
+        if self.assumed or demand.pod_level or not (self.grants and demand.whole.memory):
+            return demand
+        # Its pinned CPUs tell even before its status does.
+        pinned = {grant.container: len(grant.cpu_ids) for grant in self.grants if grant.cpu_ids}
+        if all(pinned.get(ask.container, ask.cpus) == ask.cpus for ask in demand.containers):
+            return demand
+        return demand_of(as_allocated(pod, pinned))
 
 
 class World(Value, frozen=True):
@@ -62,6 +75,7 @@ class Snapshot(Value, frozen=True):
     too_wide: bool = False
     # In an estimate, what is held by pods unknown. Ids in an estimate are made up.
     unowned: tuple[Grant, ...] | None = None
+    terms: tuple[Terms, ...] = ()  # its device plugins' own
 
     @property
     def key(self) -> Hashable:
@@ -73,6 +87,7 @@ class Snapshot(Value, frozen=True):
             self.complete,
             self.missing,
             self.estimate,
+            self.terms,
         )
 
     @property
@@ -103,6 +118,18 @@ class Snapshot(Value, frozen=True):
         """Small, and as good for verdicts. It can name no ids, and no tenant can leave it."""
         report = self.report and Report(problems=self.report.problems)
         return replace(self, report=report, tenants=())
+
+    def with_more(self, resource: str, count: int) -> "Snapshot":
+        """Once the plugin has offered that many further devices. They have no ids."""
+
+        def grown(world: World) -> World:
+            stock = world.kubelet and world.kubelet.stock(resource)
+            if not (world.kubelet and stock and stock.homes == (0,)):
+                return world
+            return World(world.kubelet.restocked(stock.with_more(count)), world.used)
+
+        allocatable = total([self.allocatable, ((resource, count),)])
+        return replace(self, allocatable=allocatable, worlds=tuple(map(grown, self.worlds)))
 
     def aligns(self, pod: Pod) -> bool:
         """Whether the pod asks for anything that one of the resource managers hands out."""
@@ -138,6 +165,7 @@ def reported(
     tenants: Sequence[Tenant],
     missing: str = "",
     unowned: tuple[Grant, ...] | None = None,
+    terms: tuple[Terms, ...] = (),
 ) -> Snapshot:
     """The node with those pods alone that its report accounts for."""
     kubelet, too_wide, allocatable = None, False, {}
@@ -153,7 +181,7 @@ def reported(
             _check_init_containers(kubelet, report, tenants)
     except (Undecidable, ValueError) as error:
         kubelet, missing, too_wide = None, str(error), isinstance(error, TooWide)
-    demands = [demand_of(tenant.pod.spec) for tenant in tenants if tenant.pod]
+    demands = [tenant.demand_of(tenant.pod) for tenant in tenants if tenant.pod]
     requests = [demand.requests for demand in demands]
     requests += [tenant.requests for tenant in tenants if not tenant.pod]
     return Snapshot(
@@ -166,6 +194,7 @@ def reported(
         missing=missing,
         too_wide=too_wide,
         unowned=unowned,
+        terms=terms,
     )
 
 

@@ -23,6 +23,11 @@ def largest_request(snapshot: Snapshot, resource: str) -> int | None:
         return None
     allocatable = dict(snapshot.allocatable).get(resource, 0)
     answers = {_largest(world, resource, allocatable) for world in snapshot.worlds}
+    for terms in snapshot.terms:
+        if terms.resource == resource and terms.doubt:
+            return None
+        if terms.resource == resource and (terms.one_share or terms.maybe_one_share):
+            answers.add(1)
     return None if None in answers else min(answer or 0 for answer in answers)
 
 

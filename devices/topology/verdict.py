@@ -119,6 +119,8 @@ class Verdict(_Shown, frozen=True):
         return replace(self, warnings=(*self.warnings, note)) if unmodelled else self
 
     def advising(self, remedies: tuple[Remedy, ...]) -> "Verdict":
+        if self.advice and not (remedies or self.remedies or self.in_the_way):
+            return self  # Nothing that the advice names has changed.
         return replace(self, remedies=remedies, advice=self._advice(remedies))
 
     def _advice(self, remedies: Sequence[Remedy]) -> str:

@@ -75,6 +75,24 @@ def pod(namespace, name="train", gpus=1, **spec):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
+def test_a_resize_is_checked_against_the_limit_on_pinned_cpus(stage):
+    def cpus(count):
+        amounts = {"cpu": count, "memory": "1Gi"}
+        resources = {"limits": amounts, "requests": amounts}
+        return {"containers": [{"name": "app", "image": "app", "resources": resources}]}
+
+    stage.add_team("dpdk", 0)
+    stage.server.api.patch("teams/dpdk/", json={"limits": {"pinned-cpus": 4}}).raise_for_status()
+    created = stage.cluster.create(pod("dpdk", **cpus(2)))
+    resize = stage.cluster.path(created) + "/resize"
+
+    with pytest.raises(ApiError, match="limit of 4 pinned-cpus, is using 2 and requested 3 more"):
+        stage.cluster.patch(resize, {"spec": cpus(5)}, kind="strategic")
+    stage.cluster.patch(resize, {"spec": cpus(4)}, kind="strategic")
+    eventually(lambda: stage.team("dpdk")["usage"] == {"pinned-cpus": 4})
+    stage.cluster.patch(created, {"metadata": {"labels": {"plain": "update"}}})
+
+
 def test_twenty_simultaneous_pods_get_a_teams_two_gpus(stage, page):
     stage.add_team("ml", 2, "ml-a", "ml-b")
     page.goto(stage.server.sign_in_link)

@@ -15,7 +15,7 @@ GPU, NIC = "example.com/gpu", "example.com/nic"
 
 
 def recorded(name):
-    """`cases`, `stories` or `further`."""
+    """`cases`, `stories`, `further`, `hangs`, or a release such as `1.29`."""
     with gzip.open(FOLDER / f"{name}.jsonl.gz") as lines:
         yield from map(json.loads, lines)
 
@@ -33,9 +33,37 @@ def admission(node, manifest):
     return topology.admit(snapshot(node), read_manifest(manifest).pod)
 
 
-def idle_node(policy="single-numa-node", *, numa=2, cores=8, devices=None, **kubelet):
+def check(case, judged):
+    """Assert that an admission is what the kubelet did or, where it drew lots, may have done."""
+    verdict, outcome = topology.explain(judged, remedies=False), case["outcome"]
+    said = topology.ADMITTED if outcome["admitted"] else topology.REFUSED
+    if not case["deterministic"]:
+        assert verdict.verdict in (said, topology.UNCERTAIN), case["id"]
+        return
+    containers = [
+        [each.name, each.affinity and list(each.affinity), each.preferred, list(each.cpu_ids)]
+        for each in verdict.containers
+    ]
+    fields = ("name", "affinity", "preferred", "cpu_ids")
+    expected = [[each[field] for field in fields] for each in outcome["containers"]]
+    assert (verdict.verdict, verdict.reason) == (said, outcome["reason"]), case["id"]
+    assert containers == expected, case["id"]
+    # With several resources short, the kubelet names one of them at random.
+    assert verdict.message == outcome["message"] or "device" in verdict.message, case["id"]
+
+
+def idle_node(
+    policy="single-numa-node",
+    *,
+    numa=2,
+    cores=8,
+    threads=1,
+    numbering="split",
+    devices=None,
+    **kubelet,
+):
     """A dump. `devices` gives each resource's count on each NUMA node; by default four GPUs."""
-    shape = Shape(sockets=1, numa_per_socket=numa, cores_per_numa=cores, threads=1)
+    shape = Shape(1, numa, cores, threads, numbering)
     devices = {GPU: [4] * numa} if devices is None else devices
     totals = {resource: sum(counts) for resource, counts in devices.items()}
     offered = [
@@ -53,7 +81,8 @@ def idle_node(policy="single-numa-node", *, numa=2, cores=8, devices=None, **kub
         "numa_nodes": [asdict(node) for node in shape.numa_nodes()],
         "cpus": [asdict(cpu) for cpu in shape.cpus()],
         "kubelet": settings | {"topologyManagerPolicy": policy} | kubelet,
-        "allocatable": {"cpu": numa * cores - 1, "memory": f"{numa * 31}Gi", "pods": 110} | totals,
+        "allocatable": {"cpu": len(shape.cpus()) - 1, "memory": f"{numa * 31}Gi", "pods": 110}
+        | totals,
         "allocatable_resources": {"devices": offered},
         "pod_resources": [],
         "pods": [],

@@ -16,11 +16,13 @@ from msgspec.structs import replace
 from devices.chunks import chunks
 from devices.claims.rules import Judgement, NodeView
 from devices.core.reading import CORE, are_current
+from devices.fleet.queries.akri_slots import slots_for
 from devices.fleet.queries.facts import node_facts
 from devices.inventory.objects import MIRROR_OF, Pod
 from devices.models import Node
 from devices.models.prepared import prepared
 from devices.scheduler import filters as scheduling
+from devices.text.wording import sentence
 from devices.topology.demand import demand_of
 
 AT_ONCE = 100
@@ -44,15 +46,22 @@ class _Entry:
 class NodeViews:
     """Some nodes at one moment. Pods with equal specs are judged once for each node."""
 
-    def __init__(self, entries: dict[str, _Entry]) -> None:
-        self._entries = entries
+    def __init__(self, cluster_id: int, entries: dict[str, _Entry]) -> None:
+        self._cluster_id, self._entries = cluster_id, entries
 
     def judge(self, pod: Pod) -> dict[str, Judgement]:
         kind = kind_of(pod)
-        return {
+        judged = {
             name: entry.judged.get(kind) or _keep(entry.judged, kind, entry.view.judge, pod)
             for name, entry in self._entries.items()
         }
+        # Akri's bookings change without any node's generation, so they are read each time.
+        if judged and (slots := slots_for(self._cluster_id, [pod])):
+            wanted = slots.among(demand_of(pod.spec).requests)
+            for name, each in judged.items():
+                if not each.refuses and (reason := slots.book(name, wanted)[0]) and reason.sure:
+                    judged[name] = Judgement(sentence(reason.text))
+        return judged
 
     def offered_to(self, pod: Pod, by_dra: frozenset[str]) -> "NodeViews":
         """Those that the scheduler's own filters would let through, as far as we model them."""
@@ -69,7 +78,8 @@ class NodeViews:
                 pod,
             )
 
-        return NodeViews({name: entry for name, entry in self._entries.items() if offers(entry)})
+        offered = {name: entry for name, entry in self._entries.items() if offers(entry)}
+        return NodeViews(self._cluster_id, offered)
 
     def generation(self, name: str) -> int:
         return self._entries[name].version[0]
@@ -110,7 +120,8 @@ def node_views(
         for some in chunks(due, AT_ONCE):
             for name, facts in node_facts(cluster_id, some).items():
                 cache.entries[name] = _Entry(cache.versions[name], NodeView.of(facts))
-        return NodeViews({name: cache.entries[name] for name in wanted if name in cache.entries})
+        known = {name: cache.entries[name] for name in wanted if name in cache.entries}
+        return NodeViews(cluster_id, known)
 
 
 def note_binding(cluster_id: int) -> None:

@@ -65,7 +65,7 @@ def prompts_due(cluster_id: int, now: datetime) -> list[Prompt]:
     if not in_reach(cluster_id):
         return []
     waiting = list(_still_waiting(cluster_id, now))
-    fleet = node_views(cluster_id) if waiting else NodeViews({})
+    fleet = node_views(cluster_id) if waiting else NodeViews(cluster_id, {})
     by_kind = grouped(waiting, lambda pair: kind_of(pair[1]))
     by_dra = served_by_dra(cluster_id) if waiting else frozenset()
     prospects = {kind: _prospects(fleet, alike[0][1], by_dra) for kind, alike in by_kind.items()}
@@ -122,9 +122,7 @@ def _still_waiting(cluster_id: int, now: datetime) -> Iterator[tuple[Wait, Pod]]
 def _prospects(fleet: NodeViews, pod: Pod, by_dra: frozenset[str]) -> _Prospects:
     judged = sorted(fleet.offered_to(pod, by_dra).judge(pod).items())
     free = [f"{name}/{fleet.generation(name)}" for name, each in judged if not each.objection]
-    refusals = {
-        name: each.objection for name, each in judged if each.objection and not each.passing
-    }
+    refusals = {name: each.objection for name, each in judged if each.refuses}
     return _Prospects(stable_id(*free) if free else "", refusals)
 
 

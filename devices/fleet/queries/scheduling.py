@@ -6,7 +6,6 @@ the nodes and objects whose version has changed.
 
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,14 +16,14 @@ from django.db.models import QuerySet
 from devices import models
 from devices.chunks import chunks
 from devices.core.reading import Reading
+from devices.fleet.queries.akri_slots import akri_devices
 from devices.fleet.queries.snapshots import OUT_OF_REACH, whole_nodes
 from devices.inventory import dra
 from devices.inventory.events import Kind
 from devices.inventory.objects import Pod
 from devices.inventory.scheduling import OPTIONAL_KINDS
-from devices.inventory.slots import DeviceSource, SlotState
 from devices.models.observed import SchedulingObject
-from devices.scheduler.cluster import Cluster, NodeInfo, SharedDevice
+from devices.scheduler.cluster import Cluster, NodeInfo
 from devices.sources.dra.pools import Pool, pools_of
 
 T = TypeVar("T")
@@ -75,7 +74,7 @@ def stored_cluster(
         read_pools,
         partial(whole_nodes, reading, cluster_id),
         _nominated(cluster_id),
-        _shared_devices(cluster_id),
+        partial(akri_devices, cluster_id),
         doubt=OUT_OF_REACH if reading.lapses(cluster_id) else "",
     )
 
@@ -150,26 +149,3 @@ def _objects(reading: Reading, cluster_id: int, memory: _Memory, shape: type) ->
 def _nominated(cluster_id: int) -> list[Pod]:
     waiting = models.Pod.objects.filter(cluster=cluster_id, node="", finished=False)
     return [row.parsed for row in waiting.filter(body__contains='"nominatedNodeName"')]
-
-
-def _shared_devices(cluster_id: int) -> list[SharedDevice]:
-    devices = models.Device.objects.filter(
-        cluster=cluster_id, source=DeviceSource.AKRI, shared=True
-    )
-    names = {pk: rest for pk, *rest in devices.values_list("pk", "name", "configuration")}
-    if not names:
-        return []
-
-    def by_device(rows: QuerySet, device: str, value: str) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for key, each in rows.filter(**{f"{device}__in": devices}).values_list(device, value):
-            found[key].append(each)
-        return found
-
-    nodes = by_device(models.Attachment.objects.all(), "device", "node")
-    free = by_device(models.Slot.objects.filter(state=SlotState.FREE, fault=""), "device", "name")
-    holders = by_device(models.Sighting.objects.exclude(pod_uid=""), "slot__device", "pod_uid")
-    return [
-        SharedDevice(name, configuration, frozenset(nodes[pk]), len(free[pk]), tuple(holders[pk]))
-        for pk, (name, configuration) in names.items()
-    ]

@@ -64,7 +64,7 @@ class SlotCase:
         idle_since = self.evidence.idle_since.get(self.slot)
         if self.clocks.lasted(self._key("unused"), self.clocks.grace, node, after=idle_since):
             return self._leak(booking)
-        return self._settling()
+        return self._settling(booking)
 
     def _leak(self, booking: Booking) -> Fault:
         # The node can reuse its own slot through the Instance resource, and nobody else wants it.
@@ -85,7 +85,7 @@ class SlotCase:
             plan=plan if safe else None,
         )
 
-    def _settling(self) -> Fault | None:
+    def _settling(self, booking: Booking) -> Fault | None:
         """A release takes Akri a while. That is worth a word only if pods fail meanwhile."""
         refused = sorted(
             request.pod
@@ -97,11 +97,16 @@ class SlotCase:
         )
         if not refused:
             return None
+        # Akri 0.13's clean-up looks such a slot up under a wrong name, and so never frees it.
+        stuck = self.instance.sparse and not booking.virtual_id
+        akri = "will not release it" if stuck else "has not released it yet"
         return self._fault(
             FindingKind.SETTLING,
-            f"{self.slot} has no pod, but Akri has not released it yet. Meanwhile "
+            f"{self.slot} has no pod, but Akri {akri}. Meanwhile "
             f"{len(refused)} {'pod' if len(refused) == 1 else 'pods'} failed admission.",
             api_server(f"Refused by a kubelet: {few(refused)}."),
+            case="by_instance_name" if stuck else USUAL,
+            names={"on": booking.node, "resource": self.instance.resource},
             pods=tuple(refused),
             colour=SlotState.RELEASING,
         )

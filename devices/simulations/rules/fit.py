@@ -2,9 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
+from devices.inventory.networks import NetworkAttachmentDefinition
 from devices.inventory.objects import Pod
+from devices.manifests.networks import network_warnings
 from devices.scheduler import reasons
 from devices.scheduler.candidate import Candidate, Judgement
 from devices.scheduler.cluster import Cluster
@@ -53,8 +56,11 @@ def simulate(job: Job, clusters: Mapping[str, tuple[Cluster, Sequence[str]]]) ->
         sentences.append(f"The scheduler may choose {several(traps, 'node')} that would refuse it.")
     if doubtful:
         sentences.append(f"{several(doubtful, 'node')} cannot be judged.")
+    for cluster, _ in clusters.values():
+        stored = partial(_networks, cluster)
+        sentences += (text for each in job.manifests for text in network_warnings(each, stored))
     return Result(
-        " ".join(sentences),
+        " ".join(dict.fromkeys(sentences)),
         counts,
         nodes=tuple(outcomes),
         replicas=replicas,
@@ -68,6 +74,11 @@ def simulate(job: Job, clusters: Mapping[str, tuple[Cluster, Sequence[str]]]) ->
         placements=tuple(best.placements),
         funnel={check: checks[check] for check in reasons.CHECKS if checks[check]},
     )
+
+
+def _networks(cluster: Cluster) -> list[NetworkAttachmentDefinition]:
+    stored = cluster.read(NetworkAttachmentDefinition) or ()
+    return [each for each in stored if cluster.may_quote(each.metadata.namespace)]
 
 
 def replicas_on(snapshot: Snapshot, pod: Pod, most: int) -> Iterator[Admission]:
@@ -128,6 +139,7 @@ def _outcome(
         return NodeOutcome(
             cluster, node, verdict, summary, replicas=replicas, schedulable=judgement.schedulable
         )
+    never = candidate.is_hopeless(judgement) and not candidate.awaits_plugin(judgement)
     return NodeOutcome(
         cluster,
         node,
@@ -135,7 +147,7 @@ def _outcome(
         summary,
         results.check_of(judgement),
         judgement.outcome.reason if judgement.outcome else "",
-        NEVER if candidate.is_hopeless(judgement) else NOT_NOW,
+        NEVER if never else NOT_NOW,
         shares[node],
         schedulable=judgement.schedulable,
         held_by=judgement.reason.held_by if judgement.reason else (),

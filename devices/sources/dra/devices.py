@@ -58,6 +58,8 @@ def _device(
     notes = [*ailments, *attributes.faults_of(offer)]
     if crowded:
         notes.append("It overlaps with allocated devices, which have the hardware that it needs.")
+    if offer.name not in pool.offers and pool.is_in_a_pod(offer.name):
+        notes.append("It has moved into a pod, and its driver does not list it until it is back.")
     idle = SlotState.RESERVED if crowded else SlotState.FREE
     if not pool.complete and offer.name in pool.offers:
         notes.append("Its pool lacks some slices. From Kubernetes 1.35 the scheduler skips it.")

@@ -15,6 +15,7 @@ from devices.inventory.dra import (
     Selector,
 )
 from devices.sources.dra.selectors import selects
+from devices.sources.plugin_rules import moves_into_pods
 
 MAX_REMEMBERED = 16  # lists of selectors, for each pool
 
@@ -95,7 +96,13 @@ class Pool:
 
     def has_lost(self, device: str) -> bool:
         """Absence from an incomplete pool proves nothing."""
-        return self.listed and self.complete and device not in self.offers
+        absent = self.listed and self.complete and device not in self.offers
+        return absent and not self.is_in_a_pod(device)
+
+    def is_in_a_pod(self, device: str) -> bool:
+        """Whether a pod has it, and its driver lists only what is left on the node."""
+        in_use = any(use.claim.status.reserved_for for use in self.uses.get(device, ()))
+        return in_use and moves_into_pods(self.driver, device)
 
 
 def pools_of(

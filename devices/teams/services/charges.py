@@ -10,7 +10,15 @@ from django.utils import timezone
 
 from devices.chunks import chunks
 from devices.core.listing import grouped
-from devices.inventory.demand import Ending, QuotaDemand, claim_demand, key_of, pod_demand
+from devices.inventory.demand import (
+    RESIZED_TO,
+    Ending,
+    QuotaDemand,
+    claim_demand,
+    key_of,
+    pod_demand,
+)
+from devices.inventory.slots import PINNED_CPUS
 from devices.models import (
     Charge,
     ChargeState,
@@ -170,7 +178,17 @@ class _Changes:
             self.new.append(opened(owner, demand, resource, state, self.now))
             self.new[-1].held_since = since
 
+    def _end_resizes(self) -> None:
+        """The webhook's charge for a resize ends once the pod's own has caught up with it."""
+        pinned = {c.key: c.amount for c in self.new if c.resource == PINNED_CPUS}
+        admitted = Charge.objects.filter(state=ChargeState.ADMITTED, closed_at=None)
+        for charge in admitted.filter(key__contains=RESIZED_TO) if pinned else ():
+            key, _, count = charge.key.rpartition(RESIZED_TO)
+            if count.isdecimal() and pinned.get(key, 0) >= int(count):
+                self.ended.append((charge, Ending.CHANGED))
+
     def write(self) -> set[str]:
+        self._end_resizes()
         for ending, own in grouped(self.ended, lambda each: each[1]).items():
             close(Charge.objects.filter(pk__in=[charge.pk for charge, _ in own]), ending, self.now)
         for (state, since), same in grouped(self.moved, lambda c: (c.state, c.held_since)).items():

@@ -116,6 +116,22 @@ def test_an_allocated_device_that_vanishes_keeps_its_holder(fleet, gpus, api, ap
     assert (states(api)["gpu-1"], kinds(api)) == ("held", [])
 
 
+@pytest.mark.parametrize(
+    ("driver", "name", "state"),
+    [
+        ("dra.net", "dummy0", "held"),
+        ("dra.net", "pci-0000-8a-00-0", "unhealthy"),
+        (NIC, "dummy0", "unhealthy"),
+    ],
+)
+def test_dranet_unlists_a_virtual_interface_while_a_pod_has_it(fleet, api, driver, name, state):
+    fleet.put(node("n1"), resource_slice("n1", [device("eth9")], driver=driver))
+    give(fleet, "cnf", result("n1", name, driver=driver))
+    let_settle(fleet)
+    assert states(api) == {"eth9": "free", name: state}
+    assert (("vanished", name) in kinds(api)) == (state == "unhealthy")
+
+
 def test_nothing_has_vanished_while_slices_cannot_be_read(fleet, api):
     fleet.cluster.sources.filter(kind=Kind.SLICES).update(listed_at=None, cursor="")
     give(fleet, "train", result("n1", "gpu-1"))

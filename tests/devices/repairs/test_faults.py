@@ -57,6 +57,21 @@ def test_settling(rig):
     assert ("settling", SLOT_0) not in rig.wait(1)
 
 
+def test_akri_is_not_waited_for_if_the_slot_was_asked_for_by_its_instances_name(rig):
+    rig.a.claim(SLOT_0)
+    refused = {"phase": "Failed", "reason": "UnexpectedAdmissionError"}
+    rig.api.set_status(rig.bind("a", "akri.sh/cam"), refused)
+
+    assert ("settling", SLOT_0) in rig.wait(5)
+    finding = rig.finding("settling")
+    assert "Akri will not release it" in finding.message
+    assert "Wait for Akri" not in finding.next_step and "free it" in finding.next_step
+
+    assert ("leak", SLOT_0) in rig.wait(GRACE)
+    rig.repair("leak")
+    rig.assert_usable(rig.b, SLOT_0)
+
+
 def test_no_evidence_restarts_the_grace(rig):
     rig.a.claim(SLOT_0)
     rig.wait(GRACE - 5)

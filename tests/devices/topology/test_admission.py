@@ -39,7 +39,7 @@ def test_from_1_36_device_hints_cover_only_the_nodes_that_host_the_device():
         verdict = explained(node | {"kubelet_version": version}, pod(PINNED | {"gpu": 1}))
         return verdict.containers[0].affinity
 
-    assert (affinity("v1.35.2"), affinity("v1.36.0-gke.1")) == ((0,), (1,))
+    assert (affinity("v1.34.2"), affinity("v1.36.0-gke.1")) == ((0,), (1,))
 
 
 @pytest.mark.parametrize(("version", "cpus"), [("v1.33.1", (1, 2)), ("v1.34.0", ())])
@@ -67,7 +67,7 @@ def test_from_1_32_memory_groups_are_checked_at_allocation(version, verdict):
         ({"kubelet": {"topologyManagerPolicy": "strictest"}}, "strictest"),
         ({"kubelet": {"cpuManagerPolicy": "static"}}, "reserved CPUs"),
         ({"kubelet_version": "v1.23.4"}, "v1.23.4"),
-        ({"kubelet_version": "v1.50.0"}, "v1.50.0"),
+        ({"kubelet_version": "v2.0.0"}, "v1.50.0"),
         ({"cpus": None}, "CPUs"),
         ({"numa_nodes": [{"id": 0}]}, "NUMA node 1"),
         ({"allocatable": None}, "allocatable"),

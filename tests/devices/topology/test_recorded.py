@@ -30,17 +30,7 @@ def test_every_deterministic_decision_is_reproduced(judged):
     certain = [(case, admission) for case, admission in judged if case["deterministic"]]
     assert len(certain) > 3000
     for case, admission in certain:
-        verdict, outcome = topology.explain(admission, remedies=False), case["outcome"]
-        containers = [
-            [each.name, each.affinity and list(each.affinity), each.preferred, list(each.cpu_ids)]
-            for each in verdict.containers
-        ]
-        fields = ("name", "affinity", "preferred", "cpu_ids")
-        expected = [[each[field] for field in fields] for each in outcome["containers"]]
-        assert (verdict.verdict, verdict.reason) == (said(outcome), outcome["reason"]), case["id"]
-        assert containers == expected, case["id"]
-        # With several resources short, the kubelet names one of them at random.
-        assert verdict.message == outcome["message"] or "device" in verdict.message, case["id"]
+        cases.check(case, admission)
 
 
 def test_no_definite_verdict_is_contradicted_where_the_kubelet_draws_lots(judged):
@@ -82,7 +72,7 @@ def test_settings_alone_give_the_reserved_cpus_and_allocatable_memory(judged):
     for case, admission in judged[::15]:
         report, kubelet = admission.snapshot.report, admission.snapshot.kubelet
         if cpu := kubelet.cpu:
-            derived = reserved_cpus(kubelet.layout, report.settings, cpu.options)
+            derived = reserved_cpus(kubelet.layout, report.settings, kubelet.rules)
             assert derived == cpu.reserved, case["id"]
         if memory := kubelet.memory:
             derived = from_hardware(report.numa_nodes, report.settings)

@@ -188,6 +188,9 @@ rules:
   - apiGroups: [topology.node.k8s.io]
     resources: [noderesourcetopologies]
     verbs: [get, list, watch]
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [network-attachment-definitions]
+    verbs: [get, list, watch]
   - apiGroups: ['']
     resources: [events]
     verbs: [get, list, watch]
@@ -282,6 +285,10 @@ webhook:
       apiVersions: [v1]
       resources: [pods]
       operations: [CREATE, UPDATE]
+    - apiGroups: ['']
+      apiVersions: [v1]
+      resources: [pods/resize]
+      operations: [UPDATE]
     - apiGroups: [resource.k8s.io]
       apiVersions: ['*']
       resources: [resourceclaims]
@@ -289,7 +296,8 @@ webhook:
     matchConditions:
     - {name: not-gated, expression: '!(has(object.spec.schedulingGates) && size(object.spec.schedulingGates)
         > 0)'}
-    - {name: created-or-ungated, expression: request.operation == 'CREATE' || has(oldObject.spec.schedulingGates)
+    - {name: created-resized-or-ungated, expression: request.operation == 'CREATE'
+        || has(request.subResource) && request.subResource == 'resize' || has(oldObject.spec.schedulingGates)
         && size(oldObject.spec.schedulingGates) > 0}
     namespaceSelector:
       matchExpressions:

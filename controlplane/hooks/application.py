@@ -52,6 +52,7 @@ ROUTES = {
     "validate": Route(webhook.validate, webhook.MAX_BYTES),
     "scheduler/filter": Route(extender.filter_nodes, extender.MAX_BYTES, extender.in_protocol),
     "scheduler/prioritize": Route(extender.prioritize, extender.MAX_BYTES),
+    "scheduler/preempt": Route(extender.preempt, extender.MAX_BYTES),
     "scheduler/bind": Route(extender.bind, extender.MAX_BIND_BYTES, extender.in_protocol),
 }
 

@@ -1,4 +1,4 @@
-"""The scheduler extender's protocol: filter, prioritize and bind."""
+"""The scheduler extender's protocol: filter, prioritize, preempt and bind."""
 
 from typing import Annotated, Any, TypeVar
 
@@ -8,11 +8,12 @@ from msgspec import Meta, Raw, Struct
 from controlplane import kube
 from controlplane.writes import placements
 from devices.claims.queries import node_cache
-from devices.claims.rules import Judgement, scores
+from devices.claims.rules import Judgement, scores, worth_preempting
 from devices.claims.services import waits
 from devices.errors import Invalid, Refusal, Unavailable
+from devices.fleet.queries.facts import node_facts
 from devices.inventory.names import DNS_LABEL, DNS_NAME
-from devices.inventory.objects import Pod
+from devices.inventory.objects import Metadata, Pod
 from devices.models import Cluster
 from devices.topology.demand import demand_of
 
@@ -42,6 +43,27 @@ class _Candidates(Struct, rename="pascal"):
     node_names: Annotated[list[str], Meta(max_length=MAX_NODES)] | None = None
 
 
+class _Victim(Struct):
+    """Only a uid with nodeCacheCapable, and otherwise a whole Pod."""
+
+    uid: str = msgspec.field(default="", name="UID")
+    metadata: Metadata = Metadata()
+
+
+class _Victims(Struct, rename="pascal"):
+    pods: list[_Victim] | None = None
+    violations: int = msgspec.field(default=0, name="NumPDBViolations")
+
+
+_ByNode = Annotated[dict[str, _Victims], Meta(max_length=MAX_NODES)]
+
+
+class _Preemption(Struct, rename="pascal"):
+    pod: Pod
+    node_name_to_victims: _ByNode | None = None
+    node_name_to_meta_victims: _ByNode | None = None
+
+
 class _Binding(Struct, rename="pascal"):
     pod_name: str
     pod_namespace: str
@@ -67,6 +89,27 @@ def prioritize(cluster: Cluster, body: bytes) -> list[dict[str, Any]]:
     return [{"Host": name, "Score": score} for name, score in scores(judged).items()]
 
 
+def preempt(cluster: Cluster, body: bytes) -> dict[str, Any]:
+    """It only strikes nodes. Other victims would need the scheduler's knowledge of budgets."""
+    asked = _decode(body, _Preemption)
+    _check(asked.pod)
+    offered = asked.node_name_to_meta_victims or asked.node_name_to_victims or {}
+    uids = {
+        node: [victim.uid or victim.metadata.uid for victim in victims.pods or ()]
+        for node, victims in offered.items()
+    }
+    names = filter(DNS_NAME.fullmatch, {*uids, asked.pod.status.nominated_node_name})
+    nodes = node_facts(cluster.pk, list(names)) if node_cache.in_reach(cluster.pk) else {}
+    kept = {
+        node: {
+            "Pods": [{"UID": uid} for uid in uids[node]],
+            "NumPDBViolations": offered[node].violations,
+        }
+        for node in worth_preempting(asked.pod, uids, nodes)
+    }
+    return {"NodeNameToMetaVictims": kept}
+
+
 def bind(cluster: Cluster, body: bytes) -> dict[str, Any]:
     asked = _decode(body, _Binding)
     named = DNS_NAME.fullmatch(asked.pod_name) and DNS_NAME.fullmatch(asked.node)
@@ -81,7 +124,7 @@ def bind(cluster: Cluster, body: bytes) -> dict[str, Any]:
 
 
 def in_protocol(refusal: Refusal) -> tuple[int, Any]:
-    """Of any status but 200 the scheduler shows only the number. Prioritize has no `Error`."""
+    """Of any status but 200 the scheduler shows only the number. Two verbs have no `Error`."""
     return 200, {"Error": refusal.detail}
 
 

@@ -118,6 +118,7 @@ def _extender(
         "urlPrefix": f"{options.url}/hooks/{options.cluster}/scheduler",
         "filterVerb": "filter",
         "prioritizeVerb": "prioritize",
+        "preemptVerb": "preempt",
         **({} if options.no_bind else {"bindVerb": "bind"}),
         "weight": WEIGHT,
         "nodeCacheCapable": True,

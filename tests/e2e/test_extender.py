@@ -140,6 +140,38 @@ def test_a_preempted_pods_claim_says_so(stage):
     assert claim["termination_type"] == "preempted"
 
 
+def test_nobody_is_evicted_for_a_pod_that_the_node_would_then_refuse(stage):
+    """The scheduler evicts the two least important pods, which lie on different NUMA nodes."""
+    lab, only_a = stage.cluster, {"kubernetes.io/hostname": "gpu-a"}
+    for name, value in {"least": -10, "pressing": 500}.items():
+        rank = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": value}
+        lab.create(rank | {"metadata": {"name": name}})
+
+    def run(name, gpus, node="gpu-a", **spec):
+        claim_in(stage, lab.create(gpu_pod(name, gpus, nodeName=node, **spec)), "confirmed")
+
+    def names():
+        return {
+            p["metadata"]["name"] for p in pods(stage) if "deletionTimestamp" not in p["metadata"]
+        }
+
+    for side in "01":
+        run(f"large-{side}", 3)
+    for side in "01":
+        run(f"small-{side}", 1, priorityClassName="least")
+    victims, pair = {"small-0", "small-1"}, gpu_pod("pair", 2, priorityClassName="pressing")
+
+    with stage.scheduler():
+        pod = lab.create(pair | {"spec": pair["spec"] | {"nodeSelector": only_a}})
+        assert "no candidate node for preemption" in unschedulable(stage, pod)
+        assert victims <= names()
+
+    with stage.scheduler(without="preemptVerb"):
+        eventually(lambda: not victims & names())
+        eventually(lambda: "on one NUMA node" in unschedulable(stage, pod))
+        assert not lab.get(pod)["spec"].get("nodeName")
+
+
 def test_a_removed_nodes_claims_end_with_it(stage):
     doomed = stage.cluster.create(node("doomed", resources={GPU: 1}))
     pod = stage.cluster.create(gpu_pod("orphan", 1, nodeName="doomed"))

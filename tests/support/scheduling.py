@@ -56,10 +56,11 @@ class Extended:
         return manifests("scheduler", *way, *flags)
 
     @contextmanager
-    def scheduler(self, *flags, extender=True, resource=GPU):
+    def scheduler(self, *flags, extender=True, resource=GPU, without=None):
         pair = ["--client-cert", self._client, self._client]
         (printed,) = self.printed("--resource", resource, *pair, *flags)
         del printed["clientConnection"]
+        printed["extenders"][0].pop(without, None)
         process = start_scheduler(self.cluster, self.folder, printed if extender else {})
         try:
             yield process

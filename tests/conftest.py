@@ -13,6 +13,7 @@ pytest_plugins = [
     "tests.support.databases",
     "tests.support.fleet",
     "tests.support.bindings",  # after the fleet, which it imports
+    "tests.support.clock",
     "tests.support.site",
     "tests.support.slotboard",
     "tests.support.stand_in",

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from controlplane.demo.gpu_fleet import ALIGNED, GPU
+from controlplane.demo.gpu_fleet import ALIGNED, GPU, RACK
 from controlplane.demo.machine import hardware
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
@@ -27,7 +27,8 @@ class Claims(Scene):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         gpus = [Device(GPU, f"GPU-{number}", (number // 4,)) for number in range(8)]
-        self._machine = site.add_machine("l40-1", hardware(2, 16, 256, gpus, ALIGNED), POOL)
+        labels = POOL | {f"{GPU}.product": "NVIDIA-L40", RACK: "r6"}
+        self._machine = site.add_machine("l40-1", hardware(2, 16, 256, gpus, ALIGNED), labels)
         # One on each NUMA node, so that four GPUs are free on neither.
         filler = self._machine.start(self._pod("vision/warm-up", 3))
         for _ in range(2):

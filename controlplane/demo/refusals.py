@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from controlplane.demo.gpu_fleet import ALIGNED, GPU
+from controlplane.demo.gpu_fleet import ALIGNED, GPU, RACK
 from controlplane.demo.machine import hardware
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
@@ -19,7 +19,8 @@ class Refusals(Scene):
         super().__init__(site)
         gpus = [Device(GPU, f"GPU-{number}", (number // 4,)) for number in range(8)]
         report = hardware(2, 16, 256, gpus, ALIGNED)
-        self._machine = site.add_machine("l40s-1", report, POOL)
+        labels = POOL | {f"{GPU}.product": "NVIDIA-L40", RACK: "r6"}
+        self._machine = site.add_machine("l40s-1", report, labels)
         for name in ("distil", "evaluate"):
             limits: dict[str, int | str] = {GPU: 3, "cpu": 8, "memory": "64Gi"}
             self._machine.start(make_pod(site, f"research/{name}", "Job", limits))

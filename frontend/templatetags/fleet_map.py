@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
-from zlib import crc32
 
 from django import template
 from django.template import Context
@@ -46,7 +45,7 @@ class Palette:
             self._marks[shade] = next(mark for mark in tried if mark not in self._marks.values())
 
     def classes(self, shade: str) -> str:
-        return f"team tint-{crc32(shade.encode()) % TINTS}" if shade in self._marks else shade
+        return f"team tint-{self.shades.index(shade) % TINTS}" if shade in self._marks else shade
 
     def cell(self, shade: str) -> SafeString:
         return format_html('<i class="{}">{}</i>', self.classes(shade), self._marks.get(shade, ""))

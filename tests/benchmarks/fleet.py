@@ -91,6 +91,13 @@ class Fleet:
             put_in_etcd(control_plane, ETCD_FOLDERS[kind], self.objects(kind))
 
 
+def settle(observer, events=()):
+    """Apply events, keep the sources current, and rebuild all that follows."""
+    observer.apply([*events, *(Heard(kind, SourceState.WATCHING) for kind in Kind)])
+    while observer.busy:
+        observer.apply([])
+
+
 def put_in_etcd(control_plane, folder, objects):
     objects, url = iter(objects), f"{control_plane.etcd_url}/v3/kv/"
     with httpx.Client(base_url=url, trust_env=False, timeout=60) as etcd:

@@ -66,6 +66,7 @@ class Machine:
         capacity = {"cpu": len(self._cpus), "memory": f"{gib}Gi", "pods": 110} | self.model.devices
         allocatable = capacity | {"cpu": len(self._cpus) - 2, "memory": f"{gib - 4}Gi"}
         labels = {"pool": self.model.pool, "topology.kubernetes.io/zone": f"zone-{self._index % 3}"}
+        labels["rack"] = f"rack-{self._index // 40}"
         if GPU in self.model.devices:
             labels |= {f"{GPU}.product": "NVIDIA-H100-80GB-HBM3", f"{GPU}.memory": "81559"}
         return objects.node(self.name, labels, _texts(capacity), _texts(allocatable))

@@ -5,14 +5,13 @@ import time
 from django.test import Client
 
 from devices.clusters.services import registry as clusters
-from devices.inventory.events import Heard, Kind, SourceState
 from devices.models import Cluster, Diagnosis, Role, WorkloadWait
 from devices.waiting import services as waits
 from tests.support.fleet import event, pod
 from tests.support.site import make_user
 from tests.support.waiting import unschedulable
 
-from .fleet import Fleet, scaled
+from .fleet import Fleet, scaled, settle
 from .fleet_machines import GPU
 from .measure import cost
 
@@ -25,12 +24,6 @@ def waiting_pod(number):
     made = pod(f"job-{number}", namespace=f"team-{number % 97}", limits=limits)
     made["metadata"]["labels"] = {"job-name": f"job-{number}"}
     return unschedulable(made)
-
-
-def settle(observer, events=()):
-    observer.apply([*events, *(Heard(kind, SourceState.WATCHING) for kind in Kind)])
-    while observer.busy:
-        observer.apply([])
 
 
 def churn(observer, nodes):

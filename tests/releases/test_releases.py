@@ -82,6 +82,42 @@ def test_database_opens_whole(release, tmp_path):
     assert before.items() <= counts.items()
 
 
+READ_HOURS = """
+import json
+from devices.access import SYSTEM
+from devices.chargeback.queries.hours import device_hours
+rows = device_hours(SYSTEM, {"since": "2020-01-01", "until": "%s"})
+print(json.dumps([(r.resource, r.model, r.hours, r.gpu_hours) for r in rows]))
+"""
+
+
+@pytest.mark.slow
+def test_the_first_releases_hours_are_kept_and_get_their_models(tmp_path):
+    backup = RELEASES[0] / "backup.tar.gz"
+    with tarfile.open(backup) as archive:
+        archive.extractall(tmp_path, filter="data")
+    with closing(sqlite3.connect(tmp_path / datadir.DATABASE_FILE)) as old:
+        [(end,)] = old.execute("SELECT datetime(max(opened_at), '+1 hour') FROM devices_charge")
+        hours = "amount * 24 * (julianday(coalesce(closed_at, ?)) - julianday(held_since))"
+        [(before,)] = old.execute(f"SELECT sum({hours}) FROM devices_charge", [end])
+    slotboard("restore", backup, "--data-dir", tmp_path / "new", home=tmp_path, check=True)
+
+    environment = clean_environment(tmp_path, SLOTBOARD_DATA_DIR=tmp_path / "new")
+    command = [sys.executable, "manage.py", "shell", "--verbosity=0", "-c", READ_HOURS % end]
+    rows = json.loads(subprocess.check_output(command, cwd=ROOT, env=environment))
+
+    assert sum(row[2] for row in rows) == pytest.approx(before, abs=0.01)
+    parts = {(resource, model): round(gpus / hours, 2) for resource, model, hours, gpus in rows}
+    assert {
+        ("nvidia.com/gpu", "NVIDIA-H100-80GB-HBM3"): 1,
+        ("nvidia.com/gpu", "unknown"): 1,
+        ("nvidia.com/gpu.shared", "NVIDIA-L4"): 0.25,
+        ("nvidia.com/mig-1g.5gb", "NVIDIA-A100-SXM4-40GB"): 0.14,
+        ("gpu.nvidia.com", "NVIDIA-GB200"): 1,
+        ("pinned-cpus", ""): 0,
+    }.items() <= parts.items()
+
+
 @each_release
 def test_node_report_is_read_whole(release, fleet):
     stored = json.loads((release / "nodereport.json").read_text())

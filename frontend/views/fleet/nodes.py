@@ -1,6 +1,7 @@
 """The list of nodes, and one node with its NUMA map."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +42,8 @@ class Nodes(ListPage):
     def get_context(self) -> dict[str, Any]:
         context, wanted = super().get_context(), self.request.GET.get("resource", "").strip()
         rows = [(node, *_lines(node, wanted)) for node in context["page"]]
-        return context | {"rows": rows}
+        names = Counter(node.name for node in context["page"])
+        return context | {"rows": rows, "namesakes": {name for name in names if names[name] > 1}}
 
 
 class NodePage(InventoryPage):

@@ -30,6 +30,7 @@ app.conf.task_routes = {
     "controlplane.tasks.sync.sync_cluster": {"queue": SYNC_QUEUE},
     # That queue has threads to spare for waiting on the network.
     "controlplane.tasks.utilisation.read_prometheus": {"queue": SYNC_QUEUE},
+    "controlplane.tasks.health.send_alerts": {"queue": SYNC_QUEUE},
 }
 
 stopping = threading.Event()  # tells long tasks that their worker is shutting down

@@ -1,8 +1,8 @@
-"""Reading GPUs' utilisation from a cluster's Prometheus."""
+"""Reading GPUs' utilisation and errors from a cluster's Prometheus."""
 
 import math
 import time
-from datetime import datetime
+from datetime import datetime, timedelta
 from http.client import responses
 
 import msgspec
@@ -10,15 +10,20 @@ import urllib3
 
 from controlplane.kube.client import cause_of
 from devices.access import sealing
+from devices.health.rules import dcgm as errors
 from devices.models import Prometheus
 from devices.utilisation import rules as dcgm
 
-TIMEOUT = 25  # seconds for each of the two queries
+TIMEOUT = 25  # seconds for each query
 MAX_ANSWER = 256 * 2**20
 
 
 class Unreadable(Exception):
     """Everyone who sees the cluster is shown the message, so it quotes nothing of the answer."""
+
+
+class NoUtilisation(Unreadable):
+    """It answered, and may still know of errors."""
 
 
 class _Data(msgspec.Struct):
@@ -31,15 +36,33 @@ class _Answer(msgspec.Struct):
 
 def measure(source: Prometheus, end: datetime) -> dcgm.Measurements:
     """Look back as far as the last reading. `end` is a whole second."""
-    span = min(end - source.read_at, dcgm.LOOK_BACK) if source.read_at else dcgm.LOOK_BACK
-    start = end - max(math.ceil(span / dcgm.STEP), 0) * dcgm.STEP
-    steps = {"start": start.timestamp(), "end": end.timestamp(), "step": dcgm.STEP.total_seconds()}
+    steps = _steps(source, end, dcgm.STEP)
     with urllib3.PoolManager(ca_cert_data=source.ca_certificate or None) as pool:
         current = _query(pool, source, "query", query=dcgm.current_query(source.labels))
         if not current:
-            raise Unreadable("Prometheus has no current metrics of dcgm-exporter for this cluster.")
+            raise NoUtilisation(
+                "Prometheus has no current metrics of dcgm-exporter for this cluster."
+            )
         idle = _query(pool, source, "query_range", query=dcgm.idle_query(source.labels), **steps)
     return dcgm.Measurements(current, idle, end)
+
+
+def read_errors(source: Prometheus, end: datetime) -> errors.Readings:
+    steps = _steps(source, end, errors.STEP, overlap=5)
+    with urllib3.PoolManager(ca_cert_data=source.ca_certificate or None) as pool:
+        return errors.Readings(
+            _query(pool, source, "query", query=errors.identity_query(source.labels)),
+            _query(pool, source, "query", query=errors.counters_query(source.labels)),
+            _query(pool, source, "query_range", query=errors.xid_query(source.labels), **steps),
+        )
+
+
+def _steps(
+    source: Prometheus, end: datetime, step: timedelta, overlap: int = 0
+) -> dict[str, float]:
+    span = min(end - source.read_at, dcgm.LOOK_BACK) if source.read_at else dcgm.LOOK_BACK
+    start = end - (max(math.ceil(span / step), 0) + overlap) * step
+    return {"start": start.timestamp(), "end": end.timestamp(), "step": step.total_seconds()}
 
 
 def _query(

@@ -25,6 +25,9 @@ CURRENCY = _variables.currency("CURRENCY", "USD")
 AUDIT_DAYS = _number("AUDIT_DAYS", 365, "days", 1, MAX_DAYS)
 AUTO_REPAIRS_PER_HOUR = _number("AUTO_REPAIRS_PER_HOUR", 10, "repairs", 0, 100_000)
 METRICS_TOKEN = _text("METRICS_TOKEN")
+ALERTMANAGER_URLS = _variables.urls("ALERTMANAGER_URL")
+ALERTMANAGER_TOKEN = _variables.token("ALERTMANAGER_TOKEN")
+ALERTMANAGER_CA = _variables.certificates("ALERTMANAGER_CA")
 WEBHOOK_KEY = _variables.secret("WEBHOOK_KEY") or SECRET_KEY
 
 PUBLIC_URL = _variables.url("PUBLIC_URL").rstrip("/").lower()

@@ -2,9 +2,11 @@
 
 import os
 import re
+import ssl
 from collections.abc import Iterable
 from difflib import get_close_matches
 from ipaddress import ip_network
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
@@ -52,6 +54,36 @@ class Variables:
         except ValueError:
             raise _wrong(name, "have a valid host, and a port from 1 to 65535 if any") from None
         return text
+
+    def urls(self, name: str) -> list[str]:
+        rule = "list URLs such as http://alertmanager:9093, with any password percent-encoded"
+        urls = self._list(name)
+        for text in urls:
+            try:
+                parts = urlsplit(text)
+                sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            except ValueError:
+                raise _wrong(name, rule) from None
+            if not sound or parts.query or parts.fragment or "@" in parts.path:
+                raise _wrong(name, rule)
+        return urls
+
+    def token(self, name: str) -> str:
+        text = self.text(name).removeprefix("Bearer ")
+        if not (text.isascii() and text.isprintable()):
+            raise _wrong(name, "be one line of ASCII")
+        return text
+
+    def certificates(self, name: str) -> str:
+        """PEM, or the path of a file of it."""
+        if not (text := self.text(name)):
+            return ""
+        try:
+            pem = text if "-----BEGIN" in text else Path(text).read_text(encoding="utf-8-sig")
+            ssl.create_default_context(cadata=pem)
+        except (OSError, ValueError, TypeError):
+            raise _wrong(name, "be PEM certificates, or a readable file of them") from None
+        return pem
 
     def hosts(self, name: str) -> list[str]:
         hosts = [host.lower().removesuffix(".") for host in self._list(name)]

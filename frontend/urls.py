@@ -2,7 +2,16 @@
 
 from django.urls import path
 
-from frontend.views import chargeback, claims, exports, findings, simulations, utilisation, waiting
+from frontend.views import (
+    chargeback,
+    claims,
+    exports,
+    findings,
+    health,
+    simulations,
+    utilisation,
+    waiting,
+)
 from frontend.views import history as records
 from frontend.views.bindings import editor as binding_editor
 from frontend.views.bindings import pages as bindings
@@ -29,6 +38,9 @@ urlpatterns = [
     path("waiting/<slug:id>/", waiting.WaitPage.as_view(), name="wait"),
     path("findings/", findings.Findings.as_view(), name="findings"),
     path("findings/repairs/", findings.Repairs.as_view(), name="repairs"),
+    path("findings/service/", health.ServiceRecords.as_view(), name="service-records"),
+    path("findings/service/<id>/keep-off/", health.keep_off, name="keep-off"),
+    path("findings/service/<id>/rule.yaml", health.taint_rule, name="taint-rule"),
     path("findings/<id>/", findings.FindingPage.as_view(), name="finding"),
     # Inventory
     path("nodes/", nodes.Nodes.as_view(), name="nodes"),
@@ -38,6 +50,7 @@ urlpatterns = [
     path("devices.csv", exports.devices),
     path("devices/<id>/", devices.DevicePage.as_view(), name="device"),
     path("devices/<id>/label/", device_labels.edit_label, name="device-label"),
+    path("devices/<id>/service/", health.mark, name="device-service"),
     path("workloads/", workloads.Workloads.as_view(), name="workloads"),
     path("workloads.csv", exports.workloads),
     path("workloads/<cluster>/<namespace>/<name>/", workloads.PodPage.as_view(), name="pod"),

@@ -11,6 +11,7 @@ from controlplane.api.core.views import ReadRoutes
 from devices.core.reading import Reading
 from devices.findings import services as findings
 from devices.findings.queries import FINDINGS, Finding
+from devices.health.services import checks as health
 from devices.repairs.queries.listings import REPAIRS, Repair, RepairPreview, preview
 from devices.repairs.services import requests as repairs
 
@@ -47,6 +48,13 @@ class FindingRoutes(ReadRoutes):
     def unacknowledge(self, request: Request, id: str) -> Response:
         """Take an acknowledgement back."""
         findings.unacknowledge(self.viewer, id)
+        return Response(FINDINGS.get(self.viewer, id))
+
+    @extend_schema(request=None, responses=Finding)
+    @action(detail=True, methods=["post"], url_path="accept-count")
+    def accept_count(self, request: Request, id: str) -> Response:
+        """Close a finding about devices that have left, as the node is meant to have fewer."""
+        health.accept_count(self.viewer, id)
         return Response(FINDINGS.get(self.viewer, id))
 
     @extend_schema(request=RepairRequest, responses={200: RepairPreview, 202: Repair})

@@ -52,7 +52,7 @@ def _installation(options: argparse.Namespace) -> Iterator[Section]:
     from controlplane.doctor import installation
     from devices.models import Cluster
 
-    yield "Installation", installation.services()
+    yield "Installation", chain(installation.services(), installation.alerts(datetime.now(UTC)))
     for cluster in Cluster.objects.filter(paused=False, demo=False):
         writes, now = cluster.allow_writes or options.allow_writes, datetime.now(UTC)
         stored = [

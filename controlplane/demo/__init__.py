@@ -14,6 +14,7 @@ from controlplane.demo.months import Months
 from controlplane.demo.people import People
 from controlplane.demo.racks import Racks
 from controlplane.demo.refusals import Refusals
+from controlplane.demo.service import ServiceStories
 from controlplane.demo.site import Scene, Site
 from controlplane.demo.slot_faults import SlotFaults
 from controlplane.demo.teams import EdgeTeams, GpuTeams
@@ -39,6 +40,7 @@ SCENES: dict[str, list[type[Scene]]] = {
         Waits,
         GpuTeams,
         Months,
+        ServiceStories,
         People,
     ],
     "demo-edge": [EdgeSite, Pickers, SlotFaults, EdgeTeams],

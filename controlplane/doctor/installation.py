@@ -7,10 +7,13 @@ from datetime import datetime
 from django.conf import settings
 from django.db import connection
 
+from controlplane import alertmanager
 from controlplane.celery import queue_depths
 from controlplane.doctor import Level, Note, some
 from devices.clusters.queries import can_go_without
-from devices.models import Claim, Cluster, Mode, NamespaceOwner, Problem
+from devices.health.rules.alerts import VALID_FOR
+from devices.health.services.alerts import Undelivered
+from devices.models import AlertTarget, Claim, Cluster, Mode, NamespaceOwner, Problem
 
 START = "Start `slotboard serve`, or a `slotboard worker` and `slotboard beat`."
 
@@ -21,6 +24,33 @@ def services() -> Iterator[Note]:
         yield Note(Level.FAIL, "Redis does not answer.", "Check SLOTBOARD_REDIS_URL.")
     elif settings.REDIS_URL:
         yield Note(Level.OK, "Redis answers.")
+
+
+def alerts(now: datetime) -> Iterator[Note]:
+    """Posting an empty list tries the address and the credentials, and changes nothing."""
+    targets, told = alertmanager.configured(), AlertTarget.objects.defer("firing").in_bulk()
+    fix = "Check SLOTBOARD_ALERTMANAGER_URL, and its token and CA; see docs/alerts.md."
+    for url in targets | told:
+        try:
+            if url in targets:
+                targets[url].post([])
+        except Undelivered as error:
+            yield Note(Level.FAIL, f"Alertmanager takes no alerts. {error}", fix)
+            continue
+        last = told.get(url)
+        if last and last.sent_at and not last.error and now - last.sent_at < VALID_FOR:
+            yield Note(Level.OK, f"Alertmanager {url} accepts alerts.")
+        elif url not in targets:
+            text = f"No alerts have gone to {url} lately. {last.error if last else ''}".strip()
+            yield Note(Level.WARN, text, "If it is still meant to get them: " + fix)
+        elif last and last.error:
+            yield Note(Level.FAIL, f"The workers cannot deliver alerts. {last.error}", fix)
+        else:
+            text = f"Alertmanager {url} answers, but no worker has sent it alerts lately."
+            yield Note(Level.WARN, text, "Give the server, or the workers, the same variable.")
+    if targets and not settings.PUBLIC_URL:
+        text = "Alerts link to the server's own address, which others may not reach."
+        yield Note(Level.WARN, text, "Set SLOTBOARD_PUBLIC_URL.")
 
 
 def sync(cluster: Cluster, now: datetime) -> Iterator[Note]:

@@ -3,6 +3,7 @@
 import argparse
 
 from controlplane.manifests import rights
+from controlplane.manifests.guards import guards_only
 from controlplane.manifests.objects import (
     NAMESPACE,
     Manifest,
@@ -20,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--allow-writes",
         action="store_true",
-        help="also grant what repairs, bindings and the scheduler extender need",
+        help="also grant what repairs, bindings, cordons, taints and the scheduler extender need",
     )
     parser.add_argument(
         "--token-secret",
@@ -35,6 +36,7 @@ def manifests(options: argparse.Namespace) -> list[Manifest]:
     return [
         *shared_namespace(COMPONENT),
         *(rights.dry_runs_only(ACCOUNT, COMPONENT, ACCOUNT) if options.allow_writes else []),
+        *(guards_only(ACCOUNT, COMPONENT, ACCOUNT) if options.allow_writes else []),
         service_account(ACCOUNT, COMPONENT),
         *grant(ACCOUNT, COMPONENT, ACCOUNT, rules),
         *grant(ACCOUNT, COMPONENT, ACCOUNT, rights.READ_LEASES, NAMESPACE),

@@ -35,6 +35,8 @@ WRITE = [
     rule("akri.sh", "configurations", "create update patch delete"),
     *(rule(group, kinds, "patch") for group, kinds in WORKLOADS.items()),  # bindings
     rule("resource.k8s.io", "resourceclaimtemplates", "create patch delete"),
+    rule("", "nodes", "patch"),  # these two keep pods off a device; grant them with `guards_only`
+    rule("resource.k8s.io", "devicetaintrules", "create delete"),
     rule("", "pods/binding", "create"),  # the scheduler extender
     rule("", "pods", "patch"),  # an annotation makes the scheduler try a pod again
 ]

@@ -24,7 +24,7 @@ def _findings() -> list[GaugeMetricFamily]:
     unseen = gauge("slotboard_findings_unacknowledged", "Open findings that nobody has taken on.")
     oldest = gauge("slotboard_oldest_finding_timestamp_seconds", "When the oldest of them opened.")
     groups = (
-        Finding.objects.filter(closed_at=None)
+        Finding.objects.filter(closed_at=None, part_of="")
         .values_list("cluster__name", "kind", "severity")
         .annotate(Count("pk"), new=Count("pk", filter=Q(acknowledged_at=None)), at=Min("opened_at"))
     )

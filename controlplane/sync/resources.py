@@ -64,7 +64,7 @@ RESOURCES = {
     Kind.CLASSES: Resource(dra.GROUP, "deviceclasses", dra.VERSIONS),
     Kind.SLICES: Resource(dra.GROUP, "resourceslices", dra.VERSIONS),
     Kind.RESOURCE_CLAIMS: Resource(dra.GROUP, "resourceclaims", dra.VERSIONS),
-    Kind.TAINT_RULES: Resource(dra.GROUP, "devicetaintrules", ("v1", "v1beta2", "v1alpha3")),
+    Kind.TAINT_RULES: Resource(dra.GROUP, "devicetaintrules", dra.TAINT_RULE_VERSIONS),
     Kind.CLAIM_TEMPLATES: Resource(dra.GROUP, "resourceclaimtemplates", dra.VERSIONS),
     Kind.NAMESPACES: Resource("", "namespaces"),
     Kind.VOLUME_CLAIMS: Resource("", "persistentvolumeclaims"),

@@ -7,6 +7,7 @@ from devices.claims.services import assume as assumptions
 from devices.core import audit, feed
 from devices.core.jobs import services as jobs
 from devices.findings import services as findings
+from devices.health.services import checks as health
 from devices.history import services as history
 from devices.people.services import attempts, tokens
 from devices.teams.services import sweeps
@@ -15,6 +16,7 @@ from devices.waiting import services as waits
 from frontend.accounts.sessions import SessionStore
 
 LEDGERS = (
+    health,
     history,
     assumptions,
     sweeps,

@@ -1,9 +1,12 @@
 """Reads each cluster's Prometheus."""
 
+from contextlib import suppress
+
 from django.utils import timezone
 
 from controlplane import prometheus
 from controlplane.celery import app, every
+from devices.health.services import telemetry
 from devices.models import Prometheus
 from devices.utilisation.services import readings as utilisation
 
@@ -16,6 +19,10 @@ def read_prometheus(source_id: int) -> None:
             utilisation.record(source, prometheus.measure(source, now), now)
         except prometheus.Unreadable as error:
             utilisation.record_failure(source, str(error))
+            if not isinstance(error, prometheus.NoUtilisation):
+                continue
+        with suppress(prometheus.Unreadable):
+            telemetry.record(source.cluster_id, prometheus.read_errors(source, now))
 
 
 @every(seconds=5)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import quote
 
 import msgspec
 
@@ -12,6 +13,7 @@ from controlplane.writes.guard import writing_to
 from devices.bindings.rules.controller import API_VERSIONS, US
 from devices.core.gateway import Gateway, Json, Verb
 from devices.errors import Conflict, Invalid, Unavailable
+from devices.health.rules.guards import MANAGER
 from devices.inventory import dra
 from devices.models import Cluster
 from devices.text.redaction import redact_text
@@ -27,6 +29,10 @@ def workload_path(kind: str, namespace: str, name: str = "") -> str:
 
 def _configuration_path(namespace: str, name: str) -> str:
     return f"/apis/akri.sh/v0/namespaces/{namespace}/configurations/{name}".rstrip("/")
+
+
+def _rules_path(version: str) -> str:
+    return f"/apis/{dra.GROUP}/{version}/devicetaintrules"
 
 
 def read(client: kube.Client, path: str, **params: int | str) -> Json | None:
@@ -89,6 +95,39 @@ class _Open:
             )
             why = f"The cluster refused it: {redact_text(error.message).rstrip('.')}.{hint}"
             raise Conflict(why, code="cluster_refused") from None
+
+    def node(self, name: str) -> Json | None:
+        return read(self._client, f"/api/v1/nodes/{quote(name, safe='')}")
+
+    def patch_node(self, name: str, patch: Json) -> bool:
+        path = f"/api/v1/nodes/{quote(name, safe='')}"
+        return self._write("PATCH", path, patch, "application/merge-patch+json")
+
+    def taint_rule_version(self) -> str | None:
+        versions = dra.TAINT_RULE_VERSIONS
+        return next((v for v in versions if read(self._client, _rules_path(v), limit=1)), None)
+
+    def create_taint_rule(self, rule: Json) -> None:
+        self._write("POST", _rules_path(rule["apiVersion"].partition("/")[2]), rule)
+
+    def delete_taint_rule(self, name: str) -> None:
+        if version := self.taint_rule_version():
+            self._write("DELETE", f"{_rules_path(version)}/{name}")
+
+    def _write(
+        self, verb: str, path: str, body: Json | None = None, kind: str = "application/json"
+    ) -> bool:
+        """False if the object exists already, has changed, or is gone."""
+        params = {"fieldManager": MANAGER} if body else None
+        try:
+            with writing_to(self._cluster.pk) as client:
+                client.request(verb, path, body, content_type=kind, params=params, timeout=PATIENCE)
+        except (kube.Conflict, kube.NotFound):
+            return False
+        except (kube.Forbidden, kube.Invalid) as error:
+            why = f"The cluster refused it: {redact_text(error.message)}"
+            raise Conflict(why, code="cluster_refused") from None
+        return True
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import yaml
 from controlplane.commands.manifests import Dumper
 from controlplane.manifests import agent, rights, webhook
 from controlplane.manifests.distributions import DISTRIBUTIONS
+from controlplane.manifests.guards import guards_only
 from controlplane.manifests.objects import shared_namespace
 
 FILE = Path(__file__).parent / "slotboard/files/generated.yaml"
@@ -41,6 +42,7 @@ def text() -> str:
             "dryRun": rights.DRY_RUN,
         },
         "dryRunsOnly": rights.dry_runs_only("slotboard", "server", "slotboard"),
+        "guardsOnly": guards_only("slotboard", "server", "slotboard"),
         "webhook": hook,
     }
     heading = "# Written by `make chart` from controlplane/manifests. Do not edit.\n"

@@ -22,11 +22,11 @@ groups:
           description: "Each finding shows its repair."
 
       - alert: SlotboardAgentSilent
-        expr: max by (cluster) (slotboard_findings{kind="no_evidence", severity="warning"}) > 0
+        expr: max by (cluster) (slotboard_findings{kind="agent_silent"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} slots in {{ $labels.cluster }} are booked on nodes whose agent is silent"
+          summary: "The agent is silent on {{ $value }} nodes in {{ $labels.cluster }}"
 
       - alert: SlotboardRepairFailed
         expr: max by (cluster) (slotboard_recent_repairs{outcome="failed"}) > 0

@@ -11,6 +11,7 @@ from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
 from devices.inventory.slots import Device
 from devices.models import Cluster
+from devices.models import Device as DeviceRow
 from devices.topology import Snapshot
 
 
@@ -29,6 +30,8 @@ class Batch:
     nodes: dict[str, NodeFacts | None] = field(default_factory=dict)
     devices: dict[str, Device | None] = field(default_factory=dict)
     allocated: dict[str, ResourceClaim] = field(default_factory=dict)  # of rebuilt pools, by uid
+    departed: list[DeviceRow] = field(default_factory=list)  # the rows of those that went
+    arrived: set[str] = field(default_factory=set)  # the ids of those that came
     snapshots: dict[str, Snapshot] = field(default_factory=dict)  # of those with a fresh report
     topics: set[str] = field(default_factory=set)  # published as the transaction ends
 

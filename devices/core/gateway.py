@@ -31,7 +31,20 @@ class Gateway(Protocol):
     def configuration(self, namespace: str, name: str) -> Json | None: ...
 
     def write_configuration(self, verb: Verb, whole: Json, *, dry_run: bool) -> Json:
-        """Raises a Refusal, also if writes are off."""
+        """Raises a Refusal, also if writes are off. So do the other writes."""
+
+    def node(self, name: str) -> Json | None: ...
+
+    def patch_node(self, name: str, patch: Json) -> bool:
+        """False if the node has changed since the version in the patch."""
+
+    def taint_rule_version(self) -> str | None: ...
+
+    def create_taint_rule(self, rule: Json) -> None:
+        """One of that name may exist already."""
+
+    def delete_taint_rule(self, name: str) -> None:
+        """It may be gone already."""
 
 
 def gateway_to(cluster: Cluster) -> AbstractContextManager[Gateway]:

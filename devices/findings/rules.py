@@ -35,6 +35,12 @@ _OLD_AKRI = (
 )
 _RECREATE = "Recreate the Configuration."
 _CHECK_PLUGIN = "Check the plugin's pod on {node}, and its log."
+_FIND_DEVICES = (
+    "Look for them on {node}, in `lspci` and the kernel's log. If they were taken out on purpose, "
+    "accept the new count."
+)
+_MARKED = "It is out of service. Mark it back once it is mended or replaced."
+_REVIVE = "Check {node} and its kubelet. Bring it back, or delete the Node."
 _UPLOAD = "Upload a new kubeconfig under Clusters, Manage."
 
 
@@ -170,12 +176,49 @@ class FindingKind(StrEnum):
         info("Nothing: Slotboard reads the object again, and decides again."),
     )
 
-    # Device plugins and DRA
-    UNHEALTHY_WHILE_HELD = (
-        "unhealthy_while_held",
-        "Unhealthy device in use",
-        critical("Move the pod: the kubelet leaves it running. Then check the device."),
+    # Health
+    UNHEALTHY_DEVICE = (
+        "unhealthy_device",
+        "Unhealthy device",
+        warning("Check the device, and mark it out of service until it is mended."),
+        {
+            "held": critical(
+                "Move the pods that hold it: Kubernetes leaves them running. Then mark it out of "
+                "service until it is mended."
+            ),
+            "harmed": critical("Tell its holders, and mark it out of service until it is mended."),
+            "marked": warning(_MARKED),
+            "marked_late": critical(_MARKED),
+            "unnamed": warning("Read the log of the device plugin on {node} to learn which."),
+        },
     )
+    MISSING_DEVICES = (
+        "missing_devices",
+        "Node has fewer devices",
+        warning(_FIND_DEVICES),
+        {"held": critical(_FIND_DEVICES)},
+    )
+    FAILING_PODS = (
+        "failing_pods",
+        "Pods keep failing on one device",
+        warning("Run diagnostics on it, and mark it suspect or out of service meanwhile."),
+    )
+    NODE_DOWN = (
+        "node_down",
+        "Node down",
+        warning(_REVIVE),
+        {"held": critical(_REVIVE)},
+    )
+    AGENT_SILENT = (
+        "agent_silent",
+        "Agent silent",
+        warning(
+            "Find its pod with `kubectl -n slotboard get pods -o wide`, and read its log. Until it "
+            "reports, Slotboard cannot tell which devices on {node} are free or healthy."
+        ),
+    )
+
+    # Device plugins and DRA
     VANISHED = (
         "vanished",
         "Device missing",
@@ -279,7 +322,11 @@ class FindingKind(StrEnum):
     )
 
 
+FAULTS = (FindingKind.UNHEALTHY_DEVICE, FindingKind.MISSING_DEVICES, FindingKind.FAILING_PODS)
 TITLES = {kind.value: kind.heading for kind in FindingKind}
+# No longer raised, but stored by earlier releases and named in people's scripts.
+UNHEALTHY_WHILE_HELD = "unhealthy_while_held"
+TITLES[UNHEALTHY_WHILE_HELD] = "Unhealthy device in use"
 
 
 class Found(Value, frozen=True, kw_only=True):
@@ -294,6 +341,7 @@ class Found(Value, frozen=True, kw_only=True):
     key: str = ""  # needed only if a scope can have several findings of one kind
     evidence: Any = None  # must encode as JSON
     namespace: str = ""
+    harms: tuple[str, ...] = ()  # further namespaces, whose teams should hear of it
     node: str = ""
     device_id: str = ""
     slot_id: str = ""

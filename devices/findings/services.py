@@ -1,23 +1,30 @@
 """Opening and closing findings, so that they always match what a check last found."""
 
 from collections.abc import Collection, Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Q
+from django.db.models.fields.json import KT
 from django.utils import timezone
 
 from devices.access import Viewer, require
+from devices.chunks import chunks, grouped
 from devices.core import audit, feed
 from devices.core.reading import Reading
 from devices.errors import Conflict, Invalid
+from devices.findings.causes import RELATED, Symptom, leaders
 from devices.findings.queries import FINDINGS
-from devices.findings.rules import Found
-from devices.models import Finding, Role
+from devices.findings.rules import FAULTS, Found
+from devices.models import Finding, FormerDevice, Role, ServiceRecord
 
 MAX_NOTE = 2000
+RETURNS_WITHIN = timedelta(minutes=15)
+FLAPPING = 2  # returns
+HELD_FOR = timedelta(minutes=10)
 # No namespace has this name, so only those with a role in the whole cluster see the finding.
 SEVERAL_NAMESPACES = "*"
 _COPIED = (
@@ -47,23 +54,91 @@ def settle(
     within = {"cluster": cluster_id} if scopes is None else {"scope__in": scopes}
     ours = (row for row in standing.filter(**within) if row.cluster_id == cluster_id)
     rows = {(row.scope, row.key): row for row in ours}
-    opened, changed = [], []
-    for (scope, key), fields in dict(_fields(cluster_id, each) for each in found).items():
-        row = rows.pop((scope, key), None)
+    new, changed, moved = {}, [], []
+    for place, fields in dict(_fields(cluster_id, each) for each in found).items():
+        row = rows.pop(place, None)
         if row is None:
-            opened.append(Finding(cluster_id=cluster_id, origin=origin, opened_at=now, **fields))
+            new[place] = fields
+        elif row.cleared_at:
+            moved.append(_return(row, fields, now))
         elif any(getattr(row, name) != value for name, value in fields.items()):
             Finding.objects.filter(pk=row.pk).update(**fields)
             changed.append(row)
+    moved += _open(cluster_id, origin, new, now)
+    moved += _clear([row for row in rows.values() if not row.cleared_at], now)
+    topics = {topic for row in (*changed, *moved) for topic in topics_of(row)}
+    return topics | fold(cluster_id) if any(row.kind in RELATED for row in moved) else topics
+
+
+def _open(
+    cluster_id: int | None, origin: str, new: dict[tuple[str, str], dict[str, Any]], now: datetime
+) -> list[Finding]:
+    """One that closed only a moment ago is the same finding, come back."""
+    if not new:
+        return []
+    lately = Finding.objects.filter(origin=origin, closed_at__gt=now - RETURNS_WITHIN)
+    earlier = {
+        (row.scope, row.key): row
+        for scopes in chunks({scope for scope, _ in new})
+        for row in lately.filter(scope__in=scopes).defer("evidence").order_by("closed_at")
+    }
+    opened = [
+        Finding(cluster_id=cluster_id, origin=origin, opened_at=now, **fields)
+        for place, fields in new.items()
+        if place not in earlier
+    ]
     # Two workers may judge one scope at once; the constraint keeps one of their rows.
     Finding.objects.bulk_create(opened, ignore_conflicts=True)
-    Finding.objects.filter(pk__in=[row.pk for row in rows.values()]).update(closed_at=now)
-    return {topic for row in (*opened, *changed, *rows.values()) for topic in topics_of(row)}
+    return opened + [_return(earlier[place], new[place], now) for place in new.keys() & earlier]
+
+
+def _return(row: Finding, fields: dict[str, Any], now: datetime) -> Finding:
+    again = {"returns": row.returns + 1, "returned_at": now, "closed_at": None, "cleared_at": None}
+    Finding.objects.filter(pk=row.pk).update(**fields, **again)
+    return row
+
+
+def _clear(rows: list[Finding], now: datetime) -> list[Finding]:
+    """Close them, but hold open those that keep coming back."""
+    for ids in chunks([row.pk for row in rows if row.returns < FLAPPING]):
+        Finding.objects.filter(pk__in=ids).update(closed_at=now)
+    for row in (row for row in rows if row.returns >= FLAPPING):
+        row.evidence.pop("plan", None)  # There is nothing to repair now.
+        Finding.objects.filter(pk=row.pk).update(cleared_at=now, evidence=row.evidence)
+    return rows
+
+
+def fold(cluster_id: int | None) -> set[str]:
+    """Make each open finding a part of the one that tells of its cause. Returns topics."""
+    related = Finding.objects.filter(closed_at=None, kind__in=RELATED).order_by("opened_at", "id")
+    facts = (KT(f"evidence__{name}") for name in ("resource", "none_left", "binding"))
+    columns: tuple[Any, ...] = ("part_of", "cleared_at", "pk", "kind", "node", "device_id", *facts)
+    rows = related.filter(cluster=cluster_id).values_list(*columns)
+    stored = {row[2]: row[0] for row in rows}
+    wanted = leaders(Symptom(*row[2:]) for row in rows if not row[1])
+    moved = [pk for pk, leader in wanted.items() if leader != stored[pk]]
+    for leader, ids in grouped(moved, wanted.get).items():
+        Finding.objects.filter(pk__in=ids).update(part_of=leader)
+    pages = {page for pk in moved for page in (pk, stored[pk], wanted[pk]) if page}
+    return {"findings", *(f"finding:{pk}" for pk in pages)} if pages else set()
+
+
+def tidy() -> None:
+    """Close the findings that have stopped flapping, and fold those that opened in a race."""
+    now, standing = timezone.now(), Finding.objects.filter(closed_at=None)
+    quiet = Q(cleared_at__lte=now - HELD_FOR)
+    clusters = standing.filter(quiet | Q(kind__in=RELATED)).values_list("cluster", flat=True)
+    for cluster_id in list(clusters.distinct()):
+        with transaction.atomic():
+            over = standing.filter(quiet, cluster=cluster_id)
+            topics = {topic for row in over for topic in topics_of(row)}
+            over.update(closed_at=now, cleared_at=None)
+            feed.publish(cluster_id, topics | fold(cluster_id))
 
 
 @transaction.atomic
 def acknowledge(viewer: Viewer, finding_id: str, note: str = "") -> None:
-    """Mark a finding as taken on. It stays open, but alerts and automatic repairs pass it by."""
+    """Mark a finding as taken on. It stays open, but automatic repairs pass it by."""
     check_note("note", note)
     mark = {"acknowledged_at": timezone.now(), "acknowledged_by": viewer.name, "note": note.strip()}
     _mark(viewer, finding_id, "finding.acknowledge", mark)
@@ -100,7 +175,12 @@ def _mark(viewer: Viewer, finding_id: str, action: str, mark: dict[str, Any]) ->
 
 def prune() -> None:
     expired = timezone.now() - timedelta(days=settings.HISTORY_DAYS or 0)
-    Finding.objects.filter(closed_at__lt=expired).exclude(repairs__due_at__isnull=False).delete()
+    # A device's faults are a part of its service record.
+    serviced = ServiceRecord.objects.values("device_id")
+    replaced = FormerDevice.objects.exclude(successor="").values("pk")
+    story = Q(Q(device_id__in=serviced) | Q(device_id__in=replaced), kind__in=FAULTS)
+    old = Finding.objects.filter(closed_at__lt=expired).exclude(story)
+    old.exclude(repairs__due_at__isnull=False).delete()
 
 
 def topics_of(finding: Finding) -> set[str]:
@@ -112,4 +192,5 @@ def _fields(cluster_id: int | None, found: Found) -> tuple[tuple[str, str], dict
     key = f"{feed.stream_of(cluster_id)}/{found.kind}/{found.key}"
     evidence = msgspec.json.decode(msgspec.json.encode(found.evidence or {}))
     fields = {name: getattr(found, name) for name in _COPIED}
+    fields["namespaces"] = "".join(f" {name} " for name in sorted(set(found.harms)))
     return (found.scope, key), fields | {"key": key, "kind": found.kind.value, "evidence": evidence}

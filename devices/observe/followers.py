@@ -10,6 +10,7 @@ from devices.bindings import follow as bindings
 from devices.chargeback import follow as usage
 from devices.claims import follow as claims
 from devices.core.batch import Batch
+from devices.health import follow as health
 from devices.history import follow as holdings
 from devices.repairs import follow as repairs
 from devices.teams import follow as charges
@@ -18,6 +19,7 @@ FOLLOWERS: list[Callable[[Batch], None]] = [
     claims.follow,
     holdings.follow,
     repairs.follow,
+    health.follow,
     charges.follow,
     usage.follow,
     rejections.follow,

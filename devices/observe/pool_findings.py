@@ -110,8 +110,13 @@ def _found(
         message=message,
         case=case,
         names=names,
-        evidence={"statements": [_statement(use) for use in shown], "pods": pods},
-        namespace=SEVERAL_NAMESPACES if len(namespaces) > 1 else namespaces.pop(),
+        evidence={
+            "statements": [_statement(use) for use in shown],
+            "pods": pods,
+            "resource": device.resource,
+        },
+        namespace=SEVERAL_NAMESPACES if len(namespaces) > 1 else min(namespaces),
+        harms=tuple(sorted(namespaces)),
         node="" if device.shared else "".join(device.nodes),
         device_id=stable_id(cluster, device.source, device.key),
     )

@@ -49,6 +49,9 @@ def _store(batch: Batch, scope: list[str], devices: dict[str, shapes.Device]) ->
     # A slot's digest covers its sightings and its device, so a changed slot stands for them too.
     before = dict(Slot.objects.filter(device__in=scope).order_by().values_list("id", "device"))
     left = set(Attachment.objects.filter(device__in=scope).order_by().values_list("device", "node"))
+    if absent := [key for key in scope if key not in devices]:
+        batch.departed += Device.objects.filter(pk__in=absent)
+    batch.arrived |= devices.keys() - before.values()
     written, gone = mirror(Device, {"pk__in": scope}, device_rows)
     changed_devices = gone | {row["id"] for row in written}
     mirror(Attachment, {"device__in": scope}, attachments)

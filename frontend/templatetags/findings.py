@@ -10,6 +10,9 @@ from django.utils.safestring import SafeString
 
 from devices.core import times
 from devices.findings.rules import TITLES
+from devices.health.queries.records import KEPT_OFF, LET_ON, REPLACED
+from devices.health.rules import xids
+from devices.models import ServiceState
 from frontend.templatetags.ui import badge
 
 register = template.Library()
@@ -20,6 +23,38 @@ SEVERITIES = {
     "info": ("info", "info"),
 }
 OUTCOMES = {"running": ("info", "clock"), "done": ("good", "check"), "failed": ("fault", "cross")}
+SERVICE = {
+    ServiceState.SUSPECT: ("warn", "warning"),
+    ServiceState.OUT_OF_SERVICE: ("warn", "cross"),
+    ServiceState.IN_REPAIR: ("info", "clock"),
+    ServiceState.BACK: ("good", "check"),
+}
+EVENTS = {REPLACED: "Replaced", KEPT_OFF: "Pods kept off", LET_ON: "Pods let on again"}
+XID_CAUSES = {
+    xids.HARDWARE: ("points to the hardware", "fault"),
+    xids.PROGRAM: ("points to the program", "info"),
+    xids.DRIVER: ("points to the driver or firmware", "warn"),
+}
+
+
+@register.simple_tag
+def service_state(state: str) -> SafeString:
+    return badge(ServiceState(state).label.lower(), *SERVICE[ServiceState(state)])
+
+
+@register.filter
+def event_title(what: str) -> str:
+    return EVENTS.get(what) or str(ServiceState(what).label)
+
+
+@register.simple_tag
+def xid_cause(points_to: str) -> SafeString:
+    return badge(*XID_CAUSES.get(points_to, ("cause unclear", "")))
+
+
+@register.filter
+def fact_title(name: str) -> str:
+    return {"uuid": "UUID", "pci_address": "PCI address"}.get(name) or worded(name)
 
 
 @register.simple_tag
@@ -71,6 +106,8 @@ def _shown(value: Any) -> str:
 
 
 @register.simple_tag
-def moment(at: datetime) -> SafeString:
+def moment(at: datetime | str) -> SafeString:
+    """Evidence is JSON, so its times are text."""
+    at = datetime.fromisoformat(at) if isinstance(at, str) else at
     markup = '<time class="nowrap" datetime="{}">{}</time>'
     return format_html(markup, at.astimezone(UTC).isoformat(timespec="seconds"), times.shown(at))

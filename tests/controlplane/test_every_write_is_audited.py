@@ -8,7 +8,7 @@ import json
 
 import pytest
 from bs4 import BeautifulSoup
-from django.test import Client
+from django.test import Client, override_settings
 from django.urls import get_resolver, resolve
 from django.urls import path as route
 from django.views import View
@@ -16,6 +16,7 @@ from django.views.decorators.http import require_safe
 from playwright.sync_api import expect
 
 from devices.access import SYSTEM
+from devices.health.services import checks as health
 from devices.models import (
     AuditEntry,
     Binding,
@@ -33,6 +34,7 @@ from tests.support import akri
 from tests.support.api import Api
 from tests.support.bindings import BACK, DOOR, LEFT, RIGHT, body, camera, connect, workload
 from tests.support.browser import screenshot
+from tests.support.fleet import fresh
 from tests.support.site import make_user
 from tests.support.stand_in import kubeconfig
 
@@ -217,6 +219,23 @@ class Tour:
         for action in ("acknowledge", "unacknowledge", "repair"):
             self.press(f"/{path}", action=action)
 
+    def health(self):
+        node = self.fleet.add_node("audited")
+        created = self.control_plane.create(fresh(node))
+        record = self.api("post", "service-records/", {"device": "gpu-0", "state": "suspect"})
+        self.api("post", f"service-records/{record['id']}/keep-off/")
+        self.api("delete", f"service-records/{record['id']}/keep-off/")
+        self.fill(f"/devices/{record['device_id']}/service/")
+        self.press(f"/findings/service/{record['id']}/keep-off/")
+        self.control_plane.delete(created)
+
+        with override_settings(LEAK_GRACE=0):
+            for count in ("4", "3"):
+                node["status"]["capacity"][GPU] = node["status"]["allocatable"][GPU] = count
+                self.fleet.put(node)
+                health.check_due(self.fleet.cluster.pk)
+        self.api("post", f"findings/{Finding.objects.get(kind='missing_devices').pk}/accept-count/")
+
     def clusters(self, url):
         def upload(token):
             return {"kubeconfig": json.dumps(kubeconfig(url, {"token": token}))}
@@ -246,6 +265,7 @@ def test_every_writing_route_and_form_is_audited(api, robot, control_plane, remo
     tour.bindings()
     tour.simulations()
     tour.findings()
+    tour.health()
     tour.configurations()
     tour.clusters(remote.url)
     tour.press("/sign-out/")

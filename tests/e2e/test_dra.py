@@ -3,13 +3,14 @@
 import pytest
 from playwright.sync_api import expect
 
+from devices.health.rules import guards
 from tests.support import dra, fleet
 from tests.support.bindings import body, workload
 from tests.support.browser import screenshot
 from tests.support.control_plane import ControlPlane
 from tests.support.dra import DRIVER
 from tests.support.fleet import fresh
-from tests.support.kube import ApiError
+from tests.support.kube import ApiError, KubeClient
 from tests.support.manifests import manifests
 from tests.support.polling import eventually
 from tests.support.processes import free_port
@@ -17,12 +18,16 @@ from tests.support.slotboard import Server
 
 pytestmark = pytest.mark.slow(lane="first")
 
+TAINTS = "--feature-gates=DRADeviceTaints=true"
+RULES = "/apis/resource.k8s.io/v1alpha3/devicetaintrules"
 TEMPLATES = "/apis/resource.k8s.io/v1/namespaces/lab/resourceclaimtemplates"
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    with ControlPlane(scheduler=True, controller_manager=True) as cluster:
+    flags = [TAINTS, "--runtime-config=resource.k8s.io/v1alpha3=true"]
+    with ControlPlane(controller_manager=True, flags=flags) as cluster:
+        cluster.start_scheduler(TAINTS)
         cluster.create(fresh(dra.device_class()))
         for name in ("n1", "n2"):
             cluster.create(fresh(fleet.node(name)))
@@ -90,6 +95,62 @@ def test_a_binding_gets_the_exact_device_and_leaves_nothing_behind(cluster, serv
     assert server.api.delete(url).status_code == 202
     eventually(lambda: not cluster.get(TEMPLATES)["items"])
     assert cluster.get(deployment)["spec"]["template"] == before
+
+
+def mark(server, device, state):
+    response = server.api.post(
+        "service-records/", json={"device": device, "state": state, "node": "n3"}
+    )
+    assert response.status_code == 201 and not response.json()["warnings"], response.text
+    return f"service-records/{response.json()['id']}/"
+
+
+def test_the_scheduler_avoids_a_device_that_is_out_of_service_until_it_is_back(cluster, server):
+    cluster.create(fresh(fleet.node("n3")))
+    cluster.create(fresh(dra.resource_slice("n3", dra.gpus("n3", 2))))
+    eventually(lambda: server.results("devices/", node="n3"))
+    record = mark(server, "gpu-0", "out_of_service")
+    assert server.api.get(record).json()["allocatable"]
+    assert server.api.post(f"{record}keep-off/").status_code == 201
+    eventually(lambda: not server.api.get(record).json()["allocatable"])
+
+    def start(name):
+        claim = cluster.create(fresh(dra.claim(name)))
+        pod = fresh(dra.user(name, name))
+        pod["spec"]["nodeSelector"] = {"kubernetes.io/hostname": "n3"}
+        return claim, cluster.create(pod)
+
+    def given(claim):
+        allocation = cluster.get(claim)["status"].get("allocation")
+        return allocation and allocation["devices"]["results"][0]["device"]
+
+    first, _ = start("first")
+    assert eventually(lambda: given(first)) == "gpu-1"
+    second, pod = start("second")
+    eventually(lambda: "Unschedulable" in str(cluster.get(pod)["status"]))
+
+    mark(server, "gpu-0", "back")
+    assert cluster.get(RULES)["items"] == []
+    cluster.patch(
+        pod, {"metadata": {"labels": {"try": "again"}}}
+    )  # Spares the scheduler's back-off.
+    assert eventually(lambda: given(second)) == "gpu-0"
+
+
+def test_the_account_can_neither_relabel_a_node_nor_evict_by_a_taint(cluster, server):
+    account = KubeClient(cluster.kubeconfig_for("slotboard", "slotboard-access"))
+    evicting = guards.taint_rule("x", f"{DRIVER}/n1/gpu-0", "v1alpha3")
+    evicting["spec"]["taint"]["effect"] = "NoExecute"
+    with pytest.raises(ApiError, match="evicts nothing"):
+        account.request("POST", RULES, evicting)
+    for patch in (
+        {"metadata": {"labels": {"pool": "mine"}}},
+        {"metadata": {"annotations": {"example.com/a": "b"}}},
+        {"spec": {"taints": [{"key": "out", "effect": "NoExecute"}]}},
+    ):
+        with pytest.raises(ApiError, match="only cordon"):
+            account.patch("/api/v1/nodes/n1", patch)
+    account.close()
 
 
 @pytest.mark.parametrize("version", ["v1beta1", "v1beta2"])

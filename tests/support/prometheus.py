@@ -12,7 +12,7 @@ from .processes import Process, free_port, program
 from .stand_in import StandIn
 
 PASSWORD = "s3cret"
-_HASHED = "$2b$04$QvCbB7n/6IUztpEUmn0wh.4fJQGHLQ7DvXRn8QnpTuM6FQiwnBFYK"
+HASHED = "$2b$04$QvCbB7n/6IUztpEUmn0wh.4fJQGHLQ7DvXRn8QnpTuM6FQiwnBFYK"
 
 
 def series(name, labels, value_at, hours=6):
@@ -33,7 +33,7 @@ def run_prometheus(folder, lines):
     certificate, port = Certificate("localhost"), free_port()
     url, authority = f"https://localhost:{port}", certificate.pem.decode()
     web = {
-        "basic_auth_users": {"reader": _HASHED},
+        "basic_auth_users": {"reader": HASHED},
         "tls_server_config": {"cert_file": "tls", "key_file": "tls"},
     }
     with StandIn() as exporter:

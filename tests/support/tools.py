@@ -9,6 +9,7 @@ from pathlib import Path
 
 import rattler
 from playwright.sync_api import sync_playwright
+from rattler.exceptions import SolverError
 
 from . import TOOLS
 
@@ -41,6 +42,23 @@ def install_programs():
         receipt.write_text(wanted)
 
 
+def install_alertmanager():
+    """conda-forge's build, or else Debian's, which needs its templates in /usr/share."""
+    target = TOOLS / "bin" / "alertmanager"
+    if target.exists() or shutil.which("alertmanager"):
+        return
+    try:
+        install(["alertmanager"], TOOLS / "alertmanager")
+        built = TOOLS / "alertmanager" / "bin" / "alertmanager"
+    except SolverError:
+        built = Path("/usr/bin/prometheus-alertmanager")
+        if not (built.exists() or _install_from_debian(built.name)):
+            print(f"The tests of alerts need `alertmanager` on PATH, or Debian's {built.name}.")
+            return
+    target.unlink(missing_ok=True)
+    target.symlink_to(built)
+
+
 def system_browser():
     """The path of the Chromium to drive, or None to use Playwright's own."""
     named = os.environ.get("SLOTBOARD_BROWSER")
@@ -55,17 +73,17 @@ def install_browser():
     with sync_playwright() as playwright:
         if Path(playwright.chromium.executable_path).exists():
             return
-    if not (os.geteuid() == 0 and _install_debians_chromium()):
+    if not _install_from_debian("chromium-headless-shell", "fonts-dejavu-core"):
         subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
 
 
-def _install_debians_chromium():
-    # Only Debian itself: Ubuntu's package of this name is a stub for a snap.
+def _install_from_debian(*names):
+    # Only Debian itself: Ubuntu's Chromium is a stub for a snap.
     release = Path("/etc/os-release")
-    if not release.exists() or "ID=debian" not in release.read_text().split():
+    if os.geteuid() or not release.exists() or "ID=debian" not in release.read_text().split():
         return False
     environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
-    packages = ["--no-install-recommends", "chromium-headless-shell", "fonts-dejavu-core"]
+    packages = ["--no-install-recommends", *names]
     for step in (["update"], ["install", "-y", *packages]):
         subprocess.run(["apt-get", "-qq", *step], env=environment, check=True)
     return True
@@ -73,4 +91,5 @@ def _install_debians_chromium():
 
 if __name__ == "__main__":
     install_programs()
+    install_alertmanager()
     install_browser()

@@ -3,6 +3,7 @@
 import msgspec
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -15,6 +16,7 @@ from devices.fleet.queries.nodes import NODES
 from devices.fleet.queries.slots import SLOTS
 from devices.fleet.queries.workloads import PODS, WORKLOADS
 from devices.fleet.services import relabel
+from devices.health.queries.story import Story, story
 from devices.overview.queries.search import Results, search
 from devices.overview.queries.totals import Overview, overview
 
@@ -54,6 +56,12 @@ class DeviceRoutes(ReadRoutes):
         warnings = relabel(self.viewer, id, version=self.expected_version(), **asked)
         device = msgspec.structs.asdict(DEVICES.get(self.viewer, id))
         return Response(LabelledDevice(**device, warnings=warnings))
+
+    @extend_schema(responses=Story)
+    @action(detail=True)
+    def story(self, request: Request, id: str) -> Response:
+        """Its errors, and the faults and service states of its position. It may have left."""
+        return Response(story(self.viewer, id))
 
 
 class SlotRoutes(ReadRoutes):

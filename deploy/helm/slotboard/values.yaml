@@ -9,11 +9,18 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Lets repairs, bindings and the scheduler extender write to this cluster, and grants the rights.
+# Lets repairs, bindings, cordons and the scheduler extender write to this cluster; grants the rights.
 allowWrites: false
 
 # The address that browsers use. Defaults to the Ingress's.
 publicUrl: ""
+
+# Sends open findings as alerts. List every replica, as Prometheus does. For a token, set
+# SLOTBOARD_ALERTMANAGER_TOKEN in `secrets`; for a password, put SLOTBOARD_ALERTMANAGER_URL there.
+alertmanager:
+  urls: []
+  # The authority of their certificates, as PEM.
+  ca: ""
 
 # Variables of docs/settings.md, such as SLOTBOARD_OIDC_ISSUER.
 env: {}

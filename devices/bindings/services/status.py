@@ -1,6 +1,6 @@
 """Keeps each binding's state and findings current. It never writes to a cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from operator import attrgetter
@@ -8,6 +8,7 @@ from operator import attrgetter
 import msgspec
 from django.db import transaction
 from django.utils import timezone
+from msgspec.structs import replace
 
 from devices.bindings.queries import choices
 from devices.bindings.queries.listings import BoundPod, Observation
@@ -102,7 +103,7 @@ def check(binding: Binding, controller: Controller | None) -> None:
         return
     with transaction.atomic():
         if row.update(**changes):
-            found = _findings(binding, verdict, seen)
+            found = _findings(binding, verdict, seen, evidence.unhealthy)
             topics = findings.settle(binding.cluster_id, ORIGIN, [binding.pk], found)
             feed.publish(binding.cluster_id, topics | topics_of(binding))
 
@@ -156,7 +157,9 @@ def _observe(binding: Binding, evidence: Evidence) -> Observation:
     )
 
 
-def _findings(binding: Binding, verdict: Judgement, seen: Observation) -> Iterator[Found]:
+def _findings(
+    binding: Binding, verdict: Judgement, seen: Observation, unhealthy: Sequence[Choice]
+) -> Iterator[Found]:
     def found(
         kind: FindingKind, message: str, gone: Choice | None = None, case: str = USUAL, **names: str
     ) -> Found:
@@ -183,6 +186,7 @@ def _findings(binding: Binding, verdict: Judgement, seen: Observation) -> Iterat
             else:
                 yield found(FindingKind.VANISHED, message, choice, "bound")
     if verdict.state == BindingState.BROKEN and not seen.vanished:
-        yield found(FindingKind.BINDING_BROKEN, verdict.message)
+        cause = unhealthy[0].device_id if unhealthy else ""
+        yield replace(found(FindingKind.BINDING_BROKEN, verdict.message), device_id=cause)
     if verdict.state == BindingState.DRIFTED:
         yield found(FindingKind.BINDING_DRIFTED, verdict.message)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from devices.chunks import chunks
-from devices.models import Device, DeviceLabel
+from devices.models import Device, DeviceLabel, FormerDevice
 
 
-def labels_of(devices: Iterable[Device]) -> dict[str, DeviceLabel]:
+def labels_of(devices: Iterable[Device | FormerDevice]) -> dict[str, DeviceLabel]:
     """By device id, for those that have one."""
     ids = {(each.cluster_id, each.source, each.key): each.pk for each in devices}
     labels = DeviceLabel.objects.filter(key__in={key for _, _, key in ids})

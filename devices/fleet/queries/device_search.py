@@ -4,17 +4,28 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
 from devices.core.filters import named, or_few, words_of
 from devices.inventory.akri import RESOURCE_PREFIX
-from devices.models import Device, DeviceLabel
+from devices.models import Device, DeviceLabel, FormerDevice
 
 
 def devices_called(name: str) -> list[str]:
-    """The ids of the devices with this name or id or, if there is none, this alias."""
-    own = Device.objects.filter(named("name", name) | Q(pk=name)).values_list("pk", flat=True)
+    """The ids of the devices with this name or id or, if there is none, this alias.
+
+    Those that have left count only if no present device answers to it.
+    """
+    return _called(Device.objects.all(), name) or former_called(name)
+
+
+def former_called(name: str) -> list[str]:
+    return _called(FormerDevice.objects.all(), name)
+
+
+def _called(devices: QuerySet, name: str) -> list[str]:
+    own = devices.filter(named("name", name) | Q(pk=name)).values_list("pk", flat=True)
     if found := list(own):
         return found
     labels = DeviceLabel.objects.filter(search__contains=name.lower())
     keys = {(x.cluster_id, x.source, x.key) for x in labels if x.alias.lower() == name.lower()}
-    labelled = Device.objects.filter(key__in={key for *_, key in keys})
+    labelled = devices.filter(key__in={key for *_, key in keys})
     return [each.pk for each in labelled if (each.cluster_id, each.source, each.key) in keys]
 
 

@@ -13,6 +13,7 @@ from devices.core.reading import RESTS_ON, Reading, earliest
 from devices.fleet.queries.aliases import labels_of
 from devices.fleet.queries.device_search import devices_called, devices_matching
 from devices.fleet.queries.gpus import spelt, whole
+from devices.fleet.queries.service import MARKED, Service, marked_as, services_of
 from devices.fleet.queries.slots import (
     Slot,
     describe_slots,
@@ -68,6 +69,7 @@ class Device(Row, frozen=True):
     free: int | None
     slots: list[Slot]
     utilisation: Utilisation | None
+    service: Service | None
     stale: bool
     last_seen: datetime | None
 
@@ -85,6 +87,9 @@ class DeviceFilters(ClusterFilters):
     source = OneOf(DeviceSource, "Where it is described.")
     shared = Flag("Whether several nodes can reach it.")
     state = OneOf(SlotState, "The state of one of its slots.", method="in_state")
+    service = OneOf(
+        MARKED, "Its service state; `away` is out of service or in repair.", method="marked"
+    )
     namespace = Text("A holder's namespace.", method="held_by")
     pod = Text("A holder's pod.", method="held_by")
     q = Text("Words in its name, alias, resource, nodes or properties.", method="search")
@@ -116,6 +121,9 @@ class DeviceFilters(ClusterFilters):
         ids = shown_as(self.reading, state).values_list("device_id", flat=True)
         return rows.filter(or_few(Q(Exists(slots)), ids))
 
+    def marked(self, rows: QuerySet, _: str, state: str) -> QuerySet:
+        return rows.filter(pk__in=marked_as(*MARKED[state]))
+
     def held_by(self, rows: QuerySet, field: str, value: str) -> QuerySet:
         sightings = seen_by(self.reading.viewer, **{field: value})
         return rows.filter(pk__in=sightings.values("slot__device_id"))
@@ -131,6 +139,7 @@ def _describe(reading: Reading, devices: list[models.Device]) -> list[Device]:
     labels = labels_of(devices)
     slotless = nodes_of(ids - slots.keys())
     utilisation = utilisation_of(reading, devices)
+    services = services_of(ids)
 
     def describe(device: models.Device) -> Device:
         own, label = slots.get(device.pk, []), labels.get(device.pk)
@@ -162,6 +171,7 @@ def _describe(reading: Reading, devices: list[models.Device]) -> list[Device]:
             free=None if SlotState.UNKNOWN in states else states.count(SlotState.FREE),
             slots=own,
             utilisation=utilisation.get(device.pk),
+            service=services.get(device.pk),
             stale=bool(lapses),
             last_seen=earliest(lapses),
         )

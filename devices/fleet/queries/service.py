@@ -10,6 +10,8 @@ from devices import models
 from devices.core.listing import Row
 from devices.models.health import OUT_OF_SERVICE, ServiceState
 
+MARKED = {state: (state,) for state in ServiceState.values} | {"away": OUT_OF_SERVICE}
+
 
 class Service(Row, frozen=True):
     """`allocatable` says that it is marked out of service, yet new pods can still be given it."""

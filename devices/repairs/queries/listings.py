@@ -53,7 +53,7 @@ CHANGED = "The cluster has changed since this was found. The finding will update
 
 def plan_of(finding: models.Finding) -> tuple[models.Cluster, Plan]:
     """Raises Conflict if there is nothing to repair."""
-    if finding.closed_at:
+    if finding.closed_at or finding.cleared_at:
         why = "This finding has closed: its cause has gone, or the evidence for it has."
         raise Conflict(why, code="closed")
     if "plan" not in finding.evidence or finding.cluster is None:

@@ -66,12 +66,7 @@ def _held_device(node: NodeEvidence, use: Use) -> Fault | None:
         return None
     elif use.id in ids and node.capacity.get(use.resource, 0) > sum(ids.values()):
         # The kubelet hides both, but goes on counting an unhealthy device in its capacity.
-        return _of_use(
-            FindingKind.UNHEALTHY_WHILE_HELD,
-            use,
-            f"{held}, which its plugin calls unhealthy.",
-            Statement("Device plugin", f"{use.id} is unhealthy. {_counts(node, use.resource)}"),
-        )
+        return None  # The health check reports it.
     else:
         missing = Statement("Device plugin", f"It lacks {use.id}. {_counts(node, use.resource)}")
     return _of_use(FindingKind.VANISHED, use, f"{held}, which no longer exists.", missing)
@@ -115,6 +110,7 @@ def _plugins_gone(node: NodeEvidence, clocks: Clocks) -> Iterator[Fault]:
                     api_server(f"Pods there that ask for it: {len(pods)}."),
                 ),
                 node=node.name,
+                resource=resource,
             )
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from devices.access import SYSTEM, Viewer, require
@@ -84,7 +84,9 @@ def request_automatic() -> None:
     """Queue the leaks that nobody has acknowledged, within each cluster's hourly limit."""
     for cluster in Cluster.objects.filter(auto_repair=True, allow_writes=True, paused=False):
         recent = cluster.repairs.filter(created_at__gt=timezone.now() - HOUR)
-        tried = recent.filter(Q(automatic=True) | ~Q(outcome=Outcome.REFUSED)).values("finding")
+        this_time = Q(finding__returned_at=None) | Q(created_at__gt=F("finding__returned_at"))
+        counted = Q(automatic=True) | ~Q(outcome=Outcome.REFUSED)
+        tried = recent.filter(counted, this_time).values("finding")
         leaks = cluster.findings.filter(kind=FindingKind.LEAK)
         # A restart or a silent agent closes a leak, which then opens again unacknowledged.
         lately = Q(closed_at=None) | Q(closed_at__gt=timezone.now() - SPARED_FOR)

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from django.db.models import Exists, OuterRef
 from msgspec.structs import replace
 
 from devices.chunks import chunks
 from devices.findings import services as findings
 from devices.findings.services import SEVERAL_NAMESPACES
 from devices.inventory.events import Kind
-from devices.models import Attachment, ReconcileRequest, Slot
+from devices.models import Attachment, Device, Holding, ReconcileRequest, Slot
 from devices.models.observed import stable_id
 from devices.repairs.rules.faults import Fault
 
@@ -34,6 +35,8 @@ def _found(cluster_id: int, request: ReconcileRequest, fault: Fault) -> Fault:
     evidence: dict[str, Any] = {"statements": fault.statements, "pods": fault.pods}
     if fault.plan:
         evidence["plan"] = fault.plan
+    if fault.resource:
+        evidence["resource"] = fault.resource
     namespaces = {pod.namespace for pod in fault.pods}
     if request.kind == Kind.PODS:
         namespaces.add(request.name.partition("/")[0])
@@ -44,6 +47,7 @@ def _found(cluster_id: int, request: ReconcileRequest, fault: Fault) -> Fault:
         key=stable_id(fault.subject, fault.key),
         evidence=evidence,
         namespace=SEVERAL_NAMESPACES if len(namespaces) > 1 else "".join(namespaces),
+        harms=tuple(namespaces),
         device_id=device_id,
         slot_id=slot_id,
     )
@@ -52,6 +56,12 @@ def _found(cluster_id: int, request: ReconcileRequest, fault: Fault) -> Fault:
 def _place(cluster_id: int, request: ReconcileRequest, fault: Fault) -> tuple[str, str]:
     if request.kind == Kind.INSTANCES:
         return request.pk, fault.slot and stable_id(request.pk, fault.slot)
+    if fault.pods and not fault.slot:  # The device is gone, so only history knows which it was.
+        pod = fault.pods[0]
+        held = Holding.objects.filter(pod=pod.name, namespace=pod.namespace, cluster=cluster_id)
+        held = held.filter(node=pod.node, resource=fault.resource).order_by("-since")
+        lost = held.exclude(Exists(Device.objects.filter(pk=OuterRef("place"))))
+        return lost.values_list("place", flat=True).first() or "", ""
     slots = Slot.objects.filter(
         cluster=cluster_id,
         device__node=fault.node,

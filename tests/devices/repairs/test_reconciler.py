@@ -172,9 +172,9 @@ def test_plugin_devices_that_fail_under_a_pod(fleet, wait):
 
     every = [f"gpu-{n}" for n in range(4)]
     assert plugin_says(["gpu-0"], 4, 3) == []
-    assert plugin_says(["gpu-2"], 4, 3) == [("unhealthy_while_held", "gpu-2")]
-    assert Finding.objects.get().slot_id == Slot.objects.get(name="gpu-2").pk
+    assert plugin_says(["gpu-2"], 4, 3) == [], "the health check reports it"
     assert plugin_says(["gpu-2"], 3, 3) == [("vanished", "gpu-2")]
+    assert Finding.objects.get().slot_id == Slot.objects.get(name="gpu-2").pk
     assert ("plugin_gone", f"{GPU} on gpu-a") in plugin_says(every, 4, 0)
     fleet.end(train)
     assert plugin_says(every, 0, 0) == [], "it was uninstalled, and no pod misses it"

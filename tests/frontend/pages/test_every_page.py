@@ -29,7 +29,7 @@ def test_a_lists_queries_do_not_grow_with_the_fleet(busy, admin):
         busy.put(configuration(f"a{n}"), instance(f"a{n}-0000aa", [f"extra-{n}"]))
 
     assert {url: count_queries(admin, url) for url in LISTS} == before
-    assert max(before.values()) <= 40, before
+    assert max(before.values()) <= 45, before  # A search reads seven lists.
 
 
 def test_signing_in_is_needed(busy, client):

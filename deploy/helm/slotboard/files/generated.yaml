@@ -233,6 +233,12 @@ rules:
     resources: [resourceclaimtemplates]
     verbs: [create, patch, delete]
   - apiGroups: ['']
+    resources: [nodes]
+    verbs: [patch]
+  - apiGroups: [resource.k8s.io]
+    resources: [devicetaintrules]
+    verbs: [create, delete]
+  - apiGroups: ['']
     resources: [pods/binding]
     verbs: [create]
   - apiGroups: ['']
@@ -268,6 +274,69 @@ dryRunsOnly:
     labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: server}
   spec:
     policyName: slotboard
+    validationActions: [Deny]
+guardsOnly:
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    name: slotboard-cordons
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: server}
+  spec:
+    failurePolicy: Fail
+    matchConstraints:
+      resourceRules:
+      - apiGroups: ['']
+        apiVersions: [v1]
+        resources: [nodes]
+        operations: [UPDATE]
+    matchConditions:
+    - {name: account, expression: 'request.userInfo.username == ''system:serviceaccount:slotboard:slotboard'''}
+    validations:
+    - {expression: 'object.?metadata.?labels == oldObject.?metadata.?labels && object.?metadata.?ownerReferences
+        == oldObject.?metadata.?ownerReferences && object.?metadata.?finalizers ==
+        oldObject.?metadata.?finalizers && object.?spec.?taints == oldObject.?spec.?taints
+        && object.?spec.?providerID == oldObject.?spec.?providerID && object.?spec.?podCIDRs
+        == oldObject.?spec.?podCIDRs && object.metadata.?annotations.orValue({}).all(k,
+        k.startsWith(''slotboard.dev/out-of-service.'') || object.metadata.?annotations[?k]
+        == oldObject.metadata.?annotations[?k]) && oldObject.metadata.?annotations.orValue({}).all(k,
+        k.startsWith(''slotboard.dev/out-of-service.'') || object.metadata.?annotations[?k]
+        == oldObject.metadata.?annotations[?k])', message: Slotboard may only cordon
+        and uncordon nodes., reason: Forbidden}
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    name: slotboard-cordons
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: server}
+  spec:
+    policyName: slotboard-cordons
+    validationActions: [Deny]
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    name: slotboard-taints
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: server}
+  spec:
+    failurePolicy: Fail
+    matchConstraints:
+      resourceRules:
+      - apiGroups: [resource.k8s.io]
+        apiVersions: ['*']
+        resources: [devicetaintrules]
+        operations: [CREATE, DELETE]
+    matchConditions:
+    - {name: account, expression: 'request.userInfo.username == ''system:serviceaccount:slotboard:slotboard'''}
+    validations:
+    - {expression: '(object != null ? object : oldObject).spec.taint.key == ''slotboard.dev/out-of-service''
+        && (object != null ? object : oldObject).spec.taint.effect == ''NoSchedule''',
+      message: 'Slotboard may only create and delete its own taint, which evicts nothing.',
+      reason: Forbidden}
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    name: slotboard-taints
+    labels: {app.kubernetes.io/name: slotboard, app.kubernetes.io/component: server}
+  spec:
+    policyName: slotboard-taints
     validationActions: [Deny]
 webhook:
   apiVersion: admissionregistration.k8s.io/v1

@@ -10,6 +10,12 @@
 {{- with include "slotboard.publicUrl" $ }}
 {{- $_ := set $env "SLOTBOARD_PUBLIC_URL" . }}
 {{- end }}
+{{- with $values.alertmanager.urls }}
+{{- $_ := set $env "SLOTBOARD_ALERTMANAGER_URL" (join "," .) }}
+{{- end }}
+{{- with $values.alertmanager.ca }}
+{{- $_ := set $env "SLOTBOARD_ALERTMANAGER_CA" . }}
+{{- end }}
 {{- $service := printf "slotboard.%s" $.Release.Namespace }}
 {{- $hosts := printf "slotboard,%[1]s,%[1]s.svc,%[1]s.svc.cluster.local" $service }}
 {{- with coalesce (get $values.env "SLOTBOARD_ALLOWED_HOSTS") (get $values.secrets "SLOTBOARD_ALLOWED_HOSTS") }}

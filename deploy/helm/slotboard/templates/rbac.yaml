@@ -1,6 +1,12 @@
 {{- $generated := include "slotboard.generated" . | fromYaml }}
 {{- $rules := $generated.rules.read }}
-{{- if .Values.allowWrites }}{{ $rules = concat $rules $generated.rules.write }}{{ end }}
+{{- if .Values.allowWrites }}
+{{- $rules = concat $rules $generated.rules.write }}
+{{- range $generated.guardsOnly }}
+---
+{{ toYaml . | replace "serviceaccount:slotboard:" (printf "serviceaccount:%s:" $.Release.Namespace) }}
+{{- end }}
+{{- end }}
 {{- if or .Values.allowWrites (and .Values.hooks.enabled .Values.hooks.webhook.enabled) }}
 {{- $rules = concat $rules $generated.rules.dryRun }}
 {{- range $generated.dryRunsOnly }}

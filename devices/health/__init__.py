@@ -1,0 +1,1 @@
+"""Faults of devices and nodes, whom they hit, service states, and alerts."""

@@ -1,0 +1,57 @@
+"""Keeping each Alertmanager told of the open findings.
+
+Nothing is queued: a turn compares what is open with what that Alertmanager last accepted. So one
+that was down catches up in a single turn, and holds up nothing meanwhile.
+"""
+
+from collections.abc import Callable, Collection
+from datetime import timedelta
+
+from django.utils import timezone
+
+from devices.health.queries import alerts
+from devices.health.rules.alerts import RESEND, Alert, to_send
+from devices.models import AlertTarget
+
+TURN = timedelta(minutes=1)  # after which its worker is taken to be lost
+RETRY = timedelta(seconds=5)
+
+
+class Undelivered(Exception):
+    """The message is stored and logged, so it holds no secret."""
+
+
+def take_due(urls: Collection[str]) -> list[str]:
+    """Those that have news, or need their alerts again. Each is given to one caller only."""
+    now, digest = timezone.now(), alerts.digest()
+    stored = {row.pk: row for row in AlertTarget.objects.defer("firing")}
+    if stored.keys() != set(urls):
+        AlertTarget.objects.exclude(pk__in=urls).delete()
+        new = [AlertTarget(url=url, due_at=now) for url in urls if url not in stored]
+        AlertTarget.objects.bulk_create(new, ignore_conflicts=True)
+        stored |= {row.pk: row for row in new}
+
+    def is_due(row: AlertTarget) -> bool:
+        told = row.digest == digest and row.sent_at and now - row.sent_at < RESEND
+        return row.due_at <= now and not (told and not row.error)
+
+    free = AlertTarget.objects.filter(due_at__lte=now)
+    return [
+        url for url in urls if is_due(stored[url]) and free.filter(pk=url).update(due_at=now + TURN)
+    ]
+
+
+def deliver(url: str, site: str, post: Callable[[list[Alert]], None]) -> str | None:
+    """Returns the error if there is a new one, "" on recovery, and otherwise None."""
+    row = AlertTarget.objects.filter(pk=url)
+    if (target := row.first()) is None:
+        return None
+    digest, firing = alerts.digest(), alerts.firing(site)
+    now, error = timezone.now(), ""
+    try:
+        post(to_send(firing, target.firing, now))
+    except Undelivered as failure:
+        row.update(error=(error := str(failure)), due_at=timezone.now() + RETRY)
+    else:
+        row.update(error="", digest=digest, firing=firing, sent_at=now, due_at=now)
+    return None if error == target.error else error

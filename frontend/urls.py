@@ -15,6 +15,7 @@ from frontend.views import (
 from frontend.views import history as records
 from frontend.views.bindings import editor as binding_editor
 from frontend.views.bindings import pages as bindings
+from frontend.views.bindings.fleet import bind_fleet
 from frontend.views.clusters import admin as cluster_admin
 from frontend.views.clusters import pages as clusters
 from frontend.views.configurations import editor as configuration_editor
@@ -75,6 +76,7 @@ urlpatterns = [
         binding_editor.BindingEditor.as_view(),
         name="binding-new",
     ),
+    path("bindings/fleet/<cluster>/<namespace>/<kind>/<name>/", bind_fleet, name="binding-fleet"),
     path("bindings/<id>/", bindings.BindingPage.as_view(), name="binding"),
     path("bindings/<id>/edit/", binding_editor.BindingEditor.as_view(), name="binding-edit"),
     path("bindings/<id>/apply/", bindings.apply, name="binding-apply"),

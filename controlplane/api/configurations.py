@@ -9,10 +9,10 @@ from rest_framework.response import Response
 
 from controlplane.api.core.schema import IF_MATCH
 from controlplane.api.core.views import ReadRoutes
-from devices.configurations import services as configurations
 from devices.configurations.queries.listings import CONFIGURATIONS, Configuration
 from devices.configurations.rules.edits import Edit
-from devices.configurations.services import ConfigurationChange
+from devices.configurations.services import edits as configurations
+from devices.configurations.services.edits import ConfigurationChange
 
 EDITED = PolymorphicProxySerializer(
     "ConfigurationOrChange",

@@ -17,6 +17,7 @@ from controlplane.demo.refusals import Refusals
 from controlplane.demo.service import ServiceStories
 from controlplane.demo.site import Scene, Site
 from controlplane.demo.slot_faults import SlotFaults
+from controlplane.demo.sorters import Sorters
 from controlplane.demo.teams import EdgeTeams, GpuTeams
 from controlplane.demo.waits import Waits
 from devices.clusters.services import registry as clusters
@@ -43,7 +44,7 @@ SCENES: dict[str, list[type[Scene]]] = {
         ServiceStories,
         People,
     ],
-    "demo-edge": [EdgeSite, Pickers, SlotFaults, EdgeTeams],
+    "demo-edge": [EdgeSite, Pickers, Sorters, SlotFaults, EdgeTeams],
 }
 
 

@@ -18,9 +18,15 @@ NAMESPACE = "akri"
 
 
 def configure(
-    site: Site, name: str, handler: str, details: str, capacity: int
+    site: Site,
+    name: str,
+    handler: str,
+    details: str,
+    capacity: int,
+    properties: dict[str, str] | None = None,
 ) -> akri.Configuration:
     spec = akri.ConfigurationSpec(akri.DiscoveryHandler(handler, details), capacity)
+    spec = replace(spec, broker_properties=properties or {})
     configuration = akri.Configuration(site.metadata(name, NAMESPACE), spec)
     site.put(Kind.CONFIGURATIONS, configuration)
     return configuration

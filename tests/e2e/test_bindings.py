@@ -3,13 +3,25 @@
 No Akri agent runs: the test writes the Instances, and the lab's plugins offer their slots.
 """
 
+import json
 import re
 
 import pytest
+import yaml
 from playwright.sync_api import expect
 
 from tests.support import akri
-from tests.support.bindings import BACK, DOOR, LEFT, RIGHT, camera, workload
+from tests.support.bindings import (
+    BACK,
+    DOOR,
+    LEFT,
+    RIGHT,
+    VIDEO,
+    camera,
+    video_path,
+    webcam,
+    workload,
+)
 from tests.support.browser import screenshot
 from tests.support.fleet import configuration, instance
 from tests.support.lab import Lab, machine
@@ -36,6 +48,7 @@ def lab():
     machines = (
         machine("edge-1numa", name="rover", devices=offering(LEFT, RIGHT, BACK) | door),
         machine("edge-1numa", name="gateway", labels={"bus": "can"}, devices=door),
+        machine("edge-1numa", name="spare", devices={}),
     )
     with Lab(*machines, scheduler=True, controller_manager=True) as lab:
         lab.apply(akri.crds())
@@ -50,7 +63,7 @@ def lab():
 @pytest.fixture(scope="module")
 def server(lab):
     """With only the rights that `slotboard manifests access --allow-writes` grants."""
-    rover, gateway = (agent_kubeconfig(lab, node.name) for node in lab.nodes)
+    rover, gateway = (agent_kubeconfig(lab, node.name) for node in lab.nodes[:2])
     access = manifests("access", "--allow-writes")
     lab.apply(access)
     account = next(each["metadata"] for each in access if each["kind"] == "ServiceAccount")
@@ -191,3 +204,77 @@ def test_a_shared_camera_is_used_from_the_node_that_the_selector_allows(lab, ser
     (binding,) = server.results("bindings/", name="record")
     assert server.api.delete(f"bindings/{binding['id']}/").status_code == 202
     expect_holders(server, "gateway", {})
+
+
+def discover(lab, plugged):
+    """As Akri's udev handler reads the roles' rules. Returns the Instances, by node and role."""
+    wanted = "/apis/akri.sh/v0/namespaces/default/configurations"
+    found = {node: {} for node in plugged}
+    for whole in lab.get(wanted)["items"]:
+        if role := whole["spec"].get("brokerProperties", {}).get("BOUND_ROLE"):
+            (rule,) = yaml.safe_load(whole["spec"]["discoveryHandler"]["discoveryDetails"])[
+                "udevRules"
+            ]
+            (parent,) = re.fullmatch(r'KERNEL=="video\[0-9\]\*", KERNELS=="(.*)"', rule).groups()
+            for node, paths in plugged.items():
+                (path,) = (p for p in paths if any(re.fullmatch(parent, n) for n in p.split("/")))
+                found[node][role] = lab.create(fresh(webcam(whole["metadata"]["name"], node, path)))
+    for node, instances in found.items():
+        with lab.edit(node) as devices:
+            for each in instances.values():
+                resource = f"akri.sh/{each['spec']['configurationName']}"
+                devices[resource] = [{"id": each["spec"]["brokerProperties"]["UDEV_DEVNODE"]}]
+    return found
+
+
+def granted(lab, pod):
+    """By the kubelet's checkpoint: the device of each resource."""
+    home = lab.node(pod["spec"]["nodeName"]).kubelet_dir
+    entries = json.loads(next(home.rglob("kubelet_internal_checkpoint")).read_text())["Data"]
+    own = (e for e in entries["PodDeviceEntries"] if e["PodUID"] == pod["metadata"]["uid"])
+    return {e["ResourceName"]: next(iter(e["DeviceIDs"].values()))[0] for e in own}
+
+
+def test_one_pass_through_the_form_binds_three_robots(lab, server, page):
+    orders = {
+        "rover": ("3-1", "3-2", "3-3"),
+        "gateway": ("3-2", "3-1"),
+        "spare": ("3-3", "3-1", "3-2"),
+    }
+    plugged = {
+        n: [video_path(port, v) for v, port in enumerate(ports)] for n, ports in orders.items()
+    }
+    lab.create(fresh(configuration("webcam", details=VIDEO)))
+    for node, paths in plugged.items():
+        lab.patch(f"/api/v1/nodes/{node}", {"metadata": {"labels": {"fleet": "pickers"}}})
+        cameras = [lab.create(fresh(webcam("webcam", node, path))) for path in paths]
+    lab.create(workload("DaemonSet", "pick"))
+    eventually(lambda: len(server.results("devices/", configuration="webcam")) == 8)
+
+    open_form(page, server, "pick")
+    choose(page, "left", "spare 3-1:", cameras[1]["metadata"]["name"])
+    choose(page, "right", "spare 3-2:", cameras[2]["metadata"]["name"])
+    page.get_by_label("Node selector").fill("fleet=pickers")
+    page.get_by_role("button", name="Use on every robot").click()
+    expect(page.locator("#rule-left")).to_contain_text("USB port 3-1")
+    expect(page.locator("[data-match=has]")).to_have_count(6)
+    screenshot(page, "binding-fleet")
+    page.get_by_role("button", name="Create and apply").click()
+    page.wait_for_selector("#status")
+    instances = discover(lab, plugged)
+
+    expect(page.locator("#status")).to_contain_text("in effect", timeout=120_000)
+    pods = lab.get("/api/v1/namespaces/default/pods", labelSelector="app=pick")["items"]
+    assert {pod["spec"]["nodeName"]: granted(lab, pod) for pod in pods} == {
+        node: {
+            "akri.sh/pick-left": f"/dev/video{ports.index('3-1')}",
+            "akri.sh/pick-right": f"/dev/video{ports.index('3-2')}",
+        }
+        for node, ports in orders.items()
+    }
+
+    lab.delete(instances["gateway"]["right"])
+    flagged = page.locator("[data-key='lab/gateway'] [data-role=right]")
+    expect(flagged).to_contain_text("missing")
+    expect(page.locator("[data-match=has]")).to_have_count(5)
+    screenshot(page, "binding-grid")

@@ -259,9 +259,10 @@ def test_the_terminal_needs_no_server_to_say_the_same(stage, cli):
         ours = explanations(cli("why", "-o", "json", "--kubeconfig", reader).json)
         theirs = explanations(stage.server.results("waiting/"))
         # Only a server knows a team's limits.
+        assert ours.keys() == theirs.keys() >= WAITERS.keys()
         assert ours.pop("over-limit")[:2] == theirs.pop("over-limit")[:2]
         assert ours == theirs
-        return len(ours) >= len(WAITERS)
+        return True
 
     reader = stage.lab.kubeconfig_for("slotboard", "slotboard-access")  # It may write nothing.
     eventually(same)

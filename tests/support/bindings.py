@@ -1,5 +1,7 @@
 """A robot with three cameras, and workloads to bind to them."""
 
+import hashlib
+
 import pytest
 
 from controlplane import tasks
@@ -18,6 +20,21 @@ PAIR = {"left": {"device": LEFT}, "right": {"device": RIGHT}}
 def camera(name, port, node="rover", usage=None):
     properties = {"UDEV_DEVNODE": f"/dev/video{port}", "UDEV_DEVPATH": f"/usb1/1-{port}"}
     return instance(name, [node], usage, properties=properties)
+
+
+VIDEO = 'udevRules:\n- KERNEL=="video[0-9]*"\n'
+
+
+def video_path(port, number):
+    above = "/".join(port.rsplit(".", n)[0] for n in range(port.count("."), -1, -1))
+    return f"/devices/pci0000:00/0000:00:14.0/usb1/{above}/{port}:1.0/video4linux/video{number}"
+
+
+def webcam(configuration, node, path, **options):
+    """Its Instance, named as Akri would: by a hash of its node and path."""
+    suffix = hashlib.blake2b(f"{path}{node}".encode(), digest_size=3).hexdigest()
+    properties = {"UDEV_DEVPATH": path, "UDEV_DEVNODE": f"/dev/{path.rpartition('/')[2]}"}
+    return instance(f"{configuration}-{suffix}", [node], properties=properties, **options)
 
 
 def plugins_for(*names, capacity=1):

@@ -14,6 +14,7 @@ _PLAIN = {"DEVPATH"} | {
 }
 _NOT_IN_KEY = re.compile(r"[^A-Za-z0-9 $._*?\[\]|\\/-]")
 _NOT_IN_VALUE = re.compile(r"[^A-Za-z0-9 $._*?\[\]|\\/:%{}-]")
+_BROKEN_REGEX = re.compile(r"^[*?]|(?<!\\)\|[*?]|(?<!\\)\[[^\]]*$")
 
 
 def rule_problem(rule: str) -> str:
@@ -43,4 +44,17 @@ def _term_problem(field: str, key: str, before: str, operator: str, after: str, 
         return f"Akri does not accept {odd[0]!r} between the braces of {field}"
     if odd := _NOT_IN_VALUE.search(value):
         return f"Akri does not accept {odd[0]!r} in the value of {field}. Match it with ?"
+    if _is_regex(field, operator) and _BROKEN_REGEX.search(value):
+        return (
+            f"Akri reads the value of {field} as a regular expression, and fails on this one. "
+            "Write .* for any text, and close each ["
+        )
     return ""
+
+
+def _is_regex(field: str, operator: str) -> bool:
+    """Akri leaves the others to libudev, which takes shell patterns."""
+    by_libudev = {"ATTR", "SUBSYSTEM"}
+    if operator == "==":
+        by_libudev |= {"DEVPATH", "ENV", "KERNEL", "TAG"}
+    return field not in by_libudev

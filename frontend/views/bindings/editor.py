@@ -21,6 +21,7 @@ from devices.bindings.services.validation import open_workload
 from devices.clusters.queries import CLUSTERS
 from devices.errors import Ambiguous, Conflict, Invalid, PreconditionFailed, Refusal, Unavailable
 from frontend.middleware import ViewerRequest
+from frontend.views.bindings.fleet import address_of
 from frontend.views.bindings.form import BindingForm, Picker, value_of
 
 
@@ -88,6 +89,8 @@ class BindingEditor(View):
             unused = next((n for n in range(MAX_ROLES) if f"role-{n}" not in data), 0)
             return self._page(BindingForm({f"role-{unused}": ""} | data, containers), controller)
         form = BindingForm(data, containers)
+        if action == "fleet" and form.is_valid():
+            return redirect(address_of(self._draft(form)))
         try:
             outcome = self._attempt(form, action)
         except PreconditionFailed as refusal:

@@ -13,10 +13,10 @@ from django.utils.crypto import salted_hmac
 
 from devices.access import require
 from devices.clusters.queries import CLUSTERS
-from devices.configurations import services as configurations
 from devices.configurations.queries.listings import CONFIGURATIONS, Configuration
 from devices.configurations.rules.edits import Edit
-from devices.configurations.services import ConfigurationChange, Request
+from devices.configurations.services import edits as configurations
+from devices.configurations.services.edits import ConfigurationChange, Request
 from devices.core.reading import Reading
 from devices.errors import Invalid, PreconditionFailed
 from devices.models import Role

@@ -7,6 +7,7 @@ from devices.configurations.rules.udev import rule_problem
     "rule",
     [
         'KERNEL=="video[0-9]*"',
+        'ATTR{name}=="*Webcam*", ATTRS{product}==".*Webcam.*"',
         ' SUBSYSTEMS=="usb" , ATTRS{idVendor}!="10c4|1d6b",ENV{ID_V4L_CAPABILITIES}==":capture:" ',
         'DEVPATH=="/devices/pci0000:00/*", ATTR{device/vendor}=="", TAGS=="a b"',
     ],
@@ -29,6 +30,8 @@ def test_what_akri_can_match_on_is_accepted(rule):
         ("KERNEL==a", "at character 1"),
         ("", "at character 1"),
         ('ATTRS{product}=="C920 (HD)"', "'(' in the value"),
+        ('ATTRS{product}=="*Webcam*"', "as a regular expression"),
+        ('KERNEL!="video[0-9"', "as a regular expression"),
         ('ENV{a:b}=="c"', "':' between the braces"),
     ],
 )

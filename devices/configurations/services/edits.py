@@ -60,11 +60,12 @@ def create(
     if other := models.DeviceConfiguration.objects.filter(cluster=cluster, name=name).first():
         why = f"{other.namespace}/{name} exists, and resource names carry no namespace."
         raise Invalid(fields={"name": why})
+    return _write(request, cluster, "POST", None, drafted(namespace, name, edit))
+
+
+def drafted(namespace: str, name: str, edit: Edit) -> Json:
     metadata = {"name": name, "namespace": namespace}
-    whole = edited(
-        {"apiVersion": "akri.sh/v0", "kind": "Configuration", "metadata": metadata}, edit
-    )
-    return _write(request, cluster, "POST", None, whole)
+    return edited({"apiVersion": "akri.sh/v0", "kind": "Configuration", "metadata": metadata}, edit)
 
 
 def change(request: Request, configuration_id: str, edit: Edit | None) -> ConfigurationChange:

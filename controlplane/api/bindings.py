@@ -14,11 +14,16 @@ from controlplane.api.core.schema import IF_MATCH, parameters_of
 from controlplane.api.core.views import ReadRoutes
 from controlplane.api.jobs import JobDetail, accepted
 from devices.bindings.queries.listings import BINDINGS, Binding, BindingFilters
+from devices.bindings.queries.robots import Grid, grid_of
 from devices.bindings.rules.controller import API_VERSIONS
 from devices.bindings.rules.intent import Draft, Reference, Target
-from devices.bindings.services import edits, transfer, workloads
+from devices.bindings.services import edits, workloads
 from devices.bindings.services.preview import BindingPreview, exported_patch, preview
+from devices.configurations.services.fleets import Fleet, FleetPlan
+from devices.core.listing import Row
 from devices.core.reading import Reading
+from devices.files.rules.documents import MAX_BYTES
+from devices.files.services import transfer
 
 YAML = "application/yaml"
 EDITED = PolymorphicProxySerializer("BindingOrPreview", [Binding, BindingPreview], None)  # type: ignore[list-item]
@@ -57,6 +62,19 @@ class NewBindingSerializer(BindingEditSerializer):
     workload = TargetSerializer()
 
 
+class FleetSerializer(NewBindingSerializer):
+    clusters = serializers.ListField(
+        child=serializers.CharField(max_length=100),
+        required=False,
+        help_text="Where to bind the workload. By default, in `cluster`.",
+    )
+    prefix = _optional("Starts the Configurations' names. By default, `name`.")
+
+
+class FleetBindings(Row, frozen=True):
+    bindings: list[Binding]
+
+
 class ApplySerializer(serializers.Serializer):
     force = serializers.BooleanField(default=False, help_text="Take over other managers' fields.")
 
@@ -70,7 +88,7 @@ class Unparsed(parsers.BaseParser):
     media_type = "*/*"
 
     def parse(self, stream: IO[bytes], media_type: Any = None, parser_context: Any = None) -> Any:
-        return stream.read(transfer.MAX_BYTES + 1)
+        return stream.read(MAX_BYTES + 1)
 
 
 def _stated(body: dict[str, Any]) -> dict[str, Any]:
@@ -93,7 +111,7 @@ class BindingRoutes(ReadRoutes):
 
     listing = BINDINGS
     version_field = "version"
-    dry_runs = ("create", "partial_update", "update", "apply", "import_documents")
+    dry_runs = ("create", "partial_update", "update", "apply", "fleet", "import_documents")
 
     @extend_schema(
         request=NewBindingSerializer,
@@ -161,6 +179,25 @@ class BindingRoutes(ReadRoutes):
         binding = BINDINGS.record(Reading(self.viewer), id)
         return HttpResponse(exported_patch(binding), content_type=YAML)
 
+    @extend_schema(request=FleetSerializer, responses={201: FleetBindings, 200: FleetPlan})
+    @action(detail=False, methods=["post"])
+    def fleet(self, request: Request) -> Response:
+        """From one robot's devices, create a Configuration for each role; bind and apply them."""
+        body = self.body(FleetSerializer)
+        clusters, prefix = body.get("clusters", ()), body.get("prefix") or ""
+        fleet = Fleet(self.viewer, Draft(**_stated(body)), clusters, prefix)
+        if self.dry_run:
+            return Response(fleet.plan())
+        saved = fleet.create(body.get("reason") or "")
+        return Response(FleetBindings([BINDINGS.get(self.viewer, each.pk) for each in saved]), 201)
+
+    @extend_schema(responses=Grid)
+    @action(detail=True)
+    def robots(self, request: Request, id: str) -> Response:
+        """For each node that the selector matches, its devices for each Configuration's role."""
+        reading = Reading(self.viewer)
+        return Response(grid_of(reading, BINDINGS.record(reading, id)))
+
     @extend_schema(parameters=[BindableQuery], responses=workloads.Bindables)
     @action(detail=False, url_path="workloads")
     def bindable(self, request: Request) -> Response:
@@ -174,11 +211,13 @@ class BindingRoutes(ReadRoutes):
     @action(detail=False)
     def export(self, request: Request) -> HttpResponse:
         """Bindings and aliases, as YAML."""
-        return HttpResponse(transfer.export(self.viewer, request.query_params), content_type=YAML)
+        return HttpResponse(
+            transfer.export_bindings(self.viewer, request.query_params), content_type=YAML
+        )
 
     @extend_schema(request={YAML: str}, responses=transfer.Imported)
     @action(detail=False, methods=["post"], url_path="import", parser_classes=[Unparsed])
     def import_documents(self, request: Request) -> Response:
-        """Save the bindings and aliases of an export: all of them, or none."""
+        """Save the documents of an export: all of them, or none."""
         text = request.data if isinstance(request.data, bytes) else b""
         return Response(transfer.import_documents(self.viewer, text, dry_run=self.dry_run))

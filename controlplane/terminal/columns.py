@@ -24,6 +24,7 @@ COLUMNS = {
     "device-classes": "name extended_resource | selectors",
     "device-hours": "",
     "devices": "name alias source resource nodes free? | numa_nodes model id",
+    "files": "title file set made applied_by age=applied_at",
     "findings": "severity kind subject age=opened_at message | node next_step id",
     "gaps": "node since until",
     "grants": "user group role namespace team | id",

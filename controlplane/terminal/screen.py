@@ -41,6 +41,14 @@ def note(text: str) -> None:
     print(safe(text), file=sys.stderr)
 
 
+def verbatim(text: str) -> None:
+    """YAML that is already escaped. A terminal gets it line by line all the same."""
+    if sys.stdout.isatty():
+        show(text.split("\n")[:-1])
+    else:
+        _write(text)
+
+
 def dump(value: Any, form: str, *, one_of_many: bool = False) -> None:
     """As `json` or `yaml`. Both escape what a terminal would act on."""
     if form == "yaml":

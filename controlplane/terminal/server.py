@@ -15,7 +15,7 @@ import msgspec
 
 from devices.errors import Invalid, NotFound, Refusal, Unavailable
 
-TIMEOUT = 60  # seconds of silence
+TIMEOUT = 300  # seconds of silence
 PAGE = 1000
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -97,7 +97,7 @@ class Server:
     def ask(
         self, method: str, path: str, params: Mapping[str, Any] | None = None, body: Any = None
     ) -> Any:
-        """Parameters that are empty are left out."""
+        """Parameters that are empty are left out. An answer in YAML comes as text."""
         query = urlencode({name: value for name, value in (params or {}).items() if value})
         request = Request(
             f"{self.url}/api/v1/{quote(path.strip('/'))}/{'?' * bool(query)}{query}",
@@ -108,6 +108,8 @@ class Server:
         try:
             try:
                 with self._opener.open(request, timeout=TIMEOUT) as response:
+                    if response.headers.get_content_type() == "application/yaml":
+                        return response.read().decode()
                     return msgspec.json.decode(response.read())
             except HTTPError as error:
                 raise self._refusal(error) from None
@@ -115,7 +117,7 @@ class Server:
             cause = getattr(error, "reason", error)
             said = getattr(cause, "verify_message", "") or getattr(cause, "strerror", "") or cause
             raise Unavailable(f"Cannot reach {self.url}: {said}.") from None
-        except (msgspec.DecodeError, RecursionError):
+        except (ValueError, RecursionError):
             raise Unavailable(f"{self.url} does not answer like Slotboard.") from None
 
     def _refusal(self, error: HTTPError) -> Refusal:

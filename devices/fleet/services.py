@@ -71,12 +71,6 @@ def relabel(
     return duplicates(device.cluster, edits)
 
 
-def changes(cluster: Cluster, edits: Mapping[Key, Edit]) -> dict[Key, Edit]:
-    """Those of the edits that would change something."""
-    stored = _stored(cluster, edits)
-    return {k: edit for k, edit in edits.items() if edit.over(stored[k]) != _fields(stored[k])}
-
-
 def duplicates(cluster: Cluster, edits: Mapping[Key, Edit]) -> list[str]:
     """A warning for each alias of the edits that another device of the cluster has too."""
     given = {key: edit.alias for key, edit in edits.items() if edit.alias is not None}

@@ -27,6 +27,7 @@ from devices.models.derived import (
 )
 from devices.models.dra import Allocation, DeviceClass, Pool, ResourceClaim, ResourceSlice
 from devices.models.feed import Change, FeedHead
+from devices.models.files import AppliedObject
 from devices.models.health import (
     AlertTarget,
     FormerDevice,
@@ -81,6 +82,7 @@ __all__ = [
     "AgentLease",
     "AlertTarget",
     "Allocation",
+    "AppliedObject",
     "Assignment",
     "Attachment",
     "AuditEntry",

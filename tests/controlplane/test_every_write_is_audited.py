@@ -32,9 +32,9 @@ from devices.people.services import grants, tokens
 from devices.repairs.services import rounds as reconciler
 from tests.support import akri
 from tests.support.api import Api
-from tests.support.bindings import BACK, DOOR, LEFT, RIGHT, body, camera, connect, workload
+from tests.support.bindings import BACK, DOOR, LEFT, RIGHT, VIDEO, body, camera, connect, workload
 from tests.support.browser import screenshot
-from tests.support.fleet import fresh
+from tests.support.fleet import configuration, fresh
 from tests.support.site import make_user
 from tests.support.stand_in import kubeconfig
 
@@ -181,7 +181,19 @@ class Tour:
         self.fill(f"{path}edit/", action="export", **{"choice-0": left})
         self.press(f"{path}apply/")
         self.press(f"{path}delete/", orphan="")
+        self.fleets()
         self.control_plane.delete(workload(name="audited"))
+        self.api("post", "files/apply/", {"files": [{"name": "a", "text": "kind: Team\nname: a"}]})
+
+    def fleets(self):
+        self.fleet.put(configuration("cam", details=VIDEO, namespace=self.namespace))
+        self.fleet.delete(configuration("cam"))
+        self.api("post", "bindings/fleet/", body(workload="audited", node_selector="model=rover"))
+        chosen = f"selector=model&role.left={LEFT}"
+        path = f"/bindings/fleet/lab/default/Deployment/audited/?{chosen}"
+        self.fill(path, action="create", prefix="second")
+        for name in ("audited-left", "audited-right", "second-left"):
+            self.control_plane.delete(configuration(name, namespace=self.namespace))
 
     def simulations(self):
         def start():

@@ -21,6 +21,7 @@ EVERYTHING = {
     "secrets": SHARED | {"SLOTBOARD_METRICS_TOKEN": 'a "b"\n'},
     "env": {"SLOTBOARD_HISTORY_DAYS": 1000000},
     "allowWrites": True,
+    "configuration": {"files": {"teams.yaml": "kind: Team\nname: a\n"}, "tokenSecret": "token"},
     "imagePullSecrets": [{"name": "registry"}],
     "tolerations": [{"operator": "Exists"}],
     "hooks": {"enabled": True, "clientCASecret": "clients"},
@@ -139,7 +140,7 @@ def test_every_option_is_valid_and_every_server_pod_is_restricted(helm, control_
     own = [each for each in rendered.values() if each["metadata"].get("namespace") == namespace]
 
     templates = [each["spec"]["template"] for each in own if each["kind"] in ("Deployment", "Job")]
-    assert len(templates) == 5
+    assert len(templates) == 6
     for template in templates:
         metadata = {"name": "trial", "namespace": namespace}
         own.append({"apiVersion": "v1", "kind": "Pod", **template, "metadata": metadata})
@@ -174,3 +175,26 @@ def test_every_option_is_valid_and_every_server_pod_is_restricted(helm, control_
 def test_wrong_values_are_named(helm, values, cause):
     with pytest.raises(AssertionError, match=cause):
         helm.render(values)
+
+
+def test_the_job_applies_the_charts_files(helm, client_cli, api, tmp_path, monkeypatch):
+    def release(**files):
+        values = {"configuration": {"files": files, "prune": True}}
+        rendered = helm.render(values | {"secrets": {"SLOTBOARD_BOOTSTRAP_TOKEN": "t" * 32}})
+        (container,) = rendered["Job", "slotboard-apply"]["spec"]["template"]["spec"]["containers"]
+        token = container["env"][1]["valueFrom"]["secretKeyRef"]
+        secret = rendered["Secret", token["name"]]
+        assert token["key"] in secret.get("data", secret.get("stringData"))
+        # As a kubelet mounts it: each name is a link into a hidden folder.
+        (copies := tmp_path / "".join(files) / "..data").mkdir(parents=True)
+        for name, text in rendered["ConfigMap", "slotboard-configuration"]["data"].items():
+            (copies / name).write_text(text)
+            (copies.parent / name).symlink_to(copies / name)
+        monkeypatch.chdir(copies.parent)
+        assert client_cli(*container["args"]).code == 0
+        return [team["name"] for team in api.results("teams/")]
+
+    assert release(**{"a.yaml": "kind: Team\nname: a # <&>\n"}) == ["a"]
+    assert release(**{"b.yaml": "kind: Team\nname: b\n"}) == ["b"]
+    with pytest.raises(AssertionError, match="tokenSecret"):
+        helm.render({"configuration": {"files": {"a.yaml": ""}}})

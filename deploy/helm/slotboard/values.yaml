@@ -30,6 +30,16 @@ secrets: {}
 # A Secret of yours, whose keys are such variables.
 existingSecret: ""
 
+# Teams, grants, rates and the rest, as in docs/files.md. A Job applies them after each install and
+# upgrade, and fails the release if they are refused.
+configuration:
+  # By name, each file's text: --set-file 'configuration.files.teams\.yaml=teams.yaml'
+  files: {}
+  # Removes what an earlier release made, and these files lack.
+  prune: false
+  # A Secret whose key `token` is an administrator's. By default, SLOTBOARD_BOOTSTRAP_TOKEN is used.
+  tokenSecret: ""
+
 # For `embedded`. The claim outlives `helm uninstall`. On a switch to `scaled`, its data is copied
 # to PostgreSQL. A tool that only renders the chart cannot find the claim: name it in `existingClaim`.
 persistence:

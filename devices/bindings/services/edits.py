@@ -144,11 +144,12 @@ def delete(viewer: Viewer, binding: Binding, *, orphan: bool = False) -> Job:
     if binding.written and not orphan and why_not_apply(binding.cluster):
         with suppress(Unavailable):  # A workload that is gone needs no write.
             orphan = not read_controller(binding.cluster, binding.namespace, binding.workload)
-    return _delete(viewer, binding, orphan)
+    return remove(viewer, binding, orphan=orphan)
 
 
 @transaction.atomic
-def _delete(viewer: Viewer, binding: Binding, orphan: bool) -> Job:
+def remove(viewer: Viewer, binding: Binding, *, orphan: bool = False) -> Job:
+    """As `delete`, without asking the cluster, so that it can be part of a transaction."""
     row = Binding.objects.filter(pk=binding.pk)
     writes = row.select_for_update().values_list("written", flat=True).first() and not orphan
     record(viewer, "binding.delete", binding, before=binding.draft, after={"orphan": orphan})

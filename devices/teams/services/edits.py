@@ -100,7 +100,8 @@ def give_back(cluster: Cluster, owners: Mapping[str, str]) -> None:
         _announce(SYSTEM, "update", before, _draft_of(team), f"Cluster {cluster} was added again.")
 
 
-def _validate(draft: Draft) -> set[Place]:
+def validate(draft: Draft) -> set[Place]:
+    """What can be told without looking at other teams. Raises Invalid."""
     if not NAME.fullmatch(draft.name):
         advice = "Use up to 100 letters, digits and ._-, starting with a letter or digit."
         raise Invalid(fields={"name": advice})
@@ -120,6 +121,11 @@ def _validate(draft: Draft) -> set[Place]:
             raise Invalid(fields={"namespaces": f"{cluster}/{name} is listed twice."})
         places.add((clusters[cluster], name))
     return places
+
+
+def lock_all() -> None:
+    """First in a transaction that edits several teams, which would otherwise lock out of order."""
+    _lock(Cluster.objects.values_list("name", flat=True))
 
 
 def _lock(clusters: Iterable[str], team: str = "") -> None:
@@ -148,7 +154,7 @@ def _require_version(team: Team, version: str | None, theirs: Draft, ours: Draft
 
 
 def _store(team: Team, draft: Draft) -> None:
-    places = _validate(draft)
+    places = validate(draft)
     team.parent, team.limits, team.mode = _parent(draft), dict(draft.limits), draft.mode
     try:
         limits.save(team)

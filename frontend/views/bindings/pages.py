@@ -11,10 +11,13 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from devices.bindings.queries.listings import BINDINGS
-from devices.bindings.services import edits, transfer
+from devices.bindings.queries.robots import grid_of
+from devices.bindings.services import edits
 from devices.bindings.services.preview import exported_patch, why_not_apply
 from devices.core.reading import Reading
 from devices.errors import Conflict, Invalid, PreconditionFailed, Unavailable
+from devices.files.rules.documents import MAX_BYTES
+from devices.files.services import transfer
 from devices.models import Role
 from devices.text.documents import decoded
 from frontend.forms import refusals_on
@@ -39,13 +42,14 @@ class Bindings(ListPage):
 class BindingPage(InventoryPage):
     template_name = "bindings/binding.html"
     parts = {"binding": "bindings/_binding.html"}
-    topics = ["binding:{id}"]
+    topics = ["binding:{id}", "configurations"]
 
     def get_context(self) -> dict[str, Any]:
         reading = Reading(self.viewer)
         row = BINDINGS.record(reading, self.kwargs["id"])
         return super().get_context() | {
             "binding": BINDINGS.describe(reading, [row])[0],
+            "grid": grid_of(reading, row),
             "may_edit": self.viewer.can(Role.OPERATOR, row.cluster_id, row.namespace),
             "no_apply": why_not_apply(row.cluster),
         }
@@ -90,7 +94,7 @@ def patch(request: ViewerRequest, id: str) -> HttpResponse:
 
 
 def export(request: ViewerRequest) -> HttpResponse:
-    return _download("bindings", transfer.export(request.viewer, request.GET))
+    return _download("bindings", transfer.export_bindings(request.viewer, request.GET))
 
 
 def _download(name: str, text: str) -> HttpResponse:
@@ -109,7 +113,7 @@ class ImportForm(forms.Form):
             text = ""
         if bool(file) == bool(text.strip()):
             raise forms.ValidationError("Choose a file, or paste its text.")
-        self.source: str | bytes = file.read(transfer.MAX_BYTES + 1) if file else text
+        self.source: str | bytes = file.read(MAX_BYTES + 1) if file else text
 
     def keep_file(self) -> None:
         """No page can choose a file for its reader, so the next one has the file's text."""

@@ -5,7 +5,8 @@ import yaml
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from devices.bindings.services import transfer
+from devices.files.rules import documents
+from devices.files.services import devices
 from devices.models import AuditEntry, Binding, Device, DeviceLabel, Role
 from tests.support import dra
 from tests.support.bindings import BACK, LEFT, RIGHT, body, camera, checked, pod_of
@@ -80,7 +81,7 @@ def test_bindings_are_restored_without_their_workloads_however_many(robot, api, 
     api.post("bindings/", body({"rear": {"configuration": "cam"}}, workload="other"))
     robot.delete(robot.pod)
     robot.delete(other)
-    monkeypatch.setattr(transfer, "MAX_VALIDATED_BINDINGS", 1)
+    monkeypatch.setattr(devices, "MAX_VALIDATED_BINDINGS", 1)
 
     assert len(load(api, exported_and_forgotten(api)).json()["changed"]) == 2
 
@@ -154,7 +155,7 @@ def test_yaml_aliases_cannot_multiply_a_long_import(robot, api):
 
 
 def test_an_error_far_down_names_its_line(robot, api, monkeypatch):
-    monkeypatch.setattr(transfer, "PARSED_AT_ONCE", 1)
+    monkeypatch.setattr(documents, "PARSED_AT_ONCE", 1)
 
     refusal = load(api, "---\n".join([alias(), alias(RIGHT), "a: b: c"])).json()
 

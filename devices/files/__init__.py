@@ -1,0 +1,1 @@
+"""Configuration as YAML: export, import, and applying files."""

@@ -1,0 +1,178 @@
+"""Teams and grants."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+from msgspec.structs import asdict, replace
+
+from devices import models
+from devices.access.teams import in_teams
+from devices.chunks import grouped
+from devices.errors import Conflict
+from devices.files.rules.documents import Grant, Namespace, Team
+from devices.files.services.sections import Blame, Change, Section, Stored, pruned, stated
+from devices.models import Role
+from devices.people.services import grants, users
+from devices.teams.queries import losses
+from devices.teams.services import edits as teams
+from devices.text.wording import few
+
+
+class Teams(Section[Team]):
+    kind = Team
+
+    def read(self) -> Iterator[Stored]:
+        owners = models.NamespaceOwner.objects.values_list("team", "cluster__name", "name")
+        owned = grouped(owners, lambda row: row[0])
+        rows = models.Team.objects.filter(in_teams(self.viewer, "pk")).order_by("name")
+        for pk, name, parent, mode, limits in rows.values_list(
+            "pk", "name", "parent__name", "mode", "limits"
+        ):
+            namespaces = tuple(sorted(Namespace(*row[1:]) for row in owned.get(pk, ())))
+            yield Stored(
+                Team(name, parent, mode, namespaces, dict(sorted(limits.items()))), str(pk)
+            )  # type: ignore[arg-type]
+
+    def name(self, document: Team) -> Sequence[str]:
+        return [document.name]
+
+    def title(self, document: Team) -> str:
+        return f"team {document.name}"
+
+    def scope(self, document: Team) -> tuple[Any, ...]:
+        return (Role.ADMINISTRATOR,)
+
+    def change_for(self, document: Team) -> Change[Team]:
+        team = replace(
+            document,
+            parent=document.parent or None,
+            namespaces=tuple(sorted(document.namespaces)),
+            limits=dict(sorted(document.limits.items())),
+        )
+        change = self.change_to(team)
+        if change.is_needed and self.viewer.can(Role.ADMINISTRATOR):
+            teams.validate(teams.Draft(team.name, **_fields(team)))
+        return change
+
+    def review(self, changes: Sequence[Change[Team]]) -> None:
+        for change, gone in pruned(changes):
+            if lost := losses.of_team(models.Team.objects.get(name=gone.name)):
+                self.warnings.append(f"With {change.title} go: {'; '.join(map(str, lost))}.")
+
+    def write(self, changes: Sequence[Change[Team]], blame: Blame) -> None:
+        # A namespace that moves must leave its team before another can have it.
+        wanted = {place: team.name for _, team in stated(changes) for place in team.namespaces}
+        for change in changes:
+            if old := change.before:
+                kept = [each for each in old.namespaces if wanted.get(each, old.name) == old.name]
+                if len(kept) < len(old.namespaces):
+                    with blame(change):
+                        teams.update(self.viewer, old.name, namespaces=_places(kept))
+        parents = self._parents() | {team.name: team.parent for _, team in stated(changes)}
+        for change, team in sorted(stated(changes), key=lambda pair: _depth(pair[1], parents)):
+            with blame(change):
+                if change.before:
+                    teams.update(self.viewer, team.name, **_fields(team))
+                else:
+                    teams.create(self.viewer, teams.Draft(team.name, **_fields(team)))
+
+    def prune(self, changes: Sequence[Change[Team]], blame: Blame) -> None:
+        parents = self._parents()
+        for change, team in sorted(pruned(changes), key=lambda pair: -_depth(pair[1], parents)):
+            with blame(change):
+                its = {"team__name": team.name}
+                held = models.Reservation.objects.filter(
+                    closed_at=None, expires_at__gt=timezone.now()
+                )
+                if models.RoleGrant.objects.filter(**its).exists() or held.filter(**its).exists():
+                    raise Conflict(
+                        "It has grants or reservations that would go with it. End those."
+                    )
+                teams.delete(self.viewer, team.name)
+
+    def _parents(self) -> dict[str, str | None]:
+        return {each.document.name: each.document.parent for each in self.stored.values()}
+
+
+def _fields(team: Team) -> dict[str, Any]:
+    fields = asdict(team) | {"namespaces": _places(team.namespaces)}
+    del fields["name"]
+    return fields
+
+
+def _places(namespaces: Sequence[Namespace]) -> list[tuple[str, str]]:
+    return [(each.cluster, each.name) for each in namespaces]
+
+
+def _depth(team: Team, parents: Mapping[str, str | None]) -> int:
+    """A cycle ends the count, and is refused when it is written."""
+    seen, name = set(), team.parent
+    while name and name not in seen:
+        seen.add(name)
+        name = parents.get(name)
+    return len(seen)
+
+
+class Grants(Section[Grant]):
+    """A grant is all name, so it is created or pruned, and never changed."""
+
+    kind = Grant
+
+    def read(self) -> Iterator[Stored]:
+        if not self.viewer.can(Role.ADMINISTRATOR):
+            return
+        fields = "user__username", "group", "cluster__name", "namespace", "team__name"
+        rows = models.RoleGrant.objects.values_list("pk", "role", *fields)
+        found = (
+            Stored(Grant(Role(role).name.lower(), *(each or "" for each in rest)), str(pk))  # type: ignore[arg-type]
+            for pk, role, *rest in rows
+        )
+        yield from sorted(found, key=lambda each: self.name(each.document)[::-1])
+
+    def name(self, document: Grant) -> Sequence[str]:
+        return list(asdict(document).values())
+
+    def title(self, document: Grant) -> str:
+        who = document.user or f"group {document.group}"
+        place = "/".join(filter(None, (document.cluster, document.namespace)))
+        where = (
+            f"in team {document.team}"
+            if document.team
+            else f"in {place}"
+            if place
+            else "everywhere"
+        )
+        return f"grant of {document.role} to {who} {where}"
+
+    def scope(self, document: Grant) -> tuple[Any, ...]:
+        return (Role.ADMINISTRATOR,)
+
+    def change_for(self, document: Grant) -> Change[Grant]:
+        return self.change_to(replace(document, user=document.user.strip().lower()))
+
+    def review(self, changes: Sequence[Change[Grant]]) -> None:
+        if new := self._new_users(changes):
+            self.warnings.append(
+                f"New users, who cannot sign in until they are given a link: {few(sorted(new))}. "
+                "Single sign-on never leads to them, so give its people roles by `group`."
+            )
+
+    def write(self, changes: Sequence[Change[Grant]], blame: Blame) -> None:
+        new = self._new_users(changes)
+        for change, grant in stated(changes):
+            with blame(change):
+                if grant.user in new:
+                    new.remove(grant.user)
+                    users.create(self.viewer, grant.user)
+                grants.create(self.viewer, **asdict(grant))
+
+    def prune(self, changes: Sequence[Change[Grant]], blame: Blame) -> None:
+        for change, _ in pruned(changes):
+            with blame(change):
+                grants.delete(self.viewer, self.stored[change.id].identity)
+
+    def _new_users(self, changes: Sequence[Change[Grant]]) -> set[str]:
+        named = {grant.user for _, grant in stated(changes) if grant.user}
+        return named.difference(User.objects.values_list("username", flat=True))

@@ -48,3 +48,9 @@ def dispatch_alerts() -> None:
 @every(seconds=15)
 def tidy_findings() -> None:
     findings.tidy()
+
+
+@every(seconds=120)
+def enrol_nodes_and_forget_alertmanagers() -> None:
+    checks.enrol()
+    alerts.forget_others(list(alertmanager.configured()))

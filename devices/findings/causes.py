@@ -1,10 +1,12 @@
 """Which findings only repeat another's cause. Several checks may each see one side of a fault."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import NamedTuple
 
 from devices.findings.rules import FindingKind
 
+RETURNS_WITHIN = timedelta(minutes=15)  # of its closing, the same symptom has the same cause
 _ON_A_DEAD_NODE = (
     FindingKind.AGENT_SILENT,
     FindingKind.INCOMPLETE_POOL,

@@ -213,8 +213,8 @@ class FindingKind(StrEnum):
         "agent_silent",
         "Agent silent",
         warning(
-            "Find its pod with `kubectl -n slotboard get pods -o wide`, and read its log. Until it "
-            "reports, Slotboard cannot tell which devices on {node} are free or healthy."
+            "Find its pod with `kubectl -n slotboard get pods -o wide`, and read its log. If it "
+            "was removed on purpose, run `kubectl delete nodereport {node}`."
         ),
     )
 

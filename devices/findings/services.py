@@ -16,13 +16,12 @@ from devices.chunks import chunks, grouped
 from devices.core import audit, feed
 from devices.core.reading import Reading
 from devices.errors import Conflict, Invalid
-from devices.findings.causes import RELATED, Symptom, leaders
+from devices.findings.causes import RELATED, RETURNS_WITHIN, Symptom, leaders
 from devices.findings.queries import FINDINGS
 from devices.findings.rules import FAULTS, Found
 from devices.models import Finding, FormerDevice, Role, ServiceRecord
 
 MAX_NOTE = 2000
-RETURNS_WITHIN = timedelta(minutes=15)
 FLAPPING = 2  # returns
 HELD_FOR = timedelta(minutes=10)
 # No namespace has this name, so only those with a role in the whole cluster see the finding.

@@ -76,7 +76,9 @@ def test_a_held_gpu_fails_is_taken_out_and_returns_under_a_new_id(page, tmp_path
         page.get_by_role("link", name="Set its service state").click()
         page.get_by_label("Ticket").fill("https://tickets.example.com/OPS-7")
         page.get_by_role("button", name="Save").click()
-        expect(page.locator("#service")).to_contain_text("Of 1 pod on gpu-a", timeout=30_000)
+        expect(page.locator("#service")).to_contain_text(
+            "0 would find another node", timeout=30_000
+        )
         screenshot(page, "health-out-of-service")
         page.get_by_role("button", name="Cordon gpu-a").click()
         expect(page.locator("#service")).to_contain_text("gpu-a is cordoned", timeout=30_000)

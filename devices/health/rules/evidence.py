@@ -112,10 +112,16 @@ class Seen(Value, frozen=True):
     at: datetime
 
 
+class Episode(Value, frozen=True):
+    since: datetime
+    until: datetime
+
+
 class Memory(Value, frozen=True):
     """What one check of a node leaves for the next."""
 
     troubles: dict[str, Trouble] = {}
+    lately: dict[str, Episode] = {}  # troubles that have ended, and may yet return
     was_ready: bool = False
     counts: dict[str, int] = {}  # by resource, the most that it has had
     layout: dict[str, str] = {}  # what decides those counts, besides the hardware

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from devices.findings.causes import RETURNS_WITHIN
 from devices.health.rules import counts
-from devices.health.rules.evidence import Memory, NodeEvidence, Trouble, Unit
+from devices.health.rules.evidence import Episode, Memory, NodeEvidence, Trouble, Unit
 from devices.inventory.slots import AgentState
 from devices.repairs.rules.faults import GRACE, Statement
 
@@ -48,14 +49,23 @@ def judge(node: NodeEvidence, memory: Memory, now: datetime, grace: timedelta | 
         if node.agent == AgentState.SILENT and (node.hears_agents or SILENT in memory.troubles):
             symptoms[SILENT] = Trouble(since=now)
 
+    lately = {k: past for k, past in memory.lately.items() if now - past.until < RETURNS_WITHIN}
+    lately |= {
+        k: Episode(t.since, now)
+        for k, t in memory.troubles.items()
+        if t.raised and k not in symptoms
+    }
     troubles, waits = {}, []
     for key, trouble in symptoms.items():
         earlier = memory.troubles.get(key, trouble)
         ripe_at = _ripe_at(node, key, replace(trouble, since=earlier.since), grace)
         raised = earlier.raised or ripe_at <= now
-        troubles[key] = replace(trouble, since=earlier.since, raised=raised)
+        # One that returns is the same finding, and keeps its onset and so its victims.
+        since = lately.pop(key, earlier).since if raised else earlier.since
+        troubles[key] = replace(trouble, since=since, raised=raised)
         waits += [] if raised else [ripe_at]
-    return Verdict(replace(memory, troubles=troubles), successors, min(waits, default=None))
+    memory = replace(memory, troubles=troubles, lately=lately)
+    return Verdict(memory, successors, min(waits, default=None))
 
 
 def _ripe_at(node: NodeEvidence, key: str, trouble: Trouble, grace: timedelta) -> datetime:

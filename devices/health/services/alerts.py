@@ -10,7 +10,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from devices.health.queries import alerts
-from devices.health.rules.alerts import RESEND, Alert, to_send
+from devices.health.rules.alerts import RESEND, VALID_FOR, Alert, to_send
 from devices.models import AlertTarget
 
 TURN = timedelta(minutes=1)  # after which its worker is taken to be lost
@@ -25,9 +25,7 @@ def take_due(urls: Collection[str]) -> list[str]:
     """Those that have news, or need their alerts again. Each is given to one caller only."""
     now, digest = timezone.now(), alerts.digest()
     stored = {row.pk: row for row in AlertTarget.objects.defer("firing")}
-    if stored.keys() != set(urls):
-        AlertTarget.objects.exclude(pk__in=urls).delete()
-        new = [AlertTarget(url=url, due_at=now) for url in urls if url not in stored]
+    if new := [AlertTarget(url=url, due_at=now) for url in urls if url not in stored]:
         AlertTarget.objects.bulk_create(new, ignore_conflicts=True)
         stored |= {row.pk: row for row in new}
 
@@ -55,3 +53,8 @@ def deliver(url: str, site: str, post: Callable[[list[Alert]], None]) -> str | N
     else:
         row.update(error="", digest=digest, firing=firing, sent_at=now, due_at=now)
     return None if error == target.error else error
+
+
+def forget_others(urls: Collection[str]) -> None:
+    """Once their alerts have expired: in a rollout, workers differ in which they are given."""
+    AlertTarget.objects.filter(due_at__lt=timezone.now() - VALID_FOR).exclude(pk__in=urls).delete()

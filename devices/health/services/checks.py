@@ -29,6 +29,7 @@ from devices.models import (
     Finding,
     FormerDevice,
     GpuTelemetry,
+    Node,
     NodeHealth,
     Outdated,
     Role,
@@ -122,6 +123,23 @@ def _row(row: NodeHealth, node: NodeEvidence, verdict: troubles.Verdict, now: da
         "due_at": min(verdict.due or now + RECHECK, now + RECHECK) if troubled else None,
         "gone_at": (row.gone_at or now) if gone else None,
     }
+
+
+def enrol() -> None:
+    """Sync asks for a check of what changes. This covers nodes stored before an upgrade."""
+    for cluster in Cluster.objects.filter(paused=False):
+        names = set(Node.objects.filter(cluster=cluster).values_list("name", flat=True))
+        names -= set(NodeHealth.objects.filter(cluster=cluster).values_list("node", flat=True))
+        rows = [
+            NodeHealth(
+                id=evidence.scope_of(cluster, name),
+                cluster=cluster,
+                node=name,
+                due_at=timezone.now(),
+            )
+            for name in sorted(names)
+        ]
+        NodeHealth.objects.bulk_create(rows, batch_size=500, ignore_conflicts=True)
 
 
 def can_accept(kind: str, device_id: str | None) -> bool:

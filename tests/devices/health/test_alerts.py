@@ -82,7 +82,9 @@ def test_an_alertmanager_that_was_down_catches_up_and_a_mute_one_stops_no_other(
         ward.fail("gpu-1")
         ward.wait()
         turn()
-        assert AlertTarget.objects.get().error == f"{real.url} answered 401 Unauthorized."
+        assert (
+            AlertTarget.objects.get(pk=real.url).error == f"{real.url} answered 401 Unauthorized."
+        )
         settings.ALERTMANAGER_URLS = [real.url_with_password]
         ward.wait(6)
         turn()

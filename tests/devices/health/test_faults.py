@@ -180,6 +180,40 @@ def test_a_silent_agent_is_one_finding(ward):
     assert ward.wait(1) == []
 
 
+def test_an_agent_that_was_removed_on_purpose_is_not_missed_once_its_report_is_deleted(ward):
+    ward.add()
+    report = ward.fleet.reports.pop("gpu-a")
+    ward.fleet.silence("gpu-a")
+    ward.wait(40)
+    assert "kubectl delete nodereport gpu-a" in ward.finding()["next_step"]
+    ward.fleet.delete(
+        {"kind": "NodeReport", "metadata": {"name": "gpu-a"}, "digest": "", "report": report}
+    )
+    assert ward.wait() == []
+
+
+def test_a_fault_that_returns_keeps_its_first_victims(ward):
+    ward.add()
+    train = ward.run("train", "gpu-0")
+    ward.fail("gpu-0")
+    ward.wait()
+    ward.finish(train, 1)
+    ward.fail()
+    ward.wait(300)
+    ward.fail("gpu-0")
+    ward.wait()
+    found = ward.finding(state="all")
+    assert found["returns"] == 1 and found["message"].endswith("It hit Job ml/train.")
+
+
+def test_a_fault_from_before_an_upgrade_is_found_though_nothing_changes(ward):
+    ward.add(agent=False)
+    ward.count(4, 3)
+    NodeHealth.objects.all().delete()
+    checks.enrol()
+    assert ward.wait() == [("unhealthy_device", f"{GPU} on gpu-a")]
+
+
 def test_a_node_that_goes_down_is_one_finding_and_leaves_older_ones_be(ward):
     ward.add()
     ward.fleet.put(

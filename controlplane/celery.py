@@ -65,12 +65,18 @@ def do_chores(period: float) -> None:
 
     A slow one holds up the others until the next message, which passes it by.
     """
+    from devices.core import disk  # Django is set up only after this module is loaded.
+
     for chore, running in _chores[period].items():
         if running.acquire(blocking=False):
             try:
                 chore()
-            except Exception:
-                logger.exception("The periodic task %s failed", chore.__name__)
+            except Exception as error:
+                full = disk.explains(error)
+                cause = ": the disk is full" if full else ""
+                logger.error(
+                    "The periodic task %s failed%s", chore.__name__, cause, exc_info=not full
+                )
             finally:
                 running.release()
 

@@ -7,6 +7,7 @@ from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from controlplane.metrics import metrics
+from devices.core import disk
 from devices.models import Cluster
 
 View = Callable[[HttpRequest], HttpResponse]
@@ -23,6 +24,8 @@ def probes(get_response: View) -> View:
                 Cluster.objects.exists()
             except DatabaseError:
                 return HttpResponse("no database\n", content_type="text/plain", status=503)
+            if disk.is_full():  # It stays ready, or nobody could reach the page that says so.
+                return HttpResponse("ok, but the disk is full\n", content_type="text/plain")
         return HttpResponse("ok\n", content_type="text/plain")
 
     return middleware

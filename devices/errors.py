@@ -1,7 +1,11 @@
 """Why a service or a query said no. The API and the forms both translate these."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
+
+MAX_FAULTS = 20  # that an error lists; it counts the rest
+MAX_NAME, MAX_MESSAGE = 300, 2000
 
 
 class Refusal(Exception):
@@ -24,12 +28,20 @@ class Invalid(Refusal):
     def __init__(
         self, detail: str = "", *, fields: Mapping[str, str | Sequence[str]] | None = None
     ) -> None:
-        self.fields = {
-            name: [messages] if isinstance(messages, str) else list(messages)
+        every = {
+            name[:MAX_NAME]: _first([messages] if isinstance(messages, str) else list(messages))
             for name, messages in (fields or {}).items()
         }
-        by_field = (f"{name}: {' '.join(messages)}" for name, messages in self.fields.items())
+        self.fields = dict(islice(every.items(), MAX_FAULTS))
+        by_field = [f"{name}: {' '.join(messages)}" for name, messages in self.fields.items()]
+        if len(every) > MAX_FAULTS:
+            by_field.append(f"And {len(every) - MAX_FAULTS:,} more.")
         super().__init__(detail or " ".join(by_field), fields=self.fields)
+
+
+def _first(messages: list[str]) -> list[str]:
+    first = [m if len(m) <= MAX_MESSAGE else f"{m[:MAX_MESSAGE]}…" for m in messages[:MAX_FAULTS]]
+    return first + [f"And {len(messages) - MAX_FAULTS:,} more."] * (len(messages) > MAX_FAULTS)
 
 
 class Ambiguous(Refusal):

@@ -5,6 +5,7 @@ from http import HTTPStatus
 from typing import Any
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
@@ -12,6 +13,7 @@ from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRefresh
 
 from devices.access import Viewer, viewer_for
+from devices.core import disk
 from devices.errors import Refusal
 
 POLICY = "; ".join(
@@ -67,6 +69,8 @@ class ErrorPages(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, Refusal):
             return error_page(request, error.status, error.detail)
+        if isinstance(error, OperationalError) and disk.explains(error):
+            return error_page(request, 503, disk.FULL)
         return None
 
 

@@ -13,19 +13,24 @@ from controlplane.runtime import startup
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a .tar.gz to write, or - for standard output")
+    parser.add_argument("--demo", action="store_true", help="the demo's, which has its own folder")
     startup.add_data_dir(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     if options.file == archive.STREAM and sys.stdout.isatty():
         raise CommandError("A terminal would garble the backup. Redirect it, without `exec -t`.")
-    key = datadir.existing_key(options.data_dir)
+    demo = options.data_dir / datadir.DEMO_FOLDER
+    data_dir = demo if options.demo else options.data_dir
+    key = datadir.existing_key(data_dir)
+    if not key and datadir.stored_key(demo):
+        raise CommandError(f"{data_dir} holds only a demo. To back that up, add --demo.")
     if not key:
         raise CommandError(
-            f"There is no installation in {options.data_dir}. "
+            f"There is no installation in {data_dir}. "
             "Give --data-dir, or set SLOTBOARD_SECRET_KEY and SLOTBOARD_DATABASE_URL."
         )
-    startup.start_django(options.data_dir)
+    startup.start_django(data_dir)
 
     from controlplane.backups import installation
 

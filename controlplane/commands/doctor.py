@@ -45,6 +45,12 @@ def _direct(options: argparse.Namespace) -> Iterator[Section]:
 
 def _installation(options: argparse.Namespace) -> Iterator[Section]:
     startup.start_django(options.data_dir)
+
+    from devices.core import disk
+
+    if disk.is_full():  # SQLite may then fail even to open its file.
+        yield "Installation", iter([Note(Level.FAIL, disk.FULL)])
+        return
     if startup.unapplied_migrations():
         raise CommandError("The database is not migrated. Run `slotboard serve` or `migrate`.")
 

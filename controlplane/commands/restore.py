@@ -9,12 +9,17 @@ from tempfile import TemporaryDirectory
 from controlplane import datadir
 from controlplane.backups import archive
 from controlplane.cli import CommandError
-from controlplane.runtime import startup
+from controlplane.runtime import presence, startup
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a backup, or - for standard input")
     parser.add_argument("--replace", action="store_true", help="discard the database's own data")
+    parser.add_argument(
+        "--while-running",
+        action="store_true",
+        help="with --replace, where the server cannot be stopped first; restart it straight after",
+    )
     startup.add_data_dir(parser)
 
 
@@ -31,6 +36,12 @@ def run(options: argparse.Namespace) -> int:
             )
         former = datadir.stored_key(options.data_dir)
         startup.start_django(options.data_dir)
+        with startup.database():
+            if options.replace and not options.while_running and presence.has_server():
+                raise CommandError(
+                    "A server is using this database, and would go on with the old secret key. "
+                    "Stop it first. In its own pod, add --while-running and restart it afterwards."
+                )
 
         from controlplane.backups import installation
 

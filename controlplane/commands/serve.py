@@ -7,7 +7,7 @@ import shlex
 from django.conf import settings
 
 from controlplane.datadir import DEMO_FOLDER
-from controlplane.runtime import clusters, hooks, startup, web
+from controlplane.runtime import clusters, hooks, presence, startup, web
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +31,7 @@ def run(options: argparse.Namespace) -> int:
     hook_server = hooks.from_options(options)
     web.allow_host(at)
     startup.start_django(options.data_dir / DEMO_FOLDER if demo else options.data_dir)
+    presence.announce()
     startup.migrate()
 
     from controlplane.asgi import application

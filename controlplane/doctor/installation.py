@@ -11,15 +11,19 @@ from controlplane import alertmanager
 from controlplane.celery import queue_depths
 from controlplane.doctor import Level, Note, some
 from devices.clusters.queries import can_go_without
+from devices.core import disk
 from devices.health.rules.alerts import VALID_FOR
 from devices.health.services.alerts import Undelivered
 from devices.models import AlertTarget, Claim, Cluster, Mode, NamespaceOwner, Problem
 
+ROOM_TO_SPARE = 256 * 2**20
 START = "Start `slotboard serve`, or a `slotboard worker` and `slotboard beat`."
 
 
 def services() -> Iterator[Note]:
     yield Note(Level.OK, f"{connection.display_name} has this release's tables.")
+    if (free := disk.free_bytes()) is not None and free < ROOM_TO_SPARE:
+        yield Note(Level.WARN, f"The database's disk has only {free >> 20} MiB free.")
     if settings.REDIS_URL and queue_depths() is None:
         yield Note(Level.FAIL, "Redis does not answer.", "Check SLOTBOARD_REDIS_URL.")
     elif settings.REDIS_URL:

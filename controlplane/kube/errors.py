@@ -49,7 +49,12 @@ class Conflict(KubeError):
 
 
 class Gone(KubeError):
-    """410: the resource version or continue token has expired."""
+    """410: the resource version or continue token has expired.
+
+    For a token, the server may offer `next_page`, which goes on at its newest version.
+    """
+
+    next_page = ""
 
 
 class Invalid(KubeError):
@@ -68,10 +73,15 @@ class _Details(msgspec.Struct, rename="camel"):
     retry_after_seconds: int = 0
 
 
+class _ListMeta(msgspec.Struct):
+    next_page: str = msgspec.field(default="", name="continue")
+
+
 class _Status(msgspec.Struct):
     code: int = 0
     message: str = ""
     details: _Details | None = None
+    metadata: _ListMeta | None = None
 
 
 _BY_STATUS = {
@@ -99,4 +109,7 @@ def refusal(body: bytes, *, status: int = 0, retry_after: str = "") -> KubeError
     if status == 429:
         in_body = said.details.retry_after_seconds if said.details else 0
         return Throttled(message, float(retry_after) if retry_after.isdecimal() else in_body or 1)
-    return _BY_STATUS.get(status, KubeError)(message, status)
+    error = _BY_STATUS.get(status, KubeError)(message, status)
+    if isinstance(error, Gone) and said.metadata:
+        error.next_page = said.metadata.next_page
+    return error

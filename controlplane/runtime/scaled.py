@@ -9,7 +9,7 @@ from pathlib import Path
 
 from controlplane import datadir
 from controlplane.cli import CommandError
-from controlplane.runtime import startup
+from controlplane.runtime import presence, startup
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +25,7 @@ def start(folder: Path) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     gc.disable()
     startup.start_django(folder)
+    presence.announce()
     startup.collect_garbage_from_now()
     with startup.database():
         if startup.unapplied_migrations():

@@ -54,8 +54,15 @@ class Endpoint:
         return self.page(1, None, timeout).metadata.version
 
     def page(self, limit: int, token: str | None, timeout: float) -> wire.Page:
+        """If etcd has been compacted since the first page, this one is of a later version."""
         params = {"limit": limit, "continue": token, **self._resource.selectors}
-        answer = self._client.request("GET", self._path, params=params, timeout=timeout)
+        try:
+            answer = self._client.request("GET", self._path, params=params, timeout=timeout)
+        except kube.Gone as error:
+            if not error.next_page:
+                raise
+            params["continue"] = error.next_page
+            answer = self._client.request("GET", self._path, params=params, timeout=timeout)
         return wire.decode(answer, wire.Page)
 
     def pages(self, limit: int, timeout: float) -> Iterator[list[Raw]]:

@@ -2,8 +2,10 @@
 
 import logging
 import random
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from controlplane import kube
@@ -16,6 +18,8 @@ from devices.inventory.events import Changed, Heard, Kind, Listed, SourceState
 from devices.inventory.scheduling import OPTIONAL_KINDS
 
 logger = logging.getLogger(__name__)
+
+PAGE_RETRIES = 3
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Reader:
         self.state = SourceState.PENDING
         self._endpoint = Endpoint(discovery, RESOURCES[kind])
         self._cursor = cursor
+        self._reached = ""  # by the watch that runs beside a long list
         self._discovery = discovery
         self._inbox = inbox
         self._pace = pace.of(kind)
@@ -96,46 +101,89 @@ class Reader:
             self._caveat = UNIDENTIFIED if self.kind == Kind.NODES else ""
 
     def _list(self) -> None:
-        self._cursor, token = "", None
-        while True:
-            page = self._page(token)
-            first, token = token is None, page.metadata.next_page
-            if first and token:
-                self._say(SourceState.LISTING)
-            version = page.metadata.version
-            self._inbox.put(Listed(self.kind, page.items or [], first, not token, version))
-            if not token:
-                self._cursor = version
-                self._say(SourceState.WATCHING, self._caveat)
-                return
+        self._cursor = self._reached = ""
+        page, began, count = self._page(None), time.monotonic(), 0
+        version = page.metadata.version
+        with ExitStack() as watching:
+            while token := page.metadata.next_page:
+                self._say(SourceState.LISTING, _progress(count, page))
+                self._inbox.put(Listed(self.kind, page.items or [], not count, False, version))
+                count += len(page.items or []) or 1
+                if began and time.monotonic() - began > self._pace.watch:
+                    watching.enter_context(self._watching_meanwhile(version))
+                    began = 0
+                page = self._page(token)
+            self._inbox.put(Listed(self.kind, page.items or [], not count, True, version))
+        self._cursor = self._reached or version
+        self._say(SourceState.WATCHING, self._caveat)
+
+    @contextmanager
+    def _watching_meanwhile(self, version: str) -> Iterator[None]:
+        """A watch cache keeps about 75 seconds of changes, and a list may take minutes.
+
+        The Observer lets these changes overrule later pages. They also mend a list whose pages
+        are of several versions.
+        """
+        over = threading.Event()
+
+        def watch() -> None:
+            while not over.is_set():
+                try:
+                    for reached in self._events(self._reached or version, 1):
+                        self._reached = reached
+                except (Closed, kube.Gone):
+                    return
+                except Exception:  # The list's own requests will say what is wrong.
+                    over.wait(self._pace.poll)
+
+        watcher = threading.Thread(target=watch, name=f"watch {self.kind}", daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            over.set()
+            watcher.join()
 
     def _page(self, token: str | None) -> wire.Page:
+        """Starting over would add to the load, and on a poor connection might never end."""
+        failures = 0
         while True:
             try:
                 return self._endpoint.page(BATCH, token, kube.READ_TIMEOUT)
-            except kube.Throttled as error:
-                if not token:
+            except kube.KubeError as error:
+                throttled = isinstance(error, kube.Throttled)
+                passing = isinstance(error, kube.Unreachable) or error.status >= 500
+                failures += not throttled
+                if not (token and (throttled or passing)) or failures > PAGE_RETRIES:
                     raise
-                self._inbox.sleep(self._throttle(error))  # Starting over would add to the load.
+                pause = (
+                    self._throttle(error) if isinstance(error, kube.Throttled) else self._pace.retry
+                )
+                self._inbox.sleep(pause)
 
     def _watch(self, seconds: int) -> None:
         self._watching = True
-        began = time.monotonic()
-        with self._endpoint.watch(self._cursor, seconds, self._pace.grace) as lines:
-            for line in lines:
-                self._pass_on(wire.decode(line, wire.WatchEvent))
+        for reached in self._events(self._cursor, seconds):
+            self._cursor = reached
         self._failures = 0
         self._say(SourceState.WATCHING, self._caveat)
+
+    def _events(self, cursor: str, seconds: int) -> Iterator[str]:
+        """One watch. It passes each event on, and then yields the version that it has reached."""
+        began = time.monotonic()
+        with self._endpoint.watch(cursor, seconds, self._pace.grace) as lines:
+            for line in lines:
+                event = wire.decode(line, wire.WatchEvent)
+                if event.type == "ERROR":
+                    raise refusal(bytes(event.object))
+                cursor = event.version or cursor
+                if event.type in ("ADDED", "MODIFIED", "DELETED"):
+                    self._inbox.put(
+                        Changed(self.kind, event.object, event.type == "DELETED", cursor)
+                    )
+                yield cursor
         # A proxy that ends every watch at once must not make us spin.
         self._inbox.sleep(began + self._pace.retry - time.monotonic())
-
-    def _pass_on(self, event: wire.WatchEvent) -> None:
-        if event.type == "ERROR":
-            raise refusal(bytes(event.object))
-        self._cursor = event.version or self._cursor
-        if event.type in ("ADDED", "MODIFIED", "DELETED"):
-            deleted = event.type == "DELETED"
-            self._inbox.put(Changed(self.kind, event.object, deleted, self._cursor))
 
     def _recover(self, error: kube.KubeError) -> float:
         """Say what the error means for the source, and return how long to wait."""
@@ -168,6 +216,11 @@ class Reader:
     def _say(self, state: SourceState, detail: str = "") -> None:
         self._inbox.put(Heard(self.kind, state, detail, self._cursor), urgent=state != self.state)
         self.state = state
+
+
+def _progress(before: int, page: wire.Page) -> str:
+    read, remaining = before + len(page.items or []), page.metadata.remaining
+    return f"Read {read:,}" + (f" of about {read + remaining:,}." if remaining else " so far.")
 
 
 def _is_before(version: str, other: str) -> bool:

@@ -13,6 +13,7 @@ T = TypeVar("T")
 class Position(Struct):
     version: str = field(default="", name="resourceVersion")
     next_page: str | None = field(default=None, name="continue")
+    remaining: int | None = field(default=None, name="remainingItemCount")
 
 
 class Page(Struct):

@@ -10,6 +10,7 @@ from controlplane.connections import client_for
 from controlplane.demo import racks
 from devices.admissions import services as admission_failures
 from devices.errors import Unavailable
+from devices.fleet.queries import scheduling
 from devices.models import Cluster
 from devices.simulations import services as simulations
 from devices.simulations.queries.results import JOB_KIND
@@ -37,6 +38,9 @@ def read_budgets(cluster: Cluster) -> list[Budget]:
 
 
 runs(JOB_KIND)(partial(simulations.run, read_budgets=read_budgets))
+
+
+every(seconds=120)(scheduling.forget_unused)
 
 
 @every(seconds=15)

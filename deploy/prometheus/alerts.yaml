@@ -41,3 +41,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Slotboard cannot watch {{ $labels.cluster }}, so its findings are out of date"
+
+      - alert: SlotboardDiskFull
+        expr: max(slotboard_disk_full) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The disk of Slotboard's database is full, so it saves nothing"

@@ -11,6 +11,7 @@ from devices.core.listing import Listing, Row, grouped
 from devices.core.reading import CORE, Reading, earliest
 from devices.inventory.events import Kind, SourceState
 from devices.inventory.scheduling import OPTIONAL_KINDS
+from devices.text.wording import several
 
 
 class Source(Row, frozen=True):
@@ -28,11 +29,13 @@ class Source(Row, frozen=True):
 class Cluster(Row, frozen=True):
     """`synced` is true once every source has been listed and stored, or found absent.
 
-    `server` is an uploaded kubeconfig's address, and is shown only to administrators.
+    `server` is an uploaded kubeconfig's address, and is shown only to administrators. Until it
+    is synced, `progress` says how far that has come.
     """
 
     name: str
     synced: bool
+    progress: str
     stale: bool
     last_seen: datetime | None
     demo: bool
@@ -102,11 +105,23 @@ def can_go_without(source: Source | models.SyncSource) -> bool:
     return source.kind in OPTIONAL_KINDS and source.state == SourceState.FORBIDDEN
 
 
+def _progress(cluster: models.Cluster, sources: list[Source]) -> str:
+    listing = [
+        f"{s.kind}: {s.detail}" for s in sources if s.state == SourceState.LISTING and s.detail
+    ]
+    if listing or not any(source.heard_at for source in sources):
+        return " ".join(listing)
+    left = models.Outdated.objects.filter(cluster=cluster, kind=Kind.NODES).count()
+    return f"Working out who holds what: {several(left, 'node')} to go." if left else ""
+
+
 def _cluster(reading: Reading, row: models.Cluster, sources: list[Source]) -> Cluster:
     lapses = [source.heard_at for source in sources if source.kind in CORE and not source.current]
+    synced = all(source.listed_at or can_go_without(source) for source in sources)
     return Cluster(
         name=row.name,
-        synced=all(source.listed_at or can_go_without(source) for source in sources),
+        synced=synced,
+        progress="" if synced or row.paused else _progress(row, sources),
         stale=bool(lapses),
         last_seen=earliest(lapses),
         demo=row.demo,

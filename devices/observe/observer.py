@@ -122,12 +122,14 @@ class Observer:
         self._stores[kind].apply(batch, ((each.item, each.deleted) for each in changes))
         if kind == Kind.LEASES:
             agents.note_renewals(batch, batch.changed[kind][before:])
-        source.state, source.detail = SourceState.WATCHING, ""
-        source.cursor, source.heard_at = changes[-1].cursor, batch.now
+        if not self._stores[kind].listing:
+            source.state, source.detail = SourceState.WATCHING, ""
+            source.cursor, source.heard_at = changes[-1].cursor, batch.now
 
     def _apply_page(self, batch: Batch, source: SyncSource, page: Listed) -> None:
         self._stores[page.kind].apply_page(batch, page.items, first=page.first, last=page.last)
-        source.detail = ""
+        if page.last or source.state != SourceState.LISTING:
+            source.detail = ""
         if page.last:
             source.state, source.cursor = SourceState.WATCHING, page.cursor
             source.heard_at = batch.now

@@ -1,7 +1,7 @@
 """One source's objects, from raw JSON to rows. A malformed one becomes a Problem."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -43,13 +43,26 @@ class Store:
         self._decoder = msgspec.json.Decoder(self._table.shape)
         self._problems = Problem.objects.filter(cluster=cluster, kind=kind)
         self._seen: set[str] = set()
+        self._watched: set[str] | None = None  # while a list goes on, what a watch has brought
 
     @cached_property
     def _troubled(self) -> set[str]:
         return set(self._problems.values_list("key", flat=True))
 
-    def apply(self, batch: Batch, items: Iterable[tuple[Raw, bool]]) -> list[str]:
-        """Store or, where the flag is set, delete each object. Returns the ids of all of them."""
+    @property
+    def listing(self) -> bool:
+        return self._watched is not None
+
+    def apply(self, batch: Batch, items: Iterable[tuple[Raw, bool]]) -> None:
+        """Store or, where the flag is set, delete each object."""
+        ids = self._apply(batch, items, ())
+        if self._watched is not None:
+            self._watched.update(ids)
+
+    def _apply(
+        self, batch: Batch, items: Iterable[tuple[Raw, bool]], overruled: Container[str]
+    ) -> list[str]:
+        """Returns the ids of all of them."""
         latest: dict[str, tuple[Any, Row | None]] = {}
         ids = []
         for raw, deleted in items:
@@ -66,6 +79,8 @@ class Store:
                     self._report(batch, row_id, metadata, [f"Skipped: {error}"])
                 continue
             ids.append(row["id"])
+            if row["id"] in overruled:
+                continue
             latest[row["id"]] = whole, None if deleted or not self._table.keeps(whole) else row
             self._report(batch, row["id"], whole.metadata, self._table.problems(whole))
         self._write(batch, {key: pair for key, pair in latest.items() if pair[1] is not None})
@@ -74,13 +89,14 @@ class Store:
 
     def apply_page(self, batch: Batch, items: list[Raw], *, first: bool, last: bool) -> None:
         """Absence means deletion only once the last page of a list has come."""
-        if first:
-            self._seen = set()
-        self._seen.update(self.apply(batch, ((item, False) for item in items)))
+        if first or self._watched is None:
+            self._seen, self._watched = set(), set()
+        self._seen.update(self._apply(batch, ((item, False) for item in items), self._watched))
         if last:
             stored = self._rows.filter(cluster=self._cluster).values_list("id", flat=True)
-            self._remove(batch, dict.fromkeys({*stored, *self._troubled} - self._seen))
-            self._seen = set()
+            absent = {*stored, *self._troubled} - self._seen - self._watched
+            self._remove(batch, dict.fromkeys(absent))
+            self._seen, self._watched = set(), None
             batch.listed.add(self._kind)
 
     def _id(self, metadata: Metadata) -> str:

@@ -75,6 +75,7 @@ class Candidate:
 
     def judge(self, name: str) -> Judgement:
         fleet = self.fleet
+        fleet.cluster.pause()
         node, load = fleet.nodes[name].node, fleet.load(name)
         variant = self._variant(load)
         reason = self._refusal or self._filter(node, load, variant.demand)

@@ -100,6 +100,7 @@ class Cluster:
     added: Sequence[Any] = ()  # objects that would be applied with the pods, and replace namesakes
     # By namespace, whether a reason may quote its LimitRanges and ResourceQuotas.
     may_quote: Callable[[str], bool] = lambda _: True
+    pause: Callable[[], None] = lambda: None  # called before each verdict; it may raise
     _objects: dict[type, dict[Name, Any] | None] = field(default_factory=dict, init=False)
 
     def objects(self, shape: type[T]) -> dict[Name, T] | None:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from devices.access import Viewer
 from devices.core.jobs import services as jobs
+from devices.core.jobs.turns import Pacer
 from devices.core.reading import Reading
 from devices.errors import Invalid, Unavailable
 from devices.fleet.queries.scheduling import Progress, stored_cluster
@@ -139,23 +140,21 @@ def cancel(viewer: Viewer, job_id: str) -> None:
 def run(attempt: jobs.Run, read_budgets: Callable[[Cluster], list[Budget]]) -> Any:
     """`read_budgets` raises Unavailable."""
     question, viewer = msgspec.convert(attempt.job.parameters, Question), attempt.viewer
-    reading = Reading(viewer)
+    reading, pacer = Reading(viewer), Pacer(attempt)
     ids = {name: pk for pk, name in reading.cluster_names.items() if name in question.clusters}
     if gone := set(question.clusters) - ids.keys():
         raise Invalid(f"The cluster {min(gone)} has been removed, or you no longer see it.")
     if question.kind == POLICY:
         result = policy.simulate(
-            question.settings, _snapshots(reading, question, ids, attempt.progress)
+            question.settings, _snapshots(reading, question, ids, pacer.progress)
         )
     elif question.kind == FIT:
-        clusters = {
-            name: _cluster(reading, pk, attempt.progress) for name, pk in sorted(ids.items())
-        }
+        clusters = {name: _cluster(reading, pk, pacer) for name, pk in sorted(ids.items())}
         chosen = {name: (each, _chosen(question, each)) for name, each in clusters.items()}
         result = replace(fit.simulate(question.job, chosen), quota=_quota(viewer, question, ids))
     else:
         row = Cluster.objects.get(pk=ids[question.clusters[0]])
-        cluster = _cluster(reading, row.pk, attempt.progress)
+        cluster = _cluster(reading, row.pk, pacer)
         if question.kind == DEFRAGMENT:
             nodes = _chosen(question, cluster)
             result = defragment.simulate(row.name, question.job, cluster, nodes, read_budgets(row))
@@ -164,10 +163,11 @@ def run(attempt: jobs.Run, read_budgets: Callable[[Cluster], list[Budget]]) -> A
     return msgspec.to_builtins(result.masked(lambda name, space: viewer.sees(ids[name], space)))
 
 
-def _cluster(reading: Reading, cluster_id: int, progress: Progress) -> scheduler.Cluster:
+def _cluster(reading: Reading, cluster_id: int, pacer: Pacer) -> scheduler.Cluster:
     """A pasted manifest may name any namespace, including those that its author cannot see."""
-    cluster = stored_cluster(reading, cluster_id, progress)
-    return dataclasses.replace(cluster, may_quote=partial(reading.viewer.sees, cluster_id))
+    cluster = stored_cluster(reading, cluster_id, pacer.progress)
+    may_quote = partial(reading.viewer.sees, cluster_id)
+    return dataclasses.replace(cluster, may_quote=may_quote, pause=pacer.pause)
 
 
 def _chosen(question: Question, cluster: scheduler.Cluster) -> list[str]:

@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import Any
 
 from channels.db import database_sync_to_async
 from channels.layers import get_channel_layer
@@ -101,14 +102,20 @@ class Hub:
     async def _read_feed(self) -> None:
         async with self._reading:
             try:
-                news = await _in_thread(self._cursor.advance)()
-                for subscription in self._members:
-                    subscription.notice(news)
+                news, concerned = await _in_thread(self._advance)()
+                for subscription, topics in concerned:
+                    subscription.notice(topics)
                 await self._check_members(everyone=_concerns_access(news))
             except Exception as error:  # Whatever it is, nobody's access is known any longer.
                 logger.warning("Could not read the feed: %r", error)
                 for member in self._everyone():
                     member.evict(_no_database())
+
+    def _advance(self) -> tuple[dict[str, set[str]], list[tuple[Subscription, Set[str]]]]:
+        news, shared = self._cursor.advance(), dict[Any, Any]()
+        # One that joins after this has its first rendering still ahead.
+        asked = list(self._members) if news else []
+        return news, [(each, topics) for each in asked for topics in each.concerning(news, shared)]
 
     async def _check_members(self, *, everyone: bool) -> None:
         self._access_changes += everyone

@@ -4,7 +4,7 @@ from collections.abc import Set
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import msgspec
 from django.core.exceptions import PermissionDenied
@@ -25,6 +25,10 @@ class PageAt:
     query: str
     zone: tzinfo
     interval: ClassVar[float] = 0.4
+    shows_ages: ClassVar[bool] = True
+
+    def is_outdated(self, shown: Rendering, news: Set[str], shared: dict[Any, Any]) -> bool:
+        return True
 
     def render(self, viewer: Viewer, last: Parts, changed: Set[str]) -> Rendering:
         try:

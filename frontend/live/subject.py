@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 from devices.access import Viewer
 
@@ -19,6 +19,13 @@ class Subject(Protocol):
     """Hashable: sockets with equal subjects and equal viewers share renderings."""
 
     interval: ClassVar[float]  # the least time between renderings, in seconds
+    shows_ages: ClassVar[bool]  # so it is rendered again now and then, with no news
+
+    def is_outdated(self, shown: Rendering, news: Set[str], shared: dict[Any, Any]) -> bool:
+        """Asked in a thread, once `news` has one of the rendering's topics.
+
+        All subjects that are asked about the same news have the same `shared`, to look it up once.
+        """
 
     def render(self, viewer: Viewer, last: Parts, changed: Set[str]) -> Rendering:
         """Runs in a thread, and may refuse. The first time, `changed` has `*`."""

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from channels.db import database_sync_to_async
 
@@ -18,7 +19,7 @@ from frontend.live.subject import Parts, Rendering, Subject
 
 logger = logging.getLogger(__name__)
 
-REFRESH_SECONDS = 10.0  # clusters go stale, and ages grow, with nothing in the feed
+REFRESH_SECONDS = 10.0  # ages grow with nothing in the feed
 REST_FACTOR = 2  # a subscription rests this many times as long as it took to render,
 MAX_REST_SECONDS = 5.0  # but never longer than this
 _renderers = ThreadPoolExecutor(4, thread_name_prefix="live-render")
@@ -43,6 +44,7 @@ class Subscription:
         self._streams = {GLOBAL} | {stream_of(scope.cluster_id) for scope in viewer.scopes}
         self._sees_all_streams = viewer.can(Role.VIEWER)
         self._latest = Version(0, {})
+        self._shown: Rendering | None = None  # while it is being rendered, any news may outdate it
         self._topics: Set[str] | None = None
         self._refusal: Refusal | None = None
         self._changed = {EVERYTHING}
@@ -57,14 +59,24 @@ class Subscription:
     def close(self) -> None:
         self._task.cancel()
 
-    def notice(self, news: Mapping[str, Set[str]]) -> None:
-        for stream, topics in news.items():
-            if (self._sees_all_streams or stream in self._streams) and (
-                self._topics is None or EVERYTHING in topics or not self._topics.isdisjoint(topics)
-            ):
-                self._changed |= topics
-                self._noticed += 1
-                self._outdated.set()
+    def concerning(self, news: Mapping[str, Set[str]], shared: dict[Any, Any]) -> list[Set[str]]:
+        """The topics of the streams whose news outdates it. Runs in a thread."""
+        shown, topics = self._shown, self._topics
+
+        def outdates(stream: str, new: Set[str]) -> bool:
+            if topics is None or EVERYTHING in new:
+                return True
+            return not topics.isdisjoint(new) and (
+                shown is None or self.subject.is_outdated(shown, new, shared.setdefault(stream, {}))
+            )
+
+        seen = (s for s in news if self._sees_all_streams or s in self._streams)
+        return [news[stream] for stream in seen if outdates(stream, news[stream])]
+
+    def notice(self, topics: Set[str]) -> None:
+        self._changed |= topics
+        self._noticed += 1
+        self._outdated.set()
 
     async def current(self) -> Version:
         """A version that includes all the news so far."""
@@ -108,20 +120,22 @@ class Subscription:
             started, noticed = time.monotonic(), self._noticed
             changed, self._changed = self._changed, set()
             self._outdated.clear()
-            if refreshing := started >= refresh_at:
+            if refreshing := self.subject.shows_ages and started >= refresh_at:
                 changed.add(EVERYTHING)
+            self._shown = None
             rendering = await render(self.viewer, self._latest.parts, changed)
             cost = time.monotonic() - started
             if EVERYTHING in changed:
                 refresh_at = started + REFRESH_SECONDS + 10 * cost
-            self._topics = rendering.topics
+            self._shown, self._topics = rendering, rendering.topics
             # After rendering, so that nothing written since a revocation reaches the revoked.
             await self._check_access()
             self._publish(rendering, noticed)
             rest = 0 if refreshing else min(REST_FACTOR * cost, MAX_REST_SECONDS)
             await asyncio.sleep(max(self.subject.interval, rest))
             with suppress(TimeoutError):
-                async with asyncio.timeout(refresh_at - time.monotonic()):
+                left = refresh_at - time.monotonic() if self.subject.shows_ages else None
+                async with asyncio.timeout(left):
                     await self._outdated.wait()
 
     def _publish(self, rendering: Rendering, noticed: int) -> None:

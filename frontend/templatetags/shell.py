@@ -8,6 +8,7 @@ from django.template import Context
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from devices.core import disk
 from devices.models import Cluster
 from frontend.middleware import ViewerRequest
 from frontend.navigation import SECTIONS, Tab, is_offered, place_of
@@ -30,6 +31,7 @@ def load_shell(context: Context) -> dict[str, Any]:
     current, here = place_of(request.path)
     return {
         "demo": any(cluster["demo"] for cluster in clusters),
+        "disk_full": disk.is_full() and disk.FULL,
         "cluster": chosen,
         "query": f"?{urlencode({'cluster': chosen})}" if chosen in names else "",
         "choices": [(name, _switch_url(request, here, name)) for name in ["", *names]],

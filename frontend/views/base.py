@@ -24,7 +24,8 @@ class InventoryPage(LivePage):
 
     def setup(self, *args: Any, **kwargs: Any) -> None:
         super().setup(*args, **kwargs)
-        self.fragments = {"freshness": "shell/freshness.html", **self.parts}
+        self.fragments = {name: f"shell/{name}.html" for name in ("freshness", "progress")}
+        self.fragments |= self.parts
 
     def get_topics(self) -> Collection[str]:
         return ["sources", *(topic.format(**self.kwargs) for topic in self.topics)]

@@ -10,6 +10,7 @@ from rest_framework import exceptions
 from rest_framework.response import Response
 from rest_framework.settings import api_settings
 
+from devices.core import disk
 from devices.errors import Invalid, Refusal
 
 logger = logging.getLogger(__name__)
@@ -30,6 +31,8 @@ def respond(error: Exception, context: dict[str, Any]) -> Response:
             return _error(400, "invalid", "The request is malformed, or too large.", {})
         case OperationalError() | InterfaceError():
             logger.error("The database failed %s: %s", context["request"].path, error)
+            if disk.explains(error):
+                return _error(503, "disk_full", disk.FULL, {})
             return _error(503, "unavailable", "The database is not answering. Try again.", {})
     logger.error("%s failed", context["request"].path, exc_info=error)
     return _error(500, "server_error", "Slotboard failed; its log has the cause.", {})

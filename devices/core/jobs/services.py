@@ -14,6 +14,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from devices.access import Scope, Viewer
+from devices.chunks import chunks
 from devices.core import audit, feed
 from devices.errors import Forbidden, Refusal
 from devices.models import Cluster, Job, JobState, Role
@@ -28,7 +29,7 @@ MAX_UNFINISHED = 100  # per author
 REPORT_EVERY = 0.5  # seconds
 KEPT_FOR = timedelta(days=30)
 
-# Sent with `job_id` once a job is committed. The control plane hands it to Celery.
+# Sent with `job_id` and `kind` once a job is committed. The control plane hands it to Celery.
 submitted = Signal()
 
 
@@ -76,7 +77,7 @@ def submit(
         scopes=[astuple(scope) for scope in viewer.scopes],
         heard_at=timezone.now(),
     )
-    transaction.on_commit(partial(_send, job.pk))
+    transaction.on_commit(partial(_send, job.pk, kind))
     return job
 
 
@@ -110,21 +111,27 @@ def run(job_id: str, handlers: dict[str, Callable[[Run], Any]]) -> None:
     attempt.save(finished_at=timezone.now(), **outcome)
 
 
-def recover() -> None:
-    """Queue again the jobs whose worker died, and resend those whose message was lost."""
+def recover(in_turns: str = "") -> None:
+    """Queue again the jobs whose worker died, and resend those whose message was lost.
+
+    Of the kind that runs `in_turns`, one message for each author stands for all.
+    """
     now = timezone.now()
     lost = Job.objects.filter(state=JobState.RUNNING, heard_at__lt=now - LOST_AFTER)
     for job in lost:
         if job.attempt < MAX_ATTEMPTS:
             _change(job, lost, state=JobState.QUEUED)
-            _send(job.pk)
+            _send(job.pk, job.kind)
         else:
             error = f"Its worker was lost {job.attempt} times."
             _change(job, lost, state=JobState.FAILED, error=error, finished_at=now)
     waiting = Job.objects.filter(state=JobState.QUEUED, heard_at__lt=now - RESEND_AFTER)
-    for job_id in waiting.values_list("pk", flat=True):
-        waiting.filter(pk=job_id).update(heard_at=now)
-        _send(job_id)
+    unsent = list(waiting.values_list("pk", "kind", "author"))
+    for some in chunks(unsent):
+        waiting.filter(pk__in=[job_id for job_id, *_ in some]).update(heard_at=now)
+    messages = {(author if kind == in_turns else pk): (pk, kind) for pk, kind, author in unsent}
+    for message in messages.values():
+        _send(*message)
 
 
 def prune() -> None:
@@ -139,5 +146,6 @@ def _change(job: Job, provided: QuerySet[Job], **fields: Any) -> bool:
     return bool(changed)
 
 
-def _send(job_id: str) -> None:
-    submitted.send_robust(Job, job_id=job_id)  # If the broker is down, `recover` resends it.
+def _send(job_id: str, kind: str) -> None:
+    """If the broker is down, `recover` resends it."""
+    submitted.send_robust(Job, job_id=job_id, kind=kind)

@@ -92,12 +92,16 @@ def stored_objects(reading: Reading, cluster_id: int, shape: type[T]) -> list[T]
 
 
 def _memory(cluster_id: int) -> _Memory:
-    now = time.monotonic()
     memory = _memories.setdefault(cluster_id, _Memory())
-    memory.used_at = now
-    for key in [key for key, each in list(_memories.items()) if now - each.used_at > KEPT_FOR]:
-        _memories.pop(key, None)
+    memory.used_at = time.monotonic()
+    forget_unused()
     return memory
+
+
+def forget_unused() -> None:
+    for key, memory in list(_memories.items()):
+        if time.monotonic() - memory.used_at > KEPT_FOR:
+            _memories.pop(key, None)
 
 
 def forget() -> None:

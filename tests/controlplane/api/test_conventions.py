@@ -187,3 +187,10 @@ def test_versions_travel_as_etags(header, expected):
     response, thing = send(b"{}", **{"If-Match": header})
 
     assert (response["ETag"], thing["expected"]) == ('"7"', expected)
+
+
+def test_an_error_lists_the_first_faults_and_counts_the_rest(api):
+    refused = api.post("teams/", {"name": "ml", "namespaces": [{}] * 500})
+
+    assert refused.json()["detail"].endswith("And 980 more.")
+    assert len(refused.content) < 5000

@@ -1,16 +1,18 @@
 import json
 from contextlib import ExitStack
+from urllib.parse import quote
 
 import pytest
 from django.test import Client
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+from controlplane.api.fleet.watch import SlotList
 from devices.access import SYSTEM
-from devices.models import Role, SyncSource
+from devices.fleet.services import relabel
+from devices.models import Device, Role, SyncSource
 from devices.people.services import grants, tokens, users
-from frontend.live import subscription
 from tests.support.api import Api
-from tests.support.fleet import GPU, Fleet, pod
+from tests.support.fleet import GPU, Fleet, instance, pod
 from tests.support.site import make_token, make_user, session_of
 from tests.support.slotboard import Watch
 
@@ -23,8 +25,7 @@ def ada(site, fleet):
 
 
 @pytest.fixture
-def watch(site, monkeypatch):
-    monkeypatch.setattr(subscription, "REFRESH_SECONDS", 600)
+def watch(site):
     with ExitStack() as stack:
 
         def connect(query="", **how):
@@ -85,11 +86,55 @@ def test_others_pods_and_clusters_stay_hidden(watch, fleet, ada):
     assert (len(mine.items), len(everything.items)) == (8, 12)
 
 
-def test_slots_stop_being_free_when_sync_falls_silent(watch, ada, monkeypatch):
-    monkeypatch.setattr(subscription, "REFRESH_SECONDS", 0.1)
+def test_slots_stop_being_free_when_sync_falls_silent(watch, ada):
     slots = watch(token=make_token(ada))
     SyncSource.objects.update(heard_at="2020-01-01T00:00Z")
     slots.until(lambda items: {slot["state"] for slot in items} == {"unknown"})
+
+
+FILTERS = [
+    *("node=GPU-A", "name=gpu-1", "device=gpu-1", "device=Left+One", "q=left+gpu", "cluster=lab"),
+    *("state=Held", "state=unknown", "source=akri", "resource=akri.sh/cam", f"resource={GPU}"),
+    *("namespace=ml", "pod=ml/train", "pod=train&state=held&limit=5", "device=cam…3fa2c1"),
+]
+
+
+def test_every_filter_hears_of_the_slots_that_enter_and_leave_it(watch, fleet, ada):
+    token = make_token(ada)
+    api = Api(headers={"Authorization": f"Bearer {token}"})
+    watches = {query: watch(quote(query, "=&+/"), token=token) for query in FILTERS}
+
+    def agree():
+        for query, slots in watches.items():
+            listed = {s["id"]: s for s in api.results(f"slots/?{quote(query, '=&+/')}")}
+            slots.until(lambda items, listed=listed: {s["id"]: s for s in items} == listed)
+
+    train = fleet.run(pod("train", namespace="ml", gpus=1), "gpu-a", devices={GPU: ["gpu-1"]})
+    camera = fleet.put(instance("cam-3fa2c1", ["gpu-b"]))
+    relabel(SYSTEM, Device.objects.get(name="gpu-1", node="gpu-b").pk, alias="left one")
+    agree()
+    fleet.end(train)
+    fleet.delete(camera)
+    fleet.silence("gpu-b")
+    relabel(SYSTEM, Device.objects.get(name="gpu-1", node="gpu-b").pk, alias="")
+    agree()
+
+
+def test_a_watch_is_not_read_again_for_slots_that_it_cannot_show(watch, fleet, ada, monkeypatch):
+    token, rendered, render = make_token(ada), [], SlotList.render
+    fleet.add_node("zebra")
+    monkeypatch.setattr(
+        SlotList, "render", lambda self, *rest: rendered.append(self.query) or render(self, *rest)
+    )
+    everything = watch(token=token)
+    for query in ("node=zebra", "pod=serve", "state=leaked", "q=camera"):
+        watch(query, token=token)
+    rendered.clear()
+
+    fleet.run(pod("train", gpus=1), "gpu-a", devices={GPU: ["gpu-1"]})
+
+    everything.until(lambda items: holders(items) == ["train"])
+    assert set(rendered) == {""}
 
 
 def test_a_bad_filter_is_refused_as_in_the_list(watch, ada):

@@ -139,3 +139,18 @@ def test_data_of_a_newer_release_is_refused(demo, tmp_path):
 def test_backup_of_a_mistyped_folder_creates_nothing(tmp_path):
     assert "no installation" in refusal("backup", "-", "--data-dir", tmp_path / "x", home=tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_restore_refuses_under_a_running_server(demo, database, tmp_path, request):
+    url = request.getfixturevalue("postgres").create_database() if database != "sqlite" else ""
+    env, backup = {"SLOTBOARD_DATABASE_URL": url}, tmp_path / "demo.tar.gz"
+    assert "add --demo" in refusal("backup", backup, "--data-dir", demo.parent, home=tmp_path)
+    succeed("backup", backup, "--data-dir", demo.parent, "--demo", home=tmp_path)
+    restore = ["restore", backup, "--replace", "--data-dir", tmp_path / "data"]
+
+    with Server("--no-demo", data_dir=tmp_path / "data", env=env) as server:
+        assert "Stop it first" in refusal(*restore, home=tmp_path, env=env)
+        assert server.results("teams/") == []
+
+    succeed(*restore, home=tmp_path, env=env)

@@ -147,7 +147,19 @@ def test_a_lost_position_brings_a_new_list_and_no_alarm(remote, read, answer):
     assert mirror.states == {SourceState.WATCHING}
 
 
-@pytest.mark.parametrize(("answer", "starts"), [(status(410), 2), (status(429, Retry_After=0), 1)])
+def expired_with_a_way_on(request):
+    request.answer({"code": 410, "metadata": {"continue": str(BATCH)}}, 410)
+
+
+@pytest.mark.parametrize(
+    ("answer", "starts"),
+    [
+        (status(410), 2),
+        (expired_with_a_way_on, 1),
+        (status(429, Retry_After=0), 1),
+        (status(503), 1),
+    ],
+)
 def test_an_interrupted_list_starts_over_only_if_it_must(remote, read, answer, starts):
     fill(remote, BATCH + 1)
     remote.script(NODES, answer, having="continue")

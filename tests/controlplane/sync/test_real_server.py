@@ -11,6 +11,7 @@ from tests.support import akri, fleet
 from tests.support.control_plane import ControlPlane
 from tests.support.manifests import manifests
 from tests.support.polling import eventually
+from tests.support.slow_list import check_it_finishes
 
 pytestmark = pytest.mark.slow
 
@@ -61,6 +62,10 @@ def test_a_crd_that_is_absent_then_forbidden_then_allowed_then_removed(server, c
         server.delete(definition)
     eventually(lambda: source("instances").state == "absent")
     assert names(DeviceInstance) == set()
+
+
+def test_a_list_that_outlasts_compaction_finishes(server, cluster, sync, monkeypatch):
+    check_it_finishes(server, cluster, sync, monkeypatch, seconds=5, pause=0.1)
 
 
 def test_an_outage_dims_the_cluster_and_sync_goes_on_after_it(server, cluster, sync):

@@ -168,3 +168,16 @@ def test_while_behind_events_are_stored_first_and_reconcile_requests_wait_a_whil
     assert reconciler.due_clusters() == [fleet.cluster.pk]
     fleet.apply()
     assert Node.objects.filter(resources__free=1).count() == 5
+
+
+def test_changes_that_are_watched_during_a_list_overrule_its_later_pages(fleet):
+    first, changed, deleted, added = (node(name) for name in ("a", "b", "c", "d"))
+    fleet.apply(Listed(Kind.NODES, [raw(first)], True, False, "7"))
+
+    fleet.put(changed | {"spec": {"unschedulable": True}}, added)
+    fleet.delete(deleted)
+    source = fleet.cluster.sources.get(kind=Kind.NODES)
+    assert (source.state, source.cursor) == ("listing", "")
+    fleet.apply(Listed(Kind.NODES, [raw(changed), raw(deleted)], False, True, "7"))
+
+    assert dict(Node.objects.values_list("name", "unschedulable")) == {"a": 0, "b": 1, "d": 0}

@@ -5,12 +5,14 @@ A new one fails the test until `Tour` uses it, or NOT_AUDITED says why it needs 
 
 import inspect
 import json
+from datetime import timedelta
 
 import pytest
 from bs4 import BeautifulSoup
 from django.test import Client, override_settings
 from django.urls import get_resolver, resolve
 from django.urls import path as route
+from django.utils import timezone
 from django.views import View
 from django.views.decorators.http import require_safe
 from playwright.sync_api import expect
@@ -23,6 +25,8 @@ from devices.models import (
     Device,
     Finding,
     Job,
+    Loan,
+    Rate,
     Repair,
     Role,
     RoleGrant,
@@ -153,7 +157,20 @@ class Tour:
         self.api("patch", "teams/ml/", {"limits": {GPU: 8}})
         self.api("delete", f"reservations/{reserve('a')}/")
         self.press(f"/teams/-/reservations/{reserve('b')}/release/")
+        loan = {"resource": GPU, "amount": 1, "until": f"{timezone.now() + timedelta(days=2):%F}"}
+        self.api("delete", f"loans/{self.api('post', 'loans/', loan | {'team': 'ml'})['id']}/")
+        self.fill("/teams/ml/lend/", **loan)
+        self.press(f"/teams/-/loans/{Loan.objects.latest('until').pk}/end/")
         self.api("delete", "teams/ml/")
+
+        rate = {"model": "NVIDIA-L4", "per_hour": "1"}
+        self.api("delete", f"rates/{self.api('post', 'rates/', rate)['id']}/")
+        self.press("/rates/", **rate)
+        self.press(f"/rates/{Rate.objects.get(model='NVIDIA-L4').pk}/delete/")
+        for verb in ("close", "reopen"):
+            self.api("post", f"statements/2026-01/{verb}/")
+        for verb in ("close", "reopen"):
+            self.press(f"/statements/2026-01/{verb}/")
 
         self.fill("/teams/-/new/", name="vision")
         self.fill("/teams/vision/edit/", limits=f"{GPU}: 2")

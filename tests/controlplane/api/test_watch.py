@@ -127,7 +127,7 @@ def test_a_watch_is_not_read_again_for_slots_that_it_cannot_show(watch, fleet, a
         SlotList, "render", lambda self, *rest: rendered.append(self.query) or render(self, *rest)
     )
     everything = watch(token=token)
-    for query in ("node=zebra", "pod=serve", "state=leaked", "q=camera"):
+    for query in ("node=zebra", "pod=embed", "state=leaked", "q=camera"):
         watch(query, token=token)
     rendered.clear()
 

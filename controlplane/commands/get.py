@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     route.completer = lambda **_: list(COLUMNS)
     add("name", nargs="?", default="", metavar="NAME", help="only the one of this name or id")
     flags.add_namespace(parser, "only those in this namespace")
-    add("-l", "--selector", default="", help="by labels: for nodes, pods, workloads and waiting")
+    add("-l", "--selector", default="", help="by labels: those of nodes, or of pods")
     add("--cluster", "--context", default="", metavar="NAME")
     add("--filter", action="append", default=[], metavar="NAME=VALUE", help="any that the API has")
     flags.add_output(parser)

@@ -9,12 +9,14 @@ from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
 from devices.access import SYSTEM
 from devices.bindings.rules.controller import ROLES
-from devices.bindings.rules.intent import MARK, Draft, Mark, Reference, Target
-from devices.bindings.services import edits
+from devices.bindings.rules.intent import MARK, Mark, Reference, Target
 from devices.configurations.services.fleets import MARKER
+from devices.files.rules.documents import DeviceBinding
+from devices.files.services import transfer
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.report import Device, Grant, KubeletSettings
 from devices.models import Binding
+from devices.text.writing import as_yaml
 
 NAME, SELECTOR = "sort", "robot-model=sorter"
 PORTS = {"left": "1-1", "right": "1-2"}
@@ -65,4 +67,5 @@ class Sorters(Scene):
         if not Binding.objects.filter(cluster=cluster, workload_name=NAME).exists():
             roles = {role: Reference(configuration=name) for role, name in self._roles.items()}
             target = Target("Deployment", NAME)
-            edits.create(SYSTEM, Draft(NAME, cluster.name, NAMESPACE, target, SELECTOR, roles))
+            text = as_yaml(DeviceBinding(NAME, cluster.name, NAMESPACE, target, SELECTOR, roles))
+            transfer.apply(SYSTEM, [transfer.File("robots/sort.yaml", text)])

@@ -187,7 +187,7 @@ class Direct:
         return found
 
     def _decoded(self, shape: type, items: Sequence[msgspec.Raw]) -> Iterator[Any]:
-        decode = msgspec.json.Decoder(shape).decode
+        decode: Callable[[msgspec.Raw], Any] = msgspec.json.Decoder(shape).decode
         for raw in items:
             try:
                 if whole := _as_sync_keeps(decode(raw)):

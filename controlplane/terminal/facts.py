@@ -41,7 +41,7 @@ class DirectFacts:
         """Longest first."""
         waiters = Census(self, self._direct.controller).waiters(wanted)
         by_shape = {waiter.shape: waiter for waiter in waiters.values()}
-        diagnoses = {}
+        diagnoses: dict[str, Diagnosis] = {}
         for shape, waiter in by_shape.items():
             self._direct.tell(f"Explaining: {len(diagnoses):,} of {len(by_shape):,}")
             diagnoses[shape] = explained(waiter).masked(lambda _: True)

@@ -15,7 +15,8 @@ import msgspec
 
 from devices.errors import Invalid, NotFound, Refusal, Unavailable
 
-TIMEOUT = 300  # seconds of silence
+TIMEOUT = 30  # seconds of silence
+FILES_TIMEOUT = 600  # Applying may ask a cluster about each of 500 bindings.
 PAGE = 1000
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -105,9 +106,10 @@ class Server:
             {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"},
             method=method,
         )
+        timeout = FILES_TIMEOUT if path.startswith("files/") else TIMEOUT
         try:
             try:
-                with self._opener.open(request, timeout=TIMEOUT) as response:
+                with self._opener.open(request, timeout=timeout) as response:
                     if response.headers.get_content_type() == "application/yaml":
                         return response.read().decode()
                     return msgspec.json.decode(response.read())

@@ -24,7 +24,7 @@ def from_file(kind: str, *name: str) -> dict[str, Any]:
 @register.inclusion_tag("ui/from_file.html")
 def alias_from_file(device_id: str) -> dict[str, Any]:
     name = Device.objects.filter(pk=device_id).values_list("cluster__name", "source", "key").first()
-    return from_file("DeviceAlias", *name) if name else {}  # type: ignore[no-any-return]
+    return from_file("DeviceAlias", *name) if name else {}
 
 
 @register.simple_tag(takes_context=True)
@@ -40,7 +40,8 @@ def rate_from_file(context: Context, rate: Any) -> str:
 
 def _mark(context: Context, kind: str, *name: str) -> str:
     """For a row of a table, all of whose rows share one query."""
-    shared, key = context.render_context.dicts[0], f"files of {kind}"
+    shared: Any = context.render_context.dicts[0]
+    key = f"files of {kind}"
     if key not in shared:
         shared[key] = dict(AppliedObject.objects.filter(kind=kind).values_list("pk", "file"))
     if file := shared[key].get(id_of(kind, *name)):

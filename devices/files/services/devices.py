@@ -93,7 +93,7 @@ class Aliases(Section[DeviceAlias]):
             return alias.source.value, alias.key
         if not alias.device or alias.source or alias.key:
             raise Invalid("Give either `device`, or `source` and `key`.")
-        if len(keys := self._named(cluster.pk).get((alias.device, alias.node), ())) == 1:
+        if len(keys := self._named(cluster.pk).get((alias.device, alias.node), [])) == 1:
             return keys[0]
         device = choices.device_named(cluster, Reference(alias.device, node=alias.node), "device")
         return device.source, device.key

@@ -1,7 +1,7 @@
 """Teams and grants."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from django.contrib.auth.models import User
 from django.utils import timezone
@@ -31,9 +31,8 @@ class Teams(Section[Team]):
             "pk", "name", "parent__name", "mode", "limits"
         ):
             namespaces = tuple(sorted(Namespace(*row[1:]) for row in owned.get(pk, ())))
-            yield Stored(
-                Team(name, parent, mode, namespaces, dict(sorted(limits.items()))), str(pk)
-            )  # type: ignore[arg-type]
+            team = Team(name, parent, cast(Any, mode), namespaces, dict(sorted(limits.items())))
+            yield Stored(team, str(pk))
 
     def name(self, document: Team) -> Sequence[str]:
         return [document.name]
@@ -129,7 +128,7 @@ class Grants(Section[Grant]):
             Stored(Grant(Role(role).name.lower(), *(each or "" for each in rest)), str(pk))  # type: ignore[arg-type]
             for pk, role, *rest in rows
         )
-        yield from sorted(found, key=lambda each: self.name(each.document)[::-1])
+        yield from sorted(found, key=lambda each: self.title(each.document))
 
     def name(self, document: Grant) -> Sequence[str]:
         return list(asdict(document).values())

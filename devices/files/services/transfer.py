@@ -131,7 +131,7 @@ def apply(
     with transaction.atomic():
         plan.write(dry_run=dry_run)
         if not dry_run and (plan.remember(records, dropped, set_name) or needed):
-            counts = {"files": len(files), **Counter(each.action for each in differences)}
+            counts = {"files": len(files), **Counter[str](each.action for each in differences)}
             audit.record(viewer, "files.apply", set_name, after=counts)
     return Applied(
         differences, sum(not each.is_needed for each in plan.stated.values()), plan.warnings

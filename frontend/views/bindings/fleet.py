@@ -27,7 +27,7 @@ class FleetForm(forms.Form):
         required=False, help_text="The labels that all the robots have, such as robot-model=rover."
     )
     clusters = forms.MultipleChoiceField(widget=forms.CheckboxSelectMultiple)
-    prefix = forms.CharField(max_length=48, help_text="Starts the Configurations' names.")
+    prefix = forms.CharField(max_length=48, help_text="Starts the Configurations' names.")  # type: ignore[assignment]
     reason = forms.CharField(required=False, max_length=500, help_text="For the audit log.")
 
     def __init__(self, data: Any, clusters: list[str]) -> None:

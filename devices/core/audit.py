@@ -9,14 +9,14 @@ from django.db import transaction
 from django.utils import timezone
 
 from devices.access import Viewer
-from devices.core import feed
+from devices.core import bulk, feed
 from devices.models import AuditEntry, Cluster
 
 
 class Edit(NamedTuple):
     subject: str
-    before: Any = None
-    after: Any = None
+    before: dict[str, Any]
+    after: dict[str, Any]
 
 
 def record(
@@ -35,40 +35,29 @@ def record(
 
     Without `publish`, the caller sees to it that open pages hear of the topic `audit`.
     """
-    edits = [Edit(subject, before, after)]
-    [entry] = record_each(
-        viewer, action, edits, cluster=cluster, namespace=namespace, reason=reason, publish=publish
+    if publish:
+        _publish()
+    common = _common(viewer, action, cluster)
+    return AuditEntry.objects.create(
+        subject=subject, namespace=namespace, before=before, after=after, reason=reason, **common
     )
-    return entry
 
 
-def record_each(
-    viewer: Viewer,
-    action: str,
-    edits: Iterable[Edit],
-    *,
-    cluster: Cluster | None = None,
-    namespace: str = "",
-    reason: str = "",
-    publish: bool = True,
-) -> list[AuditEntry]:
+def record_each(viewer: Viewer, action: str, edits: Iterable[Edit], *, cluster: Cluster) -> None:
     """Like `record`, for one action on many subjects."""
-    entries = (
-        AuditEntry(
-            actor=viewer.name,
-            token=viewer.token,
-            action=action,
-            cluster=cluster,
-            cluster_name=cluster.name if cluster else "",
-            namespace=namespace,
-            reason=reason,
-            **edit._asdict(),
-        )
-        for edit in edits
-    )
-    if publish:  # Afterwards, as callers differ in which feed they lock, and when.
-        transaction.on_commit(lambda: feed.publish(None, ["audit"]), robust=True)
-    return AuditEntry.objects.bulk_create(entries, batch_size=500)
+    _publish()
+    common = _common(viewer, action, cluster) | {"namespace": "", "reason": ""}
+    bulk.upsert(AuditEntry, [edit._asdict() for edit in edits], at=timezone.now(), **common)
+
+
+def _common(viewer: Viewer, action: str, cluster: Cluster | None) -> dict[str, Any]:
+    place = {"cluster_id": cluster and cluster.pk, "cluster_name": cluster.name if cluster else ""}
+    return {"actor": viewer.name, "token": viewer.token, "action": action, **place}
+
+
+def _publish() -> None:
+    """After the commit, as callers differ in which feed they lock, and when."""
+    transaction.on_commit(lambda: feed.publish(None, ["audit"]), robust=True)
 
 
 def prune() -> None:

@@ -1,4 +1,4 @@
-"""Writing sync's rows, many in one statement, at a fraction of `bulk_create`'s cost.
+"""Writing sync's and imports' rows, many in a statement, at a fraction of `bulk_create`'s cost.
 
 Every other row is inserted by the ORM.
 """
@@ -14,14 +14,16 @@ from django.db.models import DateTimeField, Field, JSONField, Model
 Row = dict[str, Any]
 
 
-def upsert(model: type[Model], rows: Sequence[Row], **stamps: Any) -> None:
-    """Insert or update rows that have the same columns, and no id twice. All get the `stamps`."""
+def upsert(
+    model: type[Model], rows: Sequence[Row], unique: tuple[str, ...] = ("id",), /, **stamps: Any
+) -> None:
+    """Insert or update rows that have the same columns, and no key twice. All get the `stamps`."""
     if not rows:
         return
     column_of = {field.attname: str(field.column) for field in model._meta.concrete_fields}
     columns = tuple(column_of[name] for name in (*rows[0], *stamps))
     values = [[*row.values(), *stamps.values()] for row in rows]
-    statement = _statement(model._meta.db_table, columns)
+    statement = _statement(model._meta.db_table, columns, unique)
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             # `executemany` would open a pipeline, in which no timeout ends a frozen client's locks.
@@ -31,14 +33,16 @@ def upsert(model: type[Model], rows: Sequence[Row], **stamps: Any) -> None:
 
 
 @cache
-def _statement(table: str, columns: tuple[str, ...]) -> str:
+def _statement(table: str, columns: tuple[str, ...], unique: tuple[str, ...]) -> str:
     quoted = [connection.ops.quote_name(column) for column in columns]
     names = ", ".join(quoted)
     source = f"VALUES ({', '.join(['%s'] * len(columns))})"
     if connection.vendor == "postgresql":
         source = f"SELECT {names} FROM json_populate_recordset(NULL::{table}, %s)"
-    updates = ", ".join(f"{name} = excluded.{name}" for name in quoted if name != '"id"')
-    return f"INSERT INTO {table} ({names}) {source} ON CONFLICT (id) DO UPDATE SET {updates}"
+    key = [connection.ops.quote_name(column) for column in unique]
+    updates = ", ".join(f"{name} = excluded.{name}" for name in quoted if name not in key)
+    conflict = f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {updates}"
+    return f"INSERT INTO {table} ({names}) {source} {conflict}"
 
 
 def _adapted(model: type[Model], columns: Sequence[str], rows: list[list[Any]]) -> list[list[Any]]:

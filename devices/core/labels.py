@@ -29,13 +29,15 @@ class Label(Func):
         super().__init__("body", output_field=TextField())
         self.key = key
 
-    def as_sqlite(self, compiler: Any, connection: Any, **_: Any) -> tuple[str, list[Any]]:
+    def as_sqlite(self, compiler: Any, connection: Any, **_: Any) -> tuple[str, tuple[Any, ...]]:
         body, params = compiler.compile(self.source_expressions[0])
-        return f"json_extract({body}, %s)", [*params, f'$.metadata.labels."{self.key}"']
+        return f"json_extract({body}, %s)", (*params, f'$.metadata.labels."{self.key}"')
 
-    def as_postgresql(self, compiler: Any, connection: Any, **_: Any) -> tuple[str, list[Any]]:
+    def as_postgresql(
+        self, compiler: Any, connection: Any, **_: Any
+    ) -> tuple[str, tuple[Any, ...]]:
         body, params = compiler.compile(self.source_expressions[0])
-        return f"({body}::json -> 'metadata' -> 'labels' ->> %s::text)", [*params, self.key]
+        return f"({body}::json -> 'metadata' -> 'labels' ->> %s::text)", (*params, self.key)
 
 
 def with_labels(rows: QuerySet, selector: str) -> QuerySet:

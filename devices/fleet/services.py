@@ -8,7 +8,7 @@ from django.db import transaction
 
 from devices.access import Viewer, require
 from devices.chunks import chunks
-from devices.core import audit, feed
+from devices.core import audit, bulk, feed
 from devices.core.reading import Reading
 from devices.errors import Invalid, PreconditionFailed
 from devices.fleet.queries.aliases import stored_labels
@@ -91,38 +91,30 @@ def duplicates(cluster: Cluster, edits: Mapping[Key, Edit]) -> list[str]:
 def store(viewer: Viewer, cluster: Cluster, edits: Mapping[Key, Edit]) -> set[str]:
     """Within a transaction. Returns the topics to publish, none if nothing has changed."""
     require(viewer, Role.OPERATOR, cluster.pk)
-    stored, rows = _stored(cluster, edits, lock=True), []
+    stored, rows, changed = _stored(cluster, edits), list[bulk.Row](), []
     for (source, key), edit in edits.items():
         label = stored[source, key]
-        if (after := edit.over(label)) != _fields(label):
-            row = DeviceLabel(cluster=cluster, source=source, key=key, **after)
-            row.search = "\n".join(after.values()).lower()
-            row.version = label.version + 1 if label else 1
-            rows.append(row)
+        if (after := edit.over(label)) != (before := _fields(label)):
+            search, version = "\n".join(after.values()).lower(), label.version + 1 if label else 1
+            rows.append(
+                {"source": source, "key": key, "search": search, "version": version} | after
+            )
+            changed.append(audit.Edit(key, before, after))
     if not rows:
         return set()
-    DeviceLabel.objects.bulk_create(
-        rows,
-        batch_size=500,
-        update_conflicts=True,
-        unique_fields=["key", "cluster", "source"],
-        update_fields=["alias", "note", "search", "version"],
-    )
-    changed = (
-        audit.Edit(row.key, _fields(stored[row.source, row.key]), _fields(row)) for row in rows
-    )
+    bulk.upsert(DeviceLabel, rows, ("key", "cluster_id", "source"), cluster_id=cluster.pk)
     audit.record_each(viewer, "device.label", changed, cluster=cluster)
+    if len(rows) > feed.MAX_TOPICS:
+        return {feed.EVERYTHING}
     topics = {"devices", "bindings"}
-    for ids in chunks(stable_id(cluster.name, row.source, row.key) for row in rows):
+    for ids in chunks(stable_id(cluster.name, row["source"], row["key"]) for row in rows):
         for pk, node in Device.objects.filter(pk__in=ids).values_list("pk", "attachments__node"):
             topics |= {f"device:{pk}", f"node:{node}"}
     return topics
 
 
-def _stored(
-    cluster: Cluster, edits: Mapping[Key, Edit], *, lock: bool = False
-) -> dict[Key, DeviceLabel | None]:
-    found = stored_labels(cluster.pk, {key for _, key in edits}, lock=lock)
+def _stored(cluster: Cluster, edits: Mapping[Key, Edit]) -> dict[Key, DeviceLabel | None]:
+    found = stored_labels(cluster.pk, {key for _, key in edits}, lock=True)
     return dict.fromkeys(edits) | {(label.source, label.key): label for label in found}
 
 

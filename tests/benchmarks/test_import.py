@@ -46,4 +46,4 @@ def test_many_aliases(fleet, figures, monkeypatch, collecting_as_a_server, how):
     monkeypatch.setattr(transfer._Plan, "write", timed)
     parsing = cost(lambda: list(yaml.load_all(text, yaml.CSafeLoader)), runs=3)
     figures.ratio(f"{how} of aliases, CPU", cost(load, runs=3), parsing, at_most=5)
-    figures.ratio(f"{how} of aliases, in its transaction", min(held), parsing, at_most=2.5)
+    figures.ratio(f"{how} of aliases, in its transaction", min(held), parsing, at_most=2)

@@ -31,6 +31,7 @@ class Aliases(Section[DeviceAlias]):
     def __init__(self, viewer: Viewer) -> None:
         super().__init__(viewer)
         self._named = cache(_keys_by_name)
+        self._due: dict[Cluster, dict[labels.Key, labels.Edit]] = {}
 
     def read(self) -> Iterator[Stored]:
         rows = DeviceLabel.objects.filter(self.viewer.in_clusters()).exclude(alias="", note="")
@@ -63,11 +64,12 @@ class Aliases(Section[DeviceAlias]):
         return change
 
     def review(self, changes: Sequence[Change[DeviceAlias]]) -> None:
-        for cluster, own in self._edits(changes).items():
+        self._due = self._edits(changes)
+        for cluster, own in self._due.items():
             self.warnings += labels.duplicates(cluster, own)
 
     def write(self, changes: Sequence[Change[DeviceAlias]], blame: Blame) -> dict[int, set[str]]:
-        every = self._edits(changes).items()
+        every = self._due.items()
         return {cluster.pk: labels.store(self.viewer, cluster, own) for cluster, own in every}
 
     def identities(self, changes: Sequence[Change[DeviceAlias]]) -> dict[str, str]:

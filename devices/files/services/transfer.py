@@ -187,9 +187,10 @@ class _Plan:
     def review(self) -> None:
         """Raises Forbidden."""
         for section in self.changes:
-            for change in self._needed(section):
-                require(self._viewer, *section.scope(change.after or change.before))
-            section.review(self._needed(section))
+            needed = self._needed(section)
+            for scope in {section.scope(each.after or each.before) for each in needed}:
+                require(self._viewer, *scope)
+            section.review(needed)
 
     def writes(self, *, dry_run: bool) -> dict[Section, list[Change]]:
         """What needs a transaction. Pruning, whose changes come last, is always tried."""

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from controlplane.manifests.distributions import DISTRIBUTIONS
+from controlplane.variables import Variables
 from deploy.helm import generate
 from tests.support import ROOT
 from tests.support.certificates import Certificate
@@ -198,3 +199,14 @@ def test_the_job_applies_the_charts_files(helm, client_cli, api, tmp_path, monke
     assert release(**{"b.yaml": "kind: Team\nname: b\n"}) == ["b"]
     with pytest.raises(AssertionError, match="tokenSecret"):
         helm.render({"configuration": {"files": {"a.yaml": ""}}})
+
+
+def test_workers_get_the_alertmanagers_in_a_form_that_they_accept(helm, monkeypatch):
+    urls, authority = ["http://am-0:9093", "https://am-1:9093"], Certificate("am-1").pem.decode()
+    rendered = helm.render(EVERYTHING | {"alertmanager": {"urls": urls, "ca": authority}})
+
+    [worker] = rendered["Deployment", "slotboard-worker"]["spec"]["template"]["spec"]["containers"]
+    for each in worker["env"]:
+        monkeypatch.setenv(each["name"], each["value"])
+    assert Variables(()).urls("ALERTMANAGER_URL") == urls
+    assert Variables(()).certificates("ALERTMANAGER_CA") == authority.strip()

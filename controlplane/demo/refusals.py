@@ -1,4 +1,7 @@
-"""A node whose free GPUs are stranded, and a Deployment that the scheduler keeps sending there."""
+"""A node whose free GPUs are stranded, and a Deployment that the scheduler keeps sending there.
+
+One more pod was refused there because it arrived while the device plugin restarted.
+"""
 
 from msgspec.structs import replace
 
@@ -6,12 +9,18 @@ from controlplane.demo.gpu_fleet import ALIGNED, GPU, RACK
 from controlplane.demo.machine import hardware
 from controlplane.demo.pods import make_pod
 from controlplane.demo.site import Scene, Site
-from devices.inventory.objects import Pod
+from devices.inventory.events import Kind
+from devices.inventory.objects import Pod, PodStatus
+from devices.inventory.rejections import REJECTED, UNEXPECTED_ERROR
 from devices.inventory.report import Device
 
 POOL = {"pool": "l40s"}
 STEPS_BETWEEN_TRIES = 20
 FAILED_PODS_KEPT = 3
+PLUGIN_AWAY = (
+    f"{REJECTED}Allocate failed due to no healthy devices present; "
+    f"cannot allocate unhealthy devices {GPU}, which is unexpected"
+)
 
 
 class Refusals(Scene):
@@ -24,6 +33,10 @@ class Refusals(Scene):
         for name in ("distil", "evaluate"):
             limits: dict[str, int | str] = {GPU: 3, "cpu": 8, "memory": "64Gi"}
             self._machine.start(make_pod(site, f"research/{name}", "Job", limits))
+        unlucky = make_pod(site, "research/checkpoint-export", "Job", {GPU: 1})
+        spec = replace(unlucky.spec, node_name=self._machine.name)
+        status = PodStatus("Failed", UNEXPECTED_ERROR, PLUGIN_AWAY)
+        site.server.put(Kind.PODS, Pod(unlucky.metadata, spec, status))
         self._failed: list[Pod] = []
         self._try_again()
 

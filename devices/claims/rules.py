@@ -7,7 +7,9 @@ from devices import topology
 from devices.inventory.base import Value
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod, condition_of
+from devices.text.wording import sentence
 from devices.topology import ADMITTED, REFUSED, UNKNOWN, Admission, Snapshot
+from devices.topology.admission import STUCK
 from devices.topology.demand import Demand, demand_of
 from devices.topology.explanation import stall
 from devices.topology.manager import Kubelet
@@ -72,7 +74,8 @@ class NodeView(Value, frozen=True):
         """An unknown verdict passes, and so does an uncertain one that no waiting would settle."""
         admission = topology.admit(self.snapshot, pod)
         if admission.verdict == UNKNOWN:
-            return Judgement()
+            stuck = admission.missing == STUCK
+            return Judgement(sentence(STUCK)) if stuck else Judgement()
         if admission.verdict == REFUSED:
             if admission.presumed and admission.failures[0].ask:
                 return Judgement(suspect=True)

@@ -34,6 +34,7 @@ class Terms(Value, frozen=True):
 
 class Plugin(NamedTuple):
     name: str
+    vendor: str = ""  # how its resources' names start
     share: str = ""  # matches the id of a share of a device, with the device as group 1
     terms: Callable[[Offer], Terms | None] = lambda _: None  # None for another's resource
     companions: tuple[str, ...] = ()  # all that its terms may name
@@ -73,8 +74,6 @@ def _nvidia(offer: Offer) -> Terms | None:
     why = "NVIDIA's plugin gives a container only one share"
     if strategy == "mps":
         return _one_share(offer, f"{why} under MPS", _NVIDIA_ERROR)
-    if not stem.startswith("nvidia.com/"):
-        return None
     return _one_share(offer, why, _NVIDIA_ERROR, "if failRequestsGreaterThanOne is set")
 
 
@@ -101,11 +100,9 @@ def _hami(offer: Offer) -> Terms | None:
     return None
 
 
-def _akri(offer: Offer) -> Terms | None:
+def _akri(offer: Offer) -> Terms:
     """An Instance is named after its Configuration, with a hash. A node offers the two together."""
     name = offer.resource
-    if not name.startswith(RESOURCE_PREFIX):
-        return None
     has_instance = any(other.rpartition("-")[0] == name for other in offer.beside)
     is_instance = name.rpartition("-")[0] in offer.beside or re.search("-[0-9a-f]{6}$", name)
     # Up to Akri 0.12 the ids are bare numbers, and a node may claim one again.
@@ -116,12 +113,13 @@ def _akri(offer: Offer) -> Terms | None:
 
 
 PLUGINS = (
-    Plugin("NVIDIA", _NVIDIA_SHARE, _nvidia),
-    Plugin("GKE", _GKE_SHARE, _gke),
-    Plugin("HAMi", _HAMI_SHARE, _hami, _HAMI_RESOURCES),
-    Plugin("Akri", terms=_akri),
+    Plugin("NVIDIA", "nvidia.com/", _NVIDIA_SHARE, _nvidia),
+    Plugin("GKE", "nvidia.com/", _GKE_SHARE, _gke),
+    Plugin("HAMi", "nvidia.com/", _HAMI_SHARE, _hami, _HAMI_RESOURCES),
+    Plugin("Akri", RESOURCE_PREFIX, terms=_akri),
     Plugin("DRANET", driver="dra.net", moves_into_pods="(?!pci-).*"),
 )
+VENDORS = tuple(plugin.vendor for plugin in PLUGINS if plugin.vendor)
 COMPANIONS = frozenset(name for plugin in PLUGINS for name in plugin.companions)
 _SHARE = re.compile("|".join(plugin.share for plugin in PLUGINS if plugin.share))
 
@@ -133,7 +131,7 @@ def physical_id(device_id: str) -> str:
 
 
 def terms_of(offer: Offer) -> Terms:
-    found = (plugin.terms(offer) for plugin in PLUGINS)
+    found = (p.terms(offer) for p in PLUGINS if offer.resource.startswith(p.vendor))
     return next(filter(None, found), Terms(offer.resource))
 
 

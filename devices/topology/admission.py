@@ -28,7 +28,7 @@ ADMITTED, REFUSED, UNCERTAIN, UNKNOWN = "admitted", "refused", "uncertain", "unk
 VERDICTS = (ADMITTED, UNCERTAIN, UNKNOWN, REFUSED)  # from best to worst
 
 MAX_SECONDS = 600
-STUCK = "its kubelet is stuck admitting an earlier pod, and needs that pod deleted and a restart"
+STUCK = "the kubelet is stuck admitting an earlier pod, and needs that pod deleted and a restart"
 
 _LAST = datetime.max.replace(tzinfo=UTC)
 

@@ -1,6 +1,5 @@
 """A node's device plugins have the last word: the kubelet refuses a pod if one of them does."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -10,7 +9,7 @@ from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
 from devices.inventory.quantity import is_extended
 from devices.inventory.rejections import UNEXPECTED_ERROR, plugin_error, was_rejected
-from devices.sources.plugin_rules import Offer, Terms, terms_of
+from devices.sources.plugin_rules import VENDORS, Offer, Terms, terms_of
 from devices.topology.demand import Demand, Shortage, demand_of
 from devices.topology.manager import Course, Failure
 
@@ -19,19 +18,20 @@ FAILURES_IN_A_ROW = 3
 
 def terms_on(facts: NodeFacts) -> tuple[Terms, ...]:
     """For those of the node's resources that have any."""
-    status, labels = facts.node.status, facts.node.metadata.labels
-    ids: defaultdict[str, list[str]] = defaultdict(list)
-    for device in facts.report.devices if facts.report else ():
-        ids[device.resource].append(device.id)
-    resources = sorted({*ids, *filter(is_extended, status.allocatable)})
-    grants = [grant for pod in facts.occupancy.admitted for grant in pod.grants if grant.devices]
+    offered = facts.report.devices if facts.report else ()
+    resources = {each.resource for each in offered}.union(facts.node.status.allocatable)
     failed = [pod for pod in facts.pods if pod.status.phase == "Failed" and plugin_error(pod)]
+    names = [
+        name for name in resources if is_extended(name) and (failed or name.startswith(VENDORS))
+    ]
+    labels, admitted = facts.node.metadata.labels, facts.occupancy.admitted
     found = []
-    for name in resources:
+    for name in sorted(names):
         own = [pod for pod in failed if _asks(demand_of(pod.spec), name)]
-        most_held = max((len(grant.devices.get(name, ())) for grant in grants), default=0)
+        ids = [each.id for each in offered if each.resource == name]
+        held = (len(grant.devices.get(name, ())) for pod in admitted for grant in pod.grants)
         errors = [pod.status.message for pod in own]
-        terms = terms_of(Offer(name, ids[name], labels, resources, errors, most_held))
+        terms = terms_of(Offer(name, ids, labels, resources, errors, max(held, default=0)))
         # Akri refuses pods for as long as a slot is booked, which its Instances tell.
         if own and not name.startswith(RESOURCE_PREFIX):
             terms = _if_failing(terms, own, facts.pods)

@@ -26,6 +26,7 @@ ACROSS_CORES = "distribute-cpus-across-cores"
 BY_SOCKET = "align-by-socket"
 BY_CACHE = "prefer-align-cpus-by-uncorecache"
 CPU_OPTIONS = (FULL_CORES, ACROSS_NUMA, ACROSS_CORES, BY_SOCKET, BY_CACHE, "strict-cpu-reservation")
+_OPTIONS_SINCE = {ACROSS_CORES: 31, MAX_NODES: 31, BY_CACHE: 32, "strict-cpu-reservation": 32}
 _EXCLUSIVE = (
     (BY_CACHE, ACROSS_NUMA),
     (BY_CACHE, ACROSS_CORES),
@@ -131,6 +132,15 @@ def startup_error(settings: KubeletSettings, machine: Report) -> str:
         if absent := {each.numa_node for each in settings.reserved_memory} - numa_nodes:
             return f"reservedMemory names NUMA node {min(absent)}, which the machine lacks"
     return _cpu_error(settings, machine)
+
+
+def too_new(settings: KubeletSettings, kubelet_version: str) -> str:
+    """Why a kubelet of this release would not start with these options; or nothing."""
+    named = settings.cpu_manager_policy_options | settings.topology_manager_policy_options
+    for name in sorted(named.keys() & _OPTIONS_SINCE.keys()):
+        if _minor(kubelet_version) < _OPTIONS_SINCE[name]:
+            return f"{name} needs kubelet 1.{_OPTIONS_SINCE[name]}"
+    return ""
 
 
 def overreserved(settings: KubeletSettings, node: Node) -> str:

@@ -185,6 +185,9 @@ def _startup_error(snapshot: Snapshot, changes: Mapping[str, Any]) -> str:
         return ""
     settings = _changed(report.settings, changes)
     error = rules.startup_error(settings, report) or rules.overreserved(settings, snapshot.node)
+    version = snapshot.node.status.node_info.kubelet_version
+    if not (error or rules.too_new(report.settings, version)):
+        error = rules.too_new(settings, version)
     # The kubelet runs with today's settings, so what seems wrong with those too was misread.
     return "" if error == rules.startup_error(report.settings, report) else error
 

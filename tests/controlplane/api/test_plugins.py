@@ -266,6 +266,14 @@ def test_a_pod_that_met_a_restarting_plugin_only_needs_recreating(api, fleet, er
     assert ask(api, asking(GPU))["verdict"] == "admitted"
 
 
+def test_a_pod_that_only_needs_recreating_is_not_offered_room(api, fleet, client):
+    fleet.add_node("a")
+    fleet.put(refused("unlucky", {GPU: 1}, AWAY))
+    client.force_login(api.user)
+    page = client.get("/workloads/lab/default/unlucky/").text
+    assert "create it again" in page and "Make room for it" not in page
+
+
 def test_failed_devices_are_not_taken_for_a_restart(api, fleet):
     set_health(fleet, fleet.add_node("a"), 1)
     verdict = ask(api, asking(GPU, 2))

@@ -89,6 +89,9 @@ def test_a_node_that_the_pod_would_hang_is_dropped(fleet):
 
     assert ("would hang the kubelet" in objection(22), objection(24)) == (True, "")
 
+    fleet.put(pod("came-anyway", limits={"cpu": 22, "memory": "1Gi"}, node="a"))
+    assert objection(2).startswith("The kubelet is stuck admitting an earlier pod")
+
 
 def test_a_node_that_the_pod_would_stall_for_long_is_dropped_and_does_not_fit(fleet, api):
     names = [GPU, "example.com/nic", "example.com/fpga"]

@@ -1,9 +1,12 @@
 """Each release of the kubelet: those that were recorded, those that were read, and later ones."""
 
+from dataclasses import asdict
+
 import pytest
 
 from devices import topology
 from devices.topology import ADMITTED, REFUSED, UNKNOWN
+from tests.lab.machine import Shape
 from tests.support import cases
 from tests.support.cases import GPU, NIC, admission, idle_node, pod
 
@@ -48,6 +51,25 @@ def half_reserved(numa, reserved):
 def test_three_numa_nodes_are_too_few_to_hang_on():
     verdict = explained(half_reserved(3, "0,4"), pod({"cpu": 20, "memory": "1Gi"}))
     assert verdict.containers[0].cpu_ids == (1, 2, 3, *range(5, 12), 13, 14, 15, *range(17, 24))
+
+
+def test_a_kubelet_that_overwrites_its_choice_with_a_small_numa_node_refuses():
+    """Kubelet 1.34.3 gave this message."""
+    node = idle_node(
+        "none",
+        numa=9,
+        cores=3,
+        threads=2,
+        reservedSystemCPUs="12-16,30-34,36,42,48",
+        cpuManagerPolicyOptions={"distribute-cpus-across-numa": "true"},
+    )
+    node["cpus"] = [asdict(cpu) for cpu in Shape(3, 3, 3, 2, "adjacent").cpus()]
+    wanted = pod({"cpu": 24, "memory": "1Gi"})
+    assert (
+        "accounting error, not enough CPUs allocated, remaining: 6"
+        in explained(node, wanted).message
+    )
+    assert explained(node, wanted, "v1.38.0").verdict == ADMITTED
 
 
 def test_a_pod_that_hangs_is_offered_a_size_that_does_not_and_stops_its_node():

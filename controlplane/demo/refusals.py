@@ -36,7 +36,7 @@ class Refusals(Scene):
         unlucky = make_pod(site, "research/checkpoint-export", "Job", {GPU: 1})
         spec = replace(unlucky.spec, node_name=self._machine.name)
         status = PodStatus("Failed", UNEXPECTED_ERROR, PLUGIN_AWAY)
-        site.server.put(Kind.PODS, Pod(unlucky.metadata, spec, status))
+        site.put(Kind.PODS, Pod(unlucky.metadata, spec, status))
         self._failed: list[Pod] = []
         self._try_again()
 

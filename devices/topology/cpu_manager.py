@@ -41,7 +41,7 @@ class CpuManager(Value, frozen=True):
     def allocate(self, ask: Ask, mask: int | None, rules: Rules) -> tuple["CpuManager", int]:
         """The manager afterwards, and the container's CPUs. Raises Shortage or EndlessLoop."""
         if FULL_CORES in self.options:
-            self._check_whole_cores(ask.cpus)
+            self._check_whole_cores(ask.cpus, rules.minor)
         layout, pool = self.layout, self.free | self.reusable
         near = layout.cpus_on(mask or 0)
         if BY_SOCKET in self.options:
@@ -70,9 +70,10 @@ class CpuManager(Value, frozen=True):
         shared_with_system = sum(core for core in self.layout.cores if core & self.reserved)
         return (self.free & ~shared_with_system).bit_count()
 
-    def _check_whole_cores(self, count: int) -> None:
+    def _check_whole_cores(self, count: int, minor: int) -> None:
         threads = self.layout.threads
-        if count % threads:
+        # Before 1.32, the kubelet also says this when no whole core is left.
+        if count % threads or (minor < 32 and not self.usable()):
             problem = f"requested {count} cpus not multiple cpus per core = {threads}"
         elif count > self.usable():
             problem = (

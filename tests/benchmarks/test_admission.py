@@ -55,7 +55,7 @@ def test_admission_on_eight_numa_nodes(figures, policy):
         )
 
     three = judging(node, THREE)
-    figures.ratio(f"{policy}: the kubelet's time over ours", kubelet, three, at_least=1000)
+    figures.ratio(f"{policy}: the kubelet's time over ours", kubelet, three, at_least=3000)
     figures.ratio(
         f"{policy}: four resources over three", judging(node, THREE | {"nic": 1}), three, at_most=2
     )

@@ -156,6 +156,18 @@ def test_settings_that_stop_the_kubelet_affect_every_pod(api, fleet, settings, c
     assert [each["verdict"] for each in result["pods"]] == ["unknown"]
 
 
+def test_an_option_stops_a_kubelet_that_is_too_old_for_it(api, fleet):
+    for name, version in ("old", "v1.31.4"), ("new", "v1.32.3"):
+        node = fleet.add_node(name)
+        node["status"]["nodeInfo"]["kubeletVersion"] = version
+        fleet.put(node)
+
+    settings = {"cpuManagerPolicyOptions": {"strict-cpu-reservation": "true"}}
+    summary = simulate(api, "policy", settings=settings)["summary"]
+
+    assert "on 1 of 2 nodes" in summary and "needs kubelet 1.32" in summary
+
+
 def test_room_is_made_for_every_replica(api, fleet):
     fleet.add_node("a")
     fleet.add_node("b", {GPU: {"gpu-0": 0, "gpu-1": 0}})

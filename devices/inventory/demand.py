@@ -44,6 +44,7 @@ class QuotaDemand(Value, frozen=True, kw_only=True):
     gated: bool = False  # waiting in a queue, where it takes nothing yet
     held: bool = False
     node: str = ""  # a pod's
+    owner: tuple[str, str] | None = None  # a pod's: its kind and name
     results: tuple[tuple[str, Result], ...] = ()  # a claim's devices, each with its class
     held_since: datetime | None = None
     ending: Ending | None = None
@@ -80,6 +81,7 @@ def pod_demand(pod: Pod, *, deleted: bool = False) -> QuotaDemand:
         gated=bool(pod.spec.scheduling_gates),
         held=bool(pod.spec.node_name),
         node=pod.spec.node_name,
+        owner=pod.owner,
         held_since=pod.status.start_time or times.get(("PodScheduled", "True")),
         ending=ending,
         ended_at=ended_at,

@@ -76,7 +76,17 @@ class Migration(migrations.Migration):
                         db_index=True, help_text="The id of its Node, or of its Pool."
                     ),
                 ),
-                ("node_id", models.TextField(help_text="Empty if several nodes reach them.")),
+                (
+                    "node",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        help_text="A pool's may be missing. It is empty if several nodes reach them.",
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="gpu_counts",
+                        to="devices.node",
+                    ),
+                ),
                 ("source", models.TextField()),
                 ("model", models.TextField()),
                 ("total", models.FloatField()),
@@ -170,6 +180,10 @@ class Migration(migrations.Migration):
                     models.TextField(
                         db_index=True, help_text="The cluster's id and the object's UID."
                     ),
+                ),
+                (
+                    "workload",
+                    models.TextField(help_text="A hash of a pod's owner; empty for a claim."),
                 ),
                 ("node_id", models.TextField()),
                 ("amount", models.BigIntegerField()),
@@ -339,7 +353,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="gpucount",
-            index=models.Index(fields=["node_id", "model"], name="devices_gpu_node_id_095cc1_idx"),
+            index=models.Index(fields=["node", "model"], name="devices_gpu_node_id_095cc1_idx"),
         ),
         migrations.AddIndex(
             model_name="usagerecord",
@@ -347,6 +361,21 @@ class Migration(migrations.Migration):
                 condition=models.Q(("unbooked_since__isnull", False)),
                 fields=["account", "unbooked_since", "until", "unseen_since", "amount", "gpus"],
                 name="unbooked_usage",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="usagerecord",
+            index=models.Index(
+                fields=["workload", "until", "account", "gpus"], name="gpus_by_workload"
+            ),
+        ),
+        migrations.RemoveIndex(model_name="charge", name="open_charges"),
+        migrations.AddIndex(
+            model_name="charge",
+            index=models.Index(
+                condition=models.Q(("closed_at", None)),
+                fields=["team", "resource", "state", "expires_at", "amount", "closed_at"],
+                name="open_charges",
             ),
         ),
     ]

@@ -44,6 +44,12 @@ class History:
                 return seen.node, self.unit(charge.cluster_id, seen.node, charge.resource)
         return "", gpus.of_resource(charge.resource, {})
 
+    def workload_of(self, charge: Any) -> str:
+        pods = self.rows("Pod").filter(cluster=charge.cluster_id, name=charge.name)
+        pod = None if charge.closed_at else pods.filter(uid=charge.key.partition("/")[2]).first()
+        owner = pod and (pod.cluster_id, pod.namespace, pod.owner_kind, pod.owner_name)
+        return stable_id(*owner) if owner else ""
+
     def of_claim(self, charge: Any) -> tuple[str, gpus.Gpu | None]:
         """Holdings do not name their claim, so those that began with it must all be alike."""
         held = self.rows("Holding").filter(
@@ -83,6 +89,7 @@ def move_hours(apps: Any, schema_editor: Any) -> None:
             record = records.model(
                 account_id=pk,
                 key=charge.key,
+                workload=history.workload_of(charge),
                 node_id=node and stable_id(charge.cluster.name, "nodes", node),
                 amount=charge.amount,
                 gpus=charge.amount * size,

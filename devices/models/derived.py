@@ -58,7 +58,14 @@ class GpuCount(Mirrored):
 
     cluster = unindexed_cluster()
     origin = models.TextField(db_index=True, help_text="The id of its Node, or of its Pool.")
-    node_id = models.TextField(help_text="Empty if several nodes reach them.")
+    node = models.ForeignKey(
+        Node,
+        models.DO_NOTHING,
+        related_name="gpu_counts",
+        db_constraint=False,
+        db_index=False,
+        help_text="A pool's may be missing. It is empty if several nodes reach them.",
+    )
     source = models.TextField()
     model = models.TextField()
     total = models.FloatField()
@@ -72,7 +79,7 @@ class GpuCount(Mirrored):
     class Meta:
         indexes = [
             models.Index(fields=["model", "source", "cluster", *GPU_COUNTS]),
-            models.Index(fields=["node_id", "model"]),
+            models.Index(fields=["node", "model"]),
         ]
 
 

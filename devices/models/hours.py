@@ -32,6 +32,7 @@ class UsageRecord(models.Model):
 
     account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
     key = models.TextField(db_index=True, help_text="The cluster's id and the object's UID.")
+    workload = models.TextField(help_text="A hash of a pod's owner; empty for a claim.")
     node_id = models.TextField()
     amount = models.BigIntegerField()
     gpus = models.FloatField(help_text="The amount in whole GPUs.")
@@ -48,7 +49,11 @@ class UsageRecord(models.Model):
                 fields=["account", "unbooked_since", "until", "unseen_since", "amount", "gpus"],
                 condition=models.Q(unbooked_since__isnull=False),
                 name="unbooked_usage",
-            )
+            ),
+            models.Index(
+                fields=["workload", "until", "account", "gpus"],
+                name="gpus_by_workload",
+            ),
         ]
 
     def __str__(self) -> str:

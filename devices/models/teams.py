@@ -144,7 +144,7 @@ class Charge(models.Model):
         ]
         indexes = [
             models.Index(
-                fields=["team", "resource", "state", "expires_at", "amount"],
+                fields=["team", "resource", "state", "expires_at", "amount", "closed_at"],
                 condition=OPEN,
                 name="open_charges",
             ),

@@ -9,7 +9,8 @@ from django.template import Context
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from devices.overview.queries.fleet_map import CLUSTER, FleetMap, Group
+from devices.overview.queries.fleet_map import CLUSTER, FleetMap
+from devices.overview.queries.groups import Group
 from devices.overview.queries.shades import TEAM, Shade
 from devices.overview.queries.tiles import Cell, Tile
 from frontend import links, wording

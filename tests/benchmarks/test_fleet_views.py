@@ -45,7 +45,7 @@ def add_history(size):
             DailyHours, [{"id": f"{pk}{back}", "account_id": pk, **day, **sums} for pk in accounts]
         )
         if back <= 30:
-            ended = {"node_id": "", "amount": 1, "gpus": 1, **day}
+            ended = {"node_id": "", "workload": "", "amount": 1, "gpus": 1, **day}
             owners = enumerate(accounts * (3 * size // len(accounts)))
             upsert(
                 UsageRecord, [{"key": f"{back}/{n}", "account_id": pk, **ended} for n, pk in owners]

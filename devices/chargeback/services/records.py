@@ -15,8 +15,8 @@ from devices.chargeback.queries.held import Hardware, Held, Holdings
 from devices.chargeback.queries.ledger import last_heard
 from devices.chunks import chunks, grouped
 from devices.core.bulk import Row, upsert
+from devices.fleet.queries.gpus import workload_key
 from devices.inventory.demand import Ending, QuotaDemand, key_of
-from devices.inventory.slots import PINNED_CPUS
 from devices.models import Account, Cluster, GpuCount, NamespaceOwner, Team, UsageRecord
 from devices.models.hours import CAPACITY, NAMES
 from devices.models.observed import stable_id
@@ -25,42 +25,18 @@ from devices.sources.gpus import UNKNOWN
 SKEW = timedelta(minutes=10)  # between a node's clock and ours
 
 
-def record(cluster: Cluster, demands: Iterable[QuotaDemand], now: datetime) -> None:
-    """Make the records agree with these objects. Call it while holding the cluster's sync lease."""
-    latest = {key_of(cluster.pk, demand.uid): demand for demand in demands}
-    if not latest:
-        return
-    owned = NamespaceOwner.objects.filter(cluster=cluster).select_related("team__parent")
-    namespaces = {demand.namespace for demand in latest.values()}
-    owners = {o.name: o for some in chunks(namespaces) for o in owned.filter(name__in=some)}
-    # A pod's devices cannot change, but a resize may have unpinned its CPUs.
-    latest = {
-        key: demand
-        for key, demand in latest.items()
-        if demand.namespace in owners or demand.amounts.keys() - {PINNED_CPUS}
-    }
-    _record(cluster, latest, owners, now)
-
-
-def reassign(cluster: Cluster, demands: Iterable[QuotaDemand], now: datetime) -> None:
-    """After these objects' namespaces gained or lost an owner."""
-    unseen = last_heard(now)
-    marked = [replace(d, unseen_since=unseen.get((cluster.name, d.kind))) for d in demands]
-    owned = NamespaceOwner.objects.filter(cluster=cluster).select_related("team__parent")
-    latest = {key_of(cluster.pk, demand.uid): demand for demand in marked}
-    _record(cluster, latest, {owner.name: owner for owner in owned}, now)
-
-
-def _record(
+def record(
     cluster: Cluster,
-    demands: Mapping[str, QuotaDemand],
+    demands: Iterable[QuotaDemand],
     owners: Mapping[str, NamespaceOwner],
     now: datetime,
 ) -> None:
-    stored = _stored(demands)
-    hardware = Hardware(cluster.name, [demand for demand in demands.values() if demand.held])
+    """Make the records agree with these objects. Call it while holding the cluster's sync lease."""
+    latest = {key_of(cluster.pk, demand.uid): demand for demand in demands}
+    stored = _stored(latest)
+    hardware = Hardware(cluster.name, [demand for demand in latest.values() if demand.held])
     changes = _Changes(cluster, now)
-    for key, demand in demands.items():
+    for key, demand in latest.items():
         owner, held = owners.get(demand.namespace), hardware.held_by(demand)
         held = {line: each for line, each in held.items() if owner or line[1]}
         if key in stored:
@@ -68,6 +44,18 @@ def _record(
         else:
             changes.begin(demand, owner, held)
     changes.write()
+
+
+def owners_of(cluster: Cluster, namespaces: Collection[str]) -> dict[str, NamespaceOwner]:
+    owned = NamespaceOwner.objects.filter(cluster=cluster).select_related("team__parent")
+    return {each.name: each for some in chunks(namespaces) for each in owned.filter(name__in=some)}
+
+
+def reassign(cluster: Cluster, demands: Iterable[QuotaDemand], now: datetime) -> None:
+    """After these objects' namespaces gained or lost an owner."""
+    unseen = last_heard(now)
+    marked = [replace(d, unseen_since=unseen.get((cluster.name, d.kind))) for d in demands]
+    record(cluster, marked, owners_of(cluster, {demand.namespace for demand in marked}), now)
 
 
 def _stored(keys: Collection[str]) -> dict[str, list[UsageRecord]]:
@@ -171,6 +159,9 @@ class _Changes:
         unseen_since: datetime | None = None,
     ) -> None:
         team, organisation = (owner.team.name, _parent_of(owner.team)) if owner else ("", "")
+        workload = (
+            workload_key(self.cluster.pk, demand.namespace, *demand.owner) if demand.owner else ""
+        )
         for line, each in held.items():
             names = team, self.cluster.name, demand.namespace, *line
             account_id = stable_id(*names)
@@ -178,6 +169,7 @@ class _Changes:
             self.accounts[account_id] = {"id": account_id, "organisation": organisation, **named}
             times = {"since": since, "until": until, "unseen_since": unseen_since}
             place = {"account_id": account_id, "key": key_of(self.cluster.pk, demand.uid)}
+            place["workload"] = workload
             self.new.append({**place, **each._asdict(), **times, "unbooked_since": since})
 
     def _end(self, earliest: datetime, demand: QuotaDemand) -> tuple[datetime, datetime | None]:

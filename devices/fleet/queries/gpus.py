@@ -1,7 +1,8 @@
 """GPUs by model, in whole GPUs: a MIG slice or a share is a fraction of one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Sum, TextField, Value
 from django.db.models.functions import Cast, Concat
@@ -14,9 +15,11 @@ from devices.fleet.queries.service import out_of_service
 from devices.inventory.demand import key_of
 from devices.inventory.slots import Witness
 from devices.models.derived import GPU_COUNTS
+from devices.models.observed import OWNER, stable_id
 from devices.sources.gpus import UNKNOWN, model_name
 
 Sums = defaultdict[str, float]
+Owner = tuple[Any, ...]  # the values of OWNER
 
 
 class ModelTotal(Row, frozen=True):
@@ -90,27 +93,49 @@ def totals_of(sums: Iterable[tuple[str, Sums]]) -> list[ModelTotal]:
     return sorted(totals, key=lambda each: (each.model == UNKNOWN, -each.total, each.model))
 
 
-Holds = dict[object, tuple[str, float]]  # by what is held, its model and size
+def workload_key(cluster_id: int, namespace: str, kind: str, name: str) -> str:
+    return stable_id(cluster_id, namespace, kind, name)
 
 
-def held_by_pods(pods: Iterable[tuple[int, str, str]]) -> defaultdict[str, Holds]:
-    """By uid, for pods given as cluster, uid and name. Pods that share a claim hold the same."""
-    held: defaultdict[str, Holds] = defaultdict(dict)
-    for some in chunks(pods):
-        keys = {key_of(cluster_id, uid): uid for cluster_id, uid, _ in some}
-        records = models.UsageRecord.objects.filter(key__in=keys, gpus__gt=0)
-        for pk, key, model, gpus, until in records.values_list(
-            "pk", "key", "account__model", "gpus", "until"
-        ):
-            if until is None:
-                held[keys[key]][pk] = model, gpus
-        claimed = models.Sighting.objects.filter(pod__in={name for *_, name in some})
-        for uid, slot, model, gpus in claimed.filter(witness=Witness.DRA).values_list(
+def held_by_pods(pods: Sequence[models.Pod]) -> dict[str, dict[str, float]]:
+    """By uid and model."""
+    held: defaultdict[str, list[tuple[str, float]]] = defaultdict(list)
+    keys = {key_of(pod.cluster_id, pod.uid): pod.uid for pod in pods if pod.wants_devices}
+    records = models.UsageRecord.objects.filter(key__in=keys, gpus__gt=0)
+    for key, model, gpus, until in records.values_list("key", "account__model", "gpus", "until"):
+        if until is None:
+            held[keys[key]].append((model, gpus))
+    for uid, _, model, gpus in _claimed([pod.name for pod in pods if pod.claims]):
+        held[uid].append((model, gpus))
+    return {uid: by_model(own) for uid, own in held.items()}
+
+
+def held_by_workloads(owners: Collection[Owner], pods: QuerySet) -> dict[Owner, dict[str, float]]:
+    """By model. `pods` include all of theirs. A claim that several of them share counts once."""
+    keys = {
+        workload_key(cluster_id, space, kind, name): (space, name, kind, cluster_id)
+        for space, name, kind, cluster_id in owners
+    }
+    held: defaultdict[Owner, dict[str, tuple[str, float]]] = defaultdict(dict)
+    records = models.UsageRecord.objects.filter(workload__in=keys, until=None, gpus__gt=0)
+    sums = records.values_list("workload", "account", "account__model").annotate(Sum("gpus"))
+    for key, account, model, gpus in sums:
+        held[keys[key]][account] = model, gpus
+    claimants = list(pods.exclude(claims="").values_list("uid", "name", *OWNER))
+    of_uid = {row[0]: row[2:] for row in claimants}
+    for uid, slot, model, gpus in _claimed([row[1] for row in claimants]):
+        if uid in of_uid:
+            held[of_uid[uid]][slot] = model, gpus
+    return {owner: by_model(own.values()) for owner, own in held.items()}
+
+
+def _claimed(pods: Collection[str]) -> Iterator[tuple[str, str, str, float]]:
+    """The DRA GPUs of the pods of these names: a pod's uid, the slot, its model and size."""
+    seen = models.Sighting.objects.filter(witness=Witness.DRA, slot__gpus__gt=0).order_by()
+    for names in chunks(pods):
+        yield from seen.filter(pod__in=names).values_list(
             "pod_uid", "slot", "slot__device__gpu_model", "slot__gpus"
-        ):
-            if model:
-                held[uid][slot] = model, gpus
-    return held
+        )
 
 
 def holding(model: str) -> Q:

@@ -11,12 +11,10 @@ from devices import models
 from devices.chunks import chunks
 from devices.core.listing import Row
 from devices.core.reading import Reading
-from devices.fleet.queries.gpus import Holds, by_model, held_by_pods
+from devices.fleet.queries.gpus import Owner
 from devices.fleet.queries.utilisation import problems, utilisation_of
 
 OWNER = ("namespace", "owner_name", "owner_kind", "cluster_id")
-
-Owner = tuple[Any, ...]
 
 
 class LatestWait(Row, frozen=True):
@@ -72,15 +70,10 @@ def claimed_by(pods: QuerySet) -> dict[Owner, Counter[str]]:
     return found
 
 
-def gpus_of(pods: QuerySet) -> dict[Owner, dict[str, float]]:
-    running = list(
-        pods.filter(wants_devices=True, finished=False).values_list(*OWNER, "uid", "name")
-    )
-    held = held_by_pods(row[3:] for row in running)
-    holds: defaultdict[Owner, Holds] = defaultdict(dict)
-    for *owner, uid, _ in running:
-        holds[tuple(owner)] |= held[uid]
-    return {owner: by_model(own.values()) for owner, own in holds.items()}
+def teams_of(owners: Sequence[Any]) -> dict[tuple[int, str], str]:
+    """By cluster and namespace."""
+    owned = models.NamespaceOwner.objects.filter(name__in={owner.namespace for owner in owners})
+    return {row[:2]: row[2] for row in owned.values_list("cluster", "name", "team__name")}
 
 
 def gpu_use_of(reading: Reading, pods: QuerySet) -> dict[Owner, int]:

@@ -26,15 +26,14 @@ from devices.core.labels import Labels
 from devices.core.listing import Listing, Row, grouped
 from devices.core.reading import Reading, earliest
 from devices.fleet.queries.device_search import devices_called
-from devices.fleet.queries.gpus import by_model, held_by_pods, holding, spelt
+from devices.fleet.queries.gpus import held_by_pods, held_by_workloads, holding, spelt
 from devices.fleet.queries.workload_facts import (
     OWNER,
     LatestWait,
     claimed_by,
     gpu_use_of,
-    gpus_of,
-    its_team,
     latest_waits,
+    teams_of,
 )
 from devices.inventory.events import Kind
 from devices.models.observed import stable_id
@@ -184,7 +183,7 @@ def _visible(reading: Reading) -> QuerySet[models.Pod]:
 def _describe_pods(reading: Reading, pods: list[models.Pod]) -> list[Pod]:
     stored = models.Assignment.objects.filter(pod_id__in=[pod.pk for pod in pods])
     assignments = {assignment.pod_id: assignment for assignment in stored}
-    gpus = held_by_pods((pod.cluster_id, pod.uid, pod.name) for pod in pods if pod.wants_devices)
+    gpus = held_by_pods(pods)
 
     def describe(pod: models.Pod) -> Pod:
         held = assignments.get(pod.pk)
@@ -203,7 +202,7 @@ def _describe_pods(reading: Reading, pods: list[models.Pod]) -> list[Pod]:
             created_at=pod.created_at,
             requests=pod.requests,
             resource_claims=pod.claims.split(),
-            gpus=by_model(gpus[pod.uid].values()),
+            gpus=gpus.get(pod.uid, {}),
             devices=held.devices if held else {},
             cpu_ids=held.cpu_ids if held else [],
             memory=held.memory if held else {},
@@ -223,11 +222,11 @@ def _describe_workloads(reading: Reading, owners: list[Any]) -> list[Workload]:
         owner_name__in={owner.owner_name for owner in owners},
     )
     # Apart, each is answered from an index. Together, they would read every pod's row.
-    statuses = _tally(pods, "phase", "reason", oldest=Min("created_at"), team=its_team())
+    statuses = _tally(pods, "phase", "reason", oldest=Min("created_at"))
     asking = _tally(pods.filter(wants_devices=True, finished=False), "requests")
     split = _tally(pods.filter(pk__in=_misaligned()))
     waits, claimed, use = latest_waits(reading, owners), claimed_by(pods), gpu_use_of(reading, pods)
-    gpus = gpus_of(pods)
+    gpus, teams = held_by_workloads(owners, pods), teams_of(owners)
 
     def describe(owner: Any) -> Workload:
         phases, reasons, requests = Counter[str](), Counter[str](), Counter[str]()
@@ -243,7 +242,7 @@ def _describe_workloads(reading: Reading, owners: list[Any]) -> list[Workload]:
             name=owner.owner_name,
             namespace=owner.namespace,
             cluster=reading.cluster_names[owner.cluster_id],
-            team=next((group["team"] for group in statuses.get(owner, ())), None),
+            team=teams.get((owner.cluster_id, owner.namespace)),
             created_at=earliest(group["oldest"] for group in statuses.get(owner, ())),
             wait=waits.get(owner),
             claimed=dict(sorted(claimed.get(owner, {}).items())),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
+from devices.fleet.queries.gpus import whole
 from devices.fleet.queries.totals import TAKEN
 from devices.inventory.slots import SlotState
 
@@ -36,6 +37,8 @@ class Shade(StrEnum):
     OUT_OF_SERVICE = "out_of_service"
     UNKNOWN = "unknown"
 
+
+_POSITIONS = {shade.value: position for position, shade in enumerate(Shade)}
 
 Amounts = defaultdict[str, float]  # by shade
 
@@ -97,3 +100,9 @@ def move(amounts: Amounts, amount: float, sources: Iterable[str], target: str) -
         amounts[source] -= part
         amounts[target] += part
         amount -= part
+
+
+def in_order(amounts: Amounts) -> dict[str, float]:
+    """Teams, and then as in the legend."""
+    listed = sorted(amounts, key=lambda shade: (_POSITIONS.get(shade, -1), shade))
+    return {str(shade): whole(amounts[shade]) for shade in listed if whole(amounts[shade]) > 0}

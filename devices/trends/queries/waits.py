@@ -12,16 +12,16 @@ from django.db.models import Q
 from devices import models
 from devices.chunks import chunks
 from devices.core.times import Period
-from devices.fleet.queries.gpus import held_by_pods
+from devices.fleet.queries.gpus import held_by_workloads
 from devices.inventory.dra import ResourceClaimState
 from devices.inventory.events import Kind
 from devices.inventory.objects import PodSpec
 from devices.inventory.selectors import required_nodes
+from devices.models.observed import OWNER
 from devices.sources.gpus import Gpu, is_gpu, of_resource
 from devices.trends.rules import ANY
 
 MAX_SELECTORS = 200  # that are tried on every node; pods with further ones count as ANY
-OWNER = ("namespace", "owner_kind", "owner_name")
 NOTICED_WITHIN = timedelta(minutes=1)
 
 
@@ -135,12 +135,12 @@ def ended(cluster_id: int, period: Period) -> Iterator[tuple[str, str, float]]:
             waited[tuple(owner)] = (end - began).total_seconds()
     for owners in chunks(waited):
         own = pods.filter(
-            namespace__in={o[0] for o in owners}, owner_name__in={o[2] for o in owners}
+            namespace__in={o[0] for o in owners}, owner_name__in={o[1] for o in owners}
         )
-        rows = list(own.filter(finished=False).values_list("cluster", "uid", "name", *OWNER))
-        held = held_by_pods(row[:3] for row in rows)
-        got = {(row[3:], model) for row in rows for model, _ in held[row[1]].values()}
-        yield from ((owner[0], model, waited[owner]) for owner, model in got if owner in owners)
+        got = held_by_workloads(owners, own)
+        yield from (
+            (each[0], model, waited[each]) for each in owners for model in got.get(each, ())
+        )
 
 
 def _is_by(end: datetime | None, moment: datetime) -> bool:

@@ -46,7 +46,7 @@ class Overview(InventoryPage):
         context |= {
             "overview": totals,
             "others": [total for total in totals.resources if not total.gpu],
-            "map": fleet_map(self.viewer, cluster),
+            "map": fleet_map(self.viewer, cluster, brief=True),
             "chart": totals.gpus
             and charts.of_trend(trends(self.viewer, cluster, by_model=False)[0]),
         }

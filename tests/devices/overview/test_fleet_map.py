@@ -75,3 +75,14 @@ def test_other_teams_have_no_name(api_as, monkeypatch, most_tiles):
 )
 def test_bad_choices_are_named(api, filters):
     assert list(api.get("map/", filters).json()["fields"]) == list(filters)
+
+
+def test_a_summed_group_with_no_gpus_counts_its_devices(fleet, api, monkeypatch):
+    monkeypatch.setattr(fleet_map, "MAX_TILES", 2)
+    for name in ("nic-1", "nic-2"):
+        fleet.add_node(
+            name, {"example.com/vf": {"a": 0, "b": 1}}, labels={"example.com/rack": "net"}
+        )
+    gpus.hold(fleet, "ml", "nic-1", "example.com/vf", "a")
+
+    assert shades(api)["net"] == {"held": 1, "free": 3}

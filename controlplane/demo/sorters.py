@@ -68,4 +68,4 @@ class Sorters(Scene):
             roles = {role: Reference(configuration=name) for role, name in self._roles.items()}
             target = Target("Deployment", NAME)
             text = as_yaml(DeviceBinding(NAME, cluster.name, NAMESPACE, target, SELECTOR, roles))
-            transfer.apply(SYSTEM, [transfer.File("robots/sort.yaml", text)])
+            transfer.apply(SYSTEM, [transfer.File("robots/sort.yaml", text)], set_name="demo")

@@ -20,7 +20,7 @@ class Match(Row, frozen=True):
     path: str  # in sysfs, for a udev device
 
 
-class Cell(Row, frozen=True):
+class RoleCell(Row, frozen=True):
     """With `twice`, a pod may get any of the devices."""
 
     state: Literal["has", "lacks", "twice", "unknown"]
@@ -32,7 +32,7 @@ class Robot(Row, frozen=True):
     node: str
     ready: bool
     complete: bool  # it has exactly one device for each role
-    roles: dict[str, Cell]
+    roles: dict[str, RoleCell]
 
 
 class Grid(Row, frozen=True):
@@ -85,12 +85,12 @@ def robots(
     unready = set(down.values_list("name", flat=True))
     stale = bool(reading.lapses(cluster_id, (*CORE, Kind.INSTANCES)))
 
-    def cell(node: str, by_node: ByNode | None) -> Cell:
+    def cell(node: str, by_node: ByNode | None) -> RoleCell:
         devices = (by_node or {}).get(node, [])
         # Nobody reports what is unplugged from a node that is down.
         if by_node is None or stale or node in unready:
-            return Cell("unknown", devices)
-        return Cell("twice" if devices[1:] else "has" if devices else "lacks", devices)
+            return RoleCell("unknown", devices)
+        return RoleCell("twice" if devices[1:] else "has" if devices else "lacks", devices)
 
     def robot(node: str) -> Robot:
         cells = {role: cell(node, by_node) for role, by_node in found.items()}

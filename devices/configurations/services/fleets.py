@@ -43,7 +43,7 @@ class RoleRule(Row, frozen=True):
     udev_rules: list[str]
 
 
-class Files(Row, frozen=True):
+class ClusterFiles(Row, frozen=True):
     """One cluster's YAML: objects for kubectl, and the workload's strategic merge patch."""
 
     cluster: str
@@ -56,7 +56,7 @@ class FleetPlan(Row, frozen=True):
 
     rules: list[RoleRule]
     grid: robots.Grid
-    files: list[Files]
+    files: list[ClusterFiles]
     bindings: str
     warnings: list[str]
     blocked: str | None
@@ -215,12 +215,12 @@ class Fleet:
         site.robots = robots.robots(self._reading, cluster.pk, draft.node_selector, found)
         return site
 
-    def _files(self, site: _Site) -> Files:
+    def _files(self, site: _Site) -> ClusterFiles:
         wholes = (
             configurations.drafted(namespace, role.name, role.edit)
             for namespace, role in (*site.present, *site.missing)
         )
-        return Files(site.cluster.name, as_yaml(*wholes), exported_patch(site.proposed))
+        return ClusterFiles(site.cluster.name, as_yaml(*wholes), exported_patch(site.proposed))
 
     def _obstacle(self, site: _Site) -> str:
         if site.missing and not self._viewer.can(models.Role.ADMINISTRATOR, site.cluster.pk):

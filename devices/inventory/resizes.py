@@ -32,12 +32,13 @@ def is_infeasible(pod: Pod) -> bool:
 
 def as_allocated(pod: Pod, pinned: Mapping[str, int] | None = None) -> PodSpec:
     """With the requests that the kubelet counts. `pinned` has containers' exclusive CPUs."""
-    return _with_status(pod, pinned or {}, or_wanted=False)
+    changed = pinned or _has_any(pod.status)
+    return _with_status(pod, pinned or {}, or_wanted=False) if changed else pod.spec
 
 
 def as_scheduled(pod: Pod) -> PodSpec:
     """With the requests that the scheduler counts."""
-    return _with_status(pod, {}, or_wanted=True)
+    return _with_status(pod, {}, or_wanted=True) if _has_any(pod.status) else pod.spec
 
 
 def resize_status(pod: Pod) -> PodStatus:
@@ -85,8 +86,6 @@ def _changed(wanted: Resources, status: ContainerStatus | PodStatus) -> dict[str
 
 def _with_status(pod: Pod, pinned: Mapping[str, int], *, or_wanted: bool) -> PodSpec:
     spec, status = pod.spec, pod.status
-    if not (pinned or _has_any(status) or status.resources):
-        return spec
     or_wanted = or_wanted and not is_infeasible(pod)
     statuses = {s.name: s for s in (*status.init_container_statuses, *status.container_statuses)}
 

@@ -352,10 +352,6 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
-            model_name="gpucount",
-            index=models.Index(fields=["node", "model"], name="devices_gpu_node_id_095cc1_idx"),
-        ),
-        migrations.AddIndex(
             model_name="usagerecord",
             index=models.Index(
                 condition=models.Q(("unbooked_since__isnull", False)),
@@ -376,6 +372,42 @@ class Migration(migrations.Migration):
                 condition=models.Q(("closed_at", None)),
                 fields=["team", "resource", "state", "expires_at", "amount", "closed_at"],
                 name="open_charges",
+            ),
+        ),
+        migrations.RemoveIndex(
+            model_name="node",
+            name="devices_nod_cluster_1c0e13_idx",
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="pool",
+            field=models.TextField(
+                db_default="", help_text="The label that names its pool or zone."
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="gpucount",
+            index=models.Index(
+                fields=[
+                    "node",
+                    "model",
+                    "source",
+                    "total",
+                    "held",
+                    "reserved",
+                    "free",
+                    "stranded",
+                    "unhealthy",
+                    "unknown",
+                ],
+                name="devices_gpu_node_id_ce02de_idx",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="node",
+            index=models.Index(
+                fields=["cluster", "ready", "agent", "pool", "id"],
+                name="devices_nod_cluster_bdff42_idx",
             ),
         ),
     ]

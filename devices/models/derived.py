@@ -79,7 +79,7 @@ class GpuCount(Mirrored):
     class Meta:
         indexes = [
             models.Index(fields=["model", "source", "cluster", *GPU_COUNTS]),
-            models.Index(fields=["node", "model"]),
+            models.Index(fields=["node", "model", "source", *GPU_COUNTS]),
         ]
 
 

@@ -72,6 +72,7 @@ class Node(Observed):
     agent = models.TextField(db_default=AgentState.NONE.value)
     topology_policy = models.TextField(db_default="")
     topology_scope = models.TextField(db_default="")
+    pool = models.TextField(db_default="", help_text="The label that names its pool or zone.")
     generation = models.BigIntegerField(db_default=0, help_text="Rises with each change on it.")
     needs_rebuild = models.BooleanField(
         db_column="promises_changed",
@@ -83,7 +84,7 @@ class Node(Observed):
         indexes = [
             models.Index(fields=["name", "cluster"]),
             models.Index(fields=["cluster", "name", "generation", "digest"]),
-            models.Index(fields=["cluster", "ready", "agent"]),
+            models.Index(fields=["cluster", "ready", "agent", "pool", "id"]),
             models.Index(
                 fields=["cluster"], condition=models.Q(needs_rebuild=True), name="promised_nodes"
             ),

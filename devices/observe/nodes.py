@@ -18,6 +18,7 @@ from devices.inventory import akri
 from devices.inventory.events import Kind
 from devices.inventory.grants import PodGrants
 from devices.inventory.nodes import NodeFacts
+from devices.inventory.places import pool_of
 from devices.inventory.quantity import MAX_CPU_ID, is_extended
 from devices.inventory.report import Report
 from devices.inventory.slots import PINNED_CPUS, Counts, DeviceSource
@@ -82,16 +83,17 @@ def project(batch: Batch, names: dict[str, str]) -> list[Dependent]:
 
 
 def _update_nodes(present: dict[str, NodeFacts]) -> None:
-    alike: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+    alike: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     for node_id, facts in present.items():
         settings = facts.report.settings if facts.report else None
         policy, scope = facts.zones.policy() if facts.zones else ("", "")
         if settings:
             policy, scope = settings.topology_manager_policy, settings.topology_manager_scope
-        alike[facts.agent, policy, scope].append(node_id)
-    for (agent, policy, scope), ids in alike.items():
+        alike[facts.agent, policy, scope, pool_of(facts.node.metadata.labels)].append(node_id)
+    for (agent, policy, scope, pool), ids in alike.items():
         Node.objects.filter(pk__in=ids).update(
             agent=agent,
+            pool=pool,
             topology_policy=policy,
             topology_scope=scope,
             generation=F("generation") + 1,

@@ -9,7 +9,7 @@ from django.template import Context
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from devices.overview.queries.fleet_map import CLUSTER, FleetMap
+from devices.overview.queries.fleet_map import CLUSTER, POOL, FleetMap
 from devices.overview.queries.groups import Group
 from devices.overview.queries.shades import TEAM, Shade
 from devices.overview.queries.tiles import Cell, Tile
@@ -136,6 +136,8 @@ def group_url(context: Context, shown: FleetMap, group: Group) -> str:
     query: dict[str, Any] = context["request"].GET.dict()
     if shown.by == CLUSTER:
         query |= {"cluster": group.value, "by": ""}
+    elif shown.by == POOL:
+        return list_url("/map/", **query, selector=group.value)
     else:
         term = f"!{shown.by}" if group.value is None else f"{shown.by}={group.value}"
         terms = [each for each in (query.get("selector", "").strip(), term) if each]

@@ -1,7 +1,7 @@
 """The fleet on one screen: nodes as tiles, grouped by a label. Too many are summed by group."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from django.db.models import F, QuerySet
 
@@ -15,17 +15,17 @@ from devices.core.reading import Reading
 from devices.errors import Invalid
 from devices.fleet.queries.gpus import spelt
 from devices.fleet.queries.nodes import NodeFilters
+from devices.inventory.places import RACKS_OR_POOLS, telling_label
 from devices.inventory.selectors import is_key
 from devices.overview.queries.groups import Group, summed_groups
 from devices.overview.queries.shades import Amounts, Colour, in_order
 from devices.overview.queries.tiles import tiles_of
 
 CLUSTER = "cluster"  # in place of a label
+POOL = "pool or zone"  # likewise; each value is then a label with its value
 MAX_TILES = 250
 MAX_GROUPS, BRIEF_GROUPS = 300, 40
 SAMPLED = 20  # nodes, from each end of the list, whose labels are offered to group by
-# The first of these that a label's name ends with makes it the one to group by.
-TELLING = ("rack", "nodepool", "nodegroup", "agentpool", "pool", "zone", "site")
 
 
 class FleetMap(Row, frozen=True):
@@ -51,7 +51,7 @@ class MapFilters(NodeFilters):
 def fleet_map(viewer: Viewer, params: Params, *, brief: bool = False) -> FleetMap:
     """Takes `by`, `colour`, and the filters of nodes. Raises Invalid.
 
-    A `brief` one of a large fleet has fewer, larger groups.
+    A `brief` one of a large fleet has only GPUs, by pool, which indexes alone can tell.
     """
     reading = Reading(viewer)
     filters = MapFilters(params, models.Node.objects.filter(viewer.in_clusters()), reading)
@@ -59,9 +59,13 @@ def fleet_map(viewer: Viewer, params: Params, *, brief: bool = False) -> FleetMa
     colour, model = Colour(asked["colour"] or Colour.STATE), asked["model"]
     model, labels, count = model and spelt(reading, model), _labels_of(matching), matching.count()
     summed = count > MAX_TILES
-    by = _checked(asked["by"]) or _telling(labels, TELLING[brief and summed :])
-    nodes = matching.annotate(value=F("cluster__name") if by == CLUSTER else Label(by))
-    groups = list((summed_groups if summed else _tiled)(reading, nodes, colour, model))
+    by = _checked(asked["by"]) or telling_label(labels, RACKS_OR_POOLS) or CLUSTER
+    if brief and summed and models.GpuCount.objects.exists():
+        by, nodes = POOL, matching.annotate(value=F("pool"))
+        groups = list(summed_groups(reading, nodes, colour, model, only_gpus=True))
+    else:
+        nodes = matching.annotate(value=F("cluster__name") if by == CLUSTER else Label(by))
+        groups = list((summed_groups if summed else _tiled)(reading, nodes, colour, model))
     groups.sort(key=lambda group: (group.value is None, _natural(group.value or "")))
     shown = groups[: BRIEF_GROUPS if brief and summed else MAX_GROUPS]
     offered = [CLUSTER, *sorted({*labels, by} - {CLUSTER})]
@@ -77,11 +81,6 @@ def _checked(label: str) -> str:
 def _labels_of(nodes: QuerySet) -> set[str]:
     ends = (nodes.order_by(order).only("body")[:SAMPLED] for order in ("name", "-name"))
     return {key for end in ends for node in end for key in node.parsed.metadata.labels}
-
-
-def _telling(labels: set[str], words: Sequence[str]) -> str:
-    found = (key for word in words for key in sorted(labels) if key.endswith(word))
-    return next(found, CLUSTER)
 
 
 def _natural(name: str) -> tuple[str, int, str]:

@@ -37,7 +37,9 @@ class Group(Row, frozen=True):
     tiles: list[Tile]
 
 
-def summed_groups(reading: Reading, nodes: QuerySet, colour: Colour, model: str) -> Iterator[Group]:
+def summed_groups(
+    reading: Reading, nodes: QuerySet, colour: Colour, model: str, *, only_gpus: bool = False
+) -> Iterator[Group]:
     """`nodes` have the label's `value`. Reading that is the dear part, so one query does most."""
     gpus: Sums = defaultdict(lambda: defaultdict(float))
     members, not_ready = Counter[str | None](), Counter[str | None]()
@@ -47,7 +49,7 @@ def summed_groups(reading: Reading, nodes: QuerySet, colour: Colour, model: str)
     }
     alike = nodes.values_list("value", "cluster", "agent", "ready").annotate(
         Count("pk", distinct=True),
-        dra=Count("gpu_counts", filter=Q(gpu_counts__source=DeviceSource.DRA)),
+        dra=Count("gpu_counts__source", filter=Q(gpu_counts__source=DeviceSource.DRA)),
         **sums,
     )
     for value, cluster_id, agent, ready, count, dra, *counts in alike:
@@ -64,6 +66,8 @@ def summed_groups(reading: Reading, nodes: QuerySet, colour: Colour, model: str)
     for node_id, amount, sources, shade in moves:
         if node_id in values and values[node_id] in gpus:
             shades.move(gpus[values[node_id]], amount, sources, shade)
+    if only_gpus:
+        members = Counter({value: members[value] for value in gpus})
     others = _other_devices(reading, nodes, colour) if members.keys() - gpus.keys() else gpus
     for value, count in members.items():
         amounts = (gpus if value in gpus else others).get(value, defaultdict(float))

@@ -1,5 +1,6 @@
 import pytest
 
+from devices.access import SYSTEM
 from devices.models import Role
 from devices.overview.queries import fleet_map
 from tests.support import dra, gpus
@@ -86,3 +87,17 @@ def test_a_summed_group_with_no_gpus_counts_its_devices(fleet, api, monkeypatch)
     gpus.hold(fleet, "ml", "nic-1", "example.com/vf", "a")
 
     assert shades(api)["net"] == {"held": 1, "free": 3}
+
+
+def test_the_overview_of_a_large_fleet_has_its_gpus_by_pool(fleet, monkeypatch):
+    monkeypatch.setattr(fleet_map, "MAX_TILES", 2)
+    gpus.add_whole(fleet, "d", labels={"karpenter.sh/nodepool": "spot", "zone": "a"})
+    fleet.add_node("plain", {}, labels={"zone": "a"})
+
+    shown = fleet_map.fleet_map(SYSTEM, {}, brief=True)
+
+    assert [(g.value, g.nodes) for g in shown.groups] == [
+        ("", 5),
+        ("karpenter.sh/nodepool=spot", 1),
+    ]
+    assert shown.groups[1].shades == {"free": 2}

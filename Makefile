@@ -13,7 +13,7 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-hea
 # Tests start many processes, and each would compile the whole project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run run-scaled check test test-postgres test-package lint test-upstream chaos bench tools chart lock
+.PHONY: run run-scaled check test test-postgres test-package lint test-upstream chaos soak bench tools chart lock
 .NOTPARALLEL:
 
 run: $(VENV)/.runtime
@@ -47,6 +47,9 @@ test-upstream: tools
 
 chaos: tools
 	$(BIN)/pytest tests/chaos --timeout 1800 $(ARGS)
+
+soak: $(VENV)/.dev
+	$(BIN)/pytest tests/soak --timeout 4000 --capture no $(ARGS)
 
 bench: tools $(PLACEMENT)/.installed
 	$(BIN)/pytest tests/benchmarks --timeout 1800 $(ARGS)

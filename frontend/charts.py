@@ -108,7 +108,9 @@ def of_trend(trend: Trend) -> TrendChart:
     for start in range(0, len(points), size):
         own = points[start : start + size]
         said = [
-            f"{wording.gpus(n)} {k}" for k, n in _means(own).items() if n or (k, n) == ("held", 0)
+            f"{wording.gpus(n or 0)} {k}"
+            for k, n in _means(own).items()
+            if n or (k, n) == ("held", 0)
         ]
         text = f"From {when(own[0])}: {', '.join(said).replace('_', ' ') or 'not observed'}"
         notes.append((_x(start, len(points)), _x(len(own), len(points)), text))

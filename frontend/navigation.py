@@ -1,7 +1,7 @@
 """The sidebar, and the tabs under each of its entries. A new page is a tab here."""
 
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from devices.access import Viewer
 from devices.inventory.events import Kind, SourceState
@@ -23,7 +23,7 @@ class Need(Enum):
             here, kind=Kind.CONFIGURATIONS, listed_at__isnull=False
         )
         found = installed.exclude(state=SourceState.ABSENT).values("cluster").order_by()
-        tables = (
+        tables: list[Any] = (
             [DeviceConfiguration] if self is Need.AKRI else [DeviceConfiguration, Pool, Binding]
         )
         others = (model.objects.filter(here).values("cluster").order_by() for model in tables)

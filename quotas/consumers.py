@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from typing import Any
 from weakref import WeakValueDictionary
 
 from django.db import connection, transaction
@@ -115,7 +116,9 @@ def families(consumer_ids: Collection[int]) -> QuerySet[Consumer]:
 
 def read(consumers: QuerySet[Consumer], covers: Covers = matches) -> Family:
     """A snapshot of some consumers, which must include their ancestors."""
-    rows = consumers.values_list("id", "name", "parent_id", "limits", "generation", "extras")
+    rows: Iterable[Any] = consumers.values_list(
+        "id", "name", "parent_id", "limits", "generation", "extras"
+    )
     now = timezone.now().timestamp()
     members = (
         Member(*row).at(now, map(Extra._make, extras)) if extras else Member(*row)

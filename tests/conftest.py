@@ -21,7 +21,7 @@ pytest_plugins = [
 ]
 
 # These run only when named on the command line: `make bench`, `make test-package` and so on.
-collect_ignore = ["benchmarks", "chaos", "packaging", "upstream"]
+collect_ignore = ["benchmarks", "chaos", "packaging", "soak", "upstream"]
 
 # A test that uses one of these is slow, and need not say so.
 SLOW_FIXTURES = {

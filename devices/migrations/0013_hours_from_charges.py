@@ -16,9 +16,12 @@ SAME_MOMENT = timedelta(minutes=1)
 
 class History:
     def __init__(self, apps: Any, database: str) -> None:
-        self.rows = lambda name: apps.get_model("devices", name).objects.using(database)
+        self._apps, self._database = apps, database
         self.node = cache(self._node)
         self.unit = cache(self._unit)
+
+    def rows(self, name: str) -> Any:
+        return self._apps.get_model("devices", name).objects.using(self._database)
 
     def _node(self, cluster_id: int, name: str) -> Any:
         row = self.rows("Node").filter(cluster=cluster_id, name=name).first()

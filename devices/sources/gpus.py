@@ -1,7 +1,7 @@
 """Which model a GPU is, and how much of one GPU a slice or a share counts for."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from statistics import fmean
 from typing import NamedTuple
@@ -155,7 +155,7 @@ def count_pool(pool: Pool, devices: Iterable[Device]) -> dict[tuple[str, str], d
             card = uses[0].counter_set if uses else known.get("parentUUID") or known.get("uuid")
             node = device.nodes[0] if device.nodes and not device.shared else ""
             cards[node, device.gpu_model, card or device.name].append(device)
-    counts: defaultdict[tuple[str, str], dict[str, float]] = defaultdict(Counter)  # type: ignore[arg-type]
+    counts: defaultdict[tuple[str, str], dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for (node, model, _), own in cards.items():
         for name, gpus in _count_card(own):
             counts[node, model][name] += gpus

@@ -21,7 +21,7 @@ register = template.Library()
 MAX_CELLS = 24  # of GPUs, and again of other devices
 NAMED = 4  # shades under a group's bar
 TINTS = 6
-WORDS = {
+WORDS: dict[str, str] = {
     Shade.PARTLY_HELD: "partly held",
     Shade.UNMEASURED: "held, not measured",
     Shade.OTHER_TEAM: "another team",
@@ -61,7 +61,7 @@ def palette_of(shown: FleetMap) -> Palette:
 
 
 def _named(shade: str) -> str:
-    return WORDS.get(shade, shade.removeprefix(TEAM))  # type: ignore[call-overload, no-any-return]
+    return WORDS.get(shade, shade.removeprefix(TEAM))
 
 
 def _counted(amounts: Iterable[tuple[str, float]]) -> str:

@@ -41,9 +41,10 @@ class Fleet:
     nodes: int
     pods_per_node: int = 20
     seed: int = 0
+    holders: int | None = None  # of devices on each node; otherwise from none to many
 
     def machine(self, index):
-        return Machine(index, self.pods_per_node, self.seed)
+        return Machine(index, self.pods_per_node, self.seed, self.holders)
 
     def objects(self, kind):
         if kind not in ETCD_FOLDERS:

@@ -47,7 +47,7 @@ class Tenant(NamedTuple):
 class Machine:
     """Made from its index and the seed alone. Occupancy varies from empty to full."""
 
-    def __init__(self, index, pods, seed):
+    def __init__(self, index, pods, seed, holders=None):
         self.name = f"node-{index:05}"
         self.model = MODELS[index % len(MODELS)]
         self._index = index
@@ -57,7 +57,7 @@ class Machine:
         self._reserved = (0, len(self._cpus) // 2)
         self._free_cores = list(range(1, len(self._cpus) // 2))
         self._free_devices = self._random.sample(self._devices, len(self._devices))
-        holders = self._random.randint(0, len(self._devices) * 3 // 4)
+        holders = holders or self._random.randint(0, len(self._devices) * 3 // 4)
         self._tenants = [self._make_tenant(number, number < holders) for number in range(pods)]
         self._report = self._make_report()
 

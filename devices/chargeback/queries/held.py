@@ -34,10 +34,10 @@ class Hardware:
         self._slots: dict[str, tuple[str, float, str]] = {}
         for ids in chunks({self._node_id(demand.node) for demand in demands if demand.node}):
             offered = NodeResource.objects.filter(node__in=ids).order_by()
-            for node_id, resource, *unit in offered.values_list(
+            for node_id, resource, model, size in offered.values_list(
                 "node", "resource", "gpu_model", "gpus"
             ):
-                self._units[node_id, resource] = gpus.Gpu(*unit)
+                self._units[node_id, resource] = gpus.Gpu(model, size)
         for ids in chunks({self._slot_id(r) for demand in demands for _, r in demand.results}):
             slots = Slot.objects.filter(pk__in=ids).order_by()
             for pk, model, part, node in slots.values_list(

@@ -1,7 +1,7 @@
 """A month's GPUs, by team and model. Its lines add up to the fleet."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -191,10 +191,10 @@ def _first_capacity(period: Period) -> datetime | None:
 def _idle_hours(period: Period) -> dict[tuple[str, str], float]:
     """By team and model, where anything was measured. With no team, it is what no team had."""
     days = Rollup.objects.filter(
-        step=DAY.total_seconds(), at__gte=period.since, at__lt=period.until
+        step=int(DAY.total_seconds()), at__gte=period.since, at__lt=period.until
     )
     measured = days.exclude(busy=0, idle=0).values_list("team", "model")
-    idle: dict[tuple[str, str], float] = Counter()  # type: ignore[assignment]
+    idle: defaultdict[tuple[str, str], float] = defaultdict(float)
     for team, model, seconds in measured.annotate(seconds=Sum(F("idle") * F("observed"))):
         idle[team, model] += seconds / HOUR.total_seconds()
         if team:

@@ -18,6 +18,7 @@ from devices.models import Account, Checkpoint, DailyHours, Rate, UsageRecord
 from devices.models.observed import stable_id
 
 AT_ONCE = 1000
+SUMS = ("hours", "gpu_hours", "uncertain_hours")
 
 
 def book(now: datetime) -> None:
@@ -59,20 +60,23 @@ def _add(records: list[UsageRecord], hour: datetime) -> None:
         for part in _parts(min(span), max(span), changes):
             hours, uncertain = ledger.held_between(part, *span, each.unseen_since)
             pk = stable_id(each.account_id, part.since.isoformat())
-            since, until = max(part.since, min(span)), min(part.until, max(span))
+            row = {"id": pk, "account_id": each.account_id}
+            times = {"since": max(part.since, min(span)), "until": min(part.until, max(span))}
             amounts = hours * each.amount, hours * each.gpus, uncertain * each.amount
-            _merge(totals, DailyHours(pk, each.account_id, since, until, *amounts))
-    for stored in DailyHours.objects.in_bulk(totals).values():
-        _merge(totals, stored)
+            _merge(totals, {**row, **times, **dict(zip(SUMS, amounts, strict=True))})
+    for ids in chunks(totals):
+        for stored in DailyHours.objects.filter(pk__in=ids).values():
+            _merge(totals, dict(stored))
     upsert(DailyHours, list(totals.values()))
 
 
-def _merge(totals: dict[str, Row], more: DailyHours) -> None:
-    total = totals.setdefault(more.pk, {"id": more.pk, "account_id": more.account_id})
-    total["since"] = min(total.get("since", more.since), more.since)
-    total["until"] = max(total.get("until", more.until), more.until)
-    for name in ("hours", "gpu_hours", "uncertain_hours"):
-        total[name] = total.get(name, 0) + getattr(more, name)
+def _merge(totals: dict[str, Row], more: Row) -> None:
+    if (total := totals.setdefault(more["id"], more)) is not more:
+        total |= {name: total[name] + more[name] for name in SUMS}
+        total |= {
+            "since": min(total["since"], more["since"]),
+            "until": max(total["until"], more["until"]),
+        }
 
 
 def _parts(since: datetime, until: datetime, changes: list[datetime]) -> Iterator[Period]:

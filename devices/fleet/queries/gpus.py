@@ -1,6 +1,6 @@
 """GPUs by model, in whole GPUs: a MIG slice or a share is a fraction of one."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -59,7 +59,9 @@ def spelt(reading: Reading, typed: str) -> str:
 def sums_by_cluster(reading: Reading, counts: QuerySet) -> dict[tuple[int, str], Sums]:
     """By cluster and model, each field of ModelTotal."""
     sums: defaultdict[tuple[int, str], Sums] = defaultdict(lambda: defaultdict(float))
-    groups = counts.values_list("model", "source", "cluster").annotate(*map(Sum, GPU_COUNTS))
+    groups = counts.values_list("model", "source", "cluster").annotate(
+        *[Sum(name) for name in GPU_COUNTS]
+    )
     for model, source, cluster_id, *amounts in groups:
         for name, amount in as_known(reading, cluster_id, source, amounts).items():
             sums[cluster_id, model][name] += amount
@@ -82,9 +84,10 @@ def as_known(
 
 def totals_of(sums: Iterable[tuple[str, Sums]]) -> list[ModelTotal]:
     """The model with most GPUs comes first, and those of no known model last."""
-    merged: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    merged: defaultdict[str, Sums] = defaultdict(lambda: defaultdict(float))
     for model, own in sums:
-        merged[model].update(own)
+        for name, amount in own.items():
+            merged[model][name] += amount
     totals = []
     for model, own in merged.items():
         counts = {name: whole(own[name]) for name in (*GPU_COUNTS, "out_of_service")}

@@ -65,7 +65,7 @@ def trends(viewer: Viewer, params: Params, *, by_model: bool = True) -> list[Tre
     rollups = Rollup.objects.filter(_asked_for(reading, params), step=span.step, at__gte=times[0])
     fleet = own = rollups.filter(team="")
     if team := params.get("team", "").strip():
-        own = rollups.filter(team__in=teams_asked_for(viewer, team, parents_of_teams()))
+        own = rollups.filter(team__in=teams_asked_for(viewer, team, parents_of_teams()) or ())
     if model := params.get("model", "").strip():
         own = own.filter(model__iexact=model_name(model))
     partial = _coverage(fleet, reading.now, step)
@@ -73,7 +73,9 @@ def trends(viewer: Viewer, params: Params, *, by_model: bool = True) -> list[Tre
         lambda: defaultdict(Counter)
     )
     waits: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for name, at, *levels in own.values_list("model", "at").annotate(*map(Sum, LEVELS)):
+    for name, at, *levels in own.values_list("model", "at").annotate(
+        *[Sum(level) for level in LEVELS]
+    ):
         for key in ("", name) if by_model else ("",):
             sums[key][at].update(dict(zip(LEVELS, levels, strict=True)))
     for name, histogram in own.exclude(waits={}).values_list("model", "waits"):

@@ -66,8 +66,8 @@ class _Offers:
         """By resource and then unit, the ids of the nodes that offer it."""
         offered = models.NodeResource.objects.filter(cluster=self._cluster_id).exclude(gpu_model="")
         nodes: defaultdict[str, dict[Gpu, list[str]]] = defaultdict(dict)
-        for name, node, *unit in offered.values_list("resource", "node", "gpu_model", "gpus"):
-            nodes[name].setdefault(Gpu(*unit), []).append(node)
+        for name, node, model, size in offered.values_list("resource", "node", "gpu_model", "gpus"):
+            nodes[name].setdefault(Gpu(model, size), []).append(node)
         return nodes
 
     @cached_property

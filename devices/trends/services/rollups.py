@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q
@@ -92,7 +93,7 @@ def fold(cluster: str, samples: Samples, at: datetime, seconds: float) -> None:
     rows = []
     for step in KEPT_FOR:
         place: Row = {"step": step, "at": start_of(at, step), "cluster": cluster}
-        stored = {
+        stored: dict[tuple[str, str], Any] = {
             (row["team"], row["model"]): row for row in Rollup.objects.filter(**place).values()
         }
         before = max((row["observed"] for row in stored.values()), default=0)

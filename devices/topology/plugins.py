@@ -86,7 +86,7 @@ def _objections(asked: Sequence[Terms], demand: Demand) -> Iterator[tuple[int, F
             if count > 1 and terms.one_share:
                 why = f"{ask.container} asks for {count} {name}, but {terms.one_share}"
             elif count and init and terms.once:
-                why = f"both {init} and {ask.container} ask for {name}, but {terms.once}"
+                why = f"{init} and {ask.container} both ask for {name}, but {terms.once}"
             else:
                 init = init or (ask.container if count and ask.exits else "")
                 continue

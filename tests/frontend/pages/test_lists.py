@@ -82,7 +82,7 @@ def test_the_cluster_picker_narrows_lists_and_follows_along(busy, admin):
 
 
 def test_a_device_with_many_slots_gets_small_cells_and_a_count(fleet, admin):
-    fleet.add_node("gw")
+    fleet.add_node("gw", {"akri.sh/bus-0000aa": {f"bus-0000aa-{n}": None for n in range(300)}})
     fleet.put(instance("bus-0000aa", ["gw"], capacity=300))
 
     page = read(admin, "/devices/?source=akri")

@@ -124,7 +124,9 @@ def test_a_rack_drains_in_waves(submit, admin, client_as, cluster):
 
 
 def test_a_refused_pod_and_a_stranded_node_lead_to_plans(submit, admin, client_as, cluster):
-    refused = read(admin, f"/workloads/demo-gpu/research/{Rejection.objects.get().pod}/")
+    refused = read(
+        admin, f"/workloads/demo-gpu/research/{Rejection.objects.get(owner_name='sweep').pod}/"
+    )
     url = submit(admin, link(refused, "Make room for it"))
     plan = words(read(admin, url))
     assert "Moving 1 pod makes room for Deployment/sweep on l40s-1" in plan

@@ -36,7 +36,7 @@ _OLD_AKRI = (
 _RECREATE = "Recreate the Configuration."
 _CHECK_PLUGIN = "Check the plugin's pod on {node}, and its log."
 _FIND_DEVICES = (
-    "Look for them on {node}, in `lspci` and the kernel's log. If they were taken out on purpose, "
+    "Look for them on {node}, with lspci and in the kernel's log. If they were removed on purpose, "
     "accept the new count."
 )
 _MARKED = "It is out of service. Mark it back once it is mended or replaced."
@@ -202,6 +202,7 @@ class FindingKind(StrEnum):
         "failing_pods",
         "Pods keep failing on one device",
         warning("Run diagnostics on it, and mark it suspect or out of service meanwhile."),
+        {"marked": warning(_MARKED)},
     )
     NODE_DOWN = (
         "node_down",
@@ -213,8 +214,8 @@ class FindingKind(StrEnum):
         "agent_silent",
         "Agent silent",
         warning(
-            "Find its pod with `kubectl -n slotboard get pods -o wide`, and read its log. If it "
-            "was removed on purpose, run `kubectl delete nodereport {node}`."
+            "Read the log of its pod, in namespace slotboard. If it was removed on purpose, run: "
+            "kubectl delete nodereport {node}"
         ),
     )
 

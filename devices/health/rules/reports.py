@@ -148,6 +148,7 @@ def _failing(node: NodeEvidence, outlier: endings.Outlier) -> Found:
     }
     return Found(
         kind=FindingKind.FAILING_PODS,
+        case="marked" if unit.out_of_service else USUAL,
         key=unit.id,
         subject=unit.name,
         message=f"{len(outlier.failed)} of {several(outlier.pods, 'pod')} failed on "

@@ -12,7 +12,7 @@ from devices.errors import Ambiguous, Invalid, PreconditionFailed, Refusal
 from devices.findings.services import check_note
 from devices.fleet.queries.device_search import devices_called
 from devices.health.queries.evidence import Stored, scope_of
-from devices.health.queries.records import guard_kind, latest_in_place, topics_of
+from devices.health.queries.records import SERVICE_RECORDS, guard_kind, latest_in_place, topics_of
 from devices.health.queries.story import stored_device
 from devices.health.rules.guards import CORDON
 from devices.health.services import guards, positions
@@ -70,16 +70,23 @@ def mark(
     note = "\n".join(note.strip().splitlines())
     record = _store(viewer, device, successor, {"state": state, "note": note}, ticket, version)
 
-    if state != ServiceState.BACK:
-        _simulate_cordon(viewer, record)
-    elif record.applied:
+    if state == ServiceState.BACK:
+        return record.pk, _let_pods_on(viewer, record)
+    _simulate_cordon(viewer, record)
+    return record.pk, []
+
+
+def _let_pods_on(viewer: Viewer, record: ServiceRecord) -> list[str]:
+    """Returns what still keeps them off."""
+    if record.applied:
         try:
             guards.lift(viewer, record.pk)
         except Refusal as refusal:
-            return record.pk, [
-                f"It is marked back, but pods are still kept off it. {refusal.detail}"
-            ]
-    return record.pk, []
+            return [f"It is marked back, but pods are still kept off it. {refusal.detail}"]
+    elif (guard := SERVICE_RECORDS.get(viewer, record.pk).guard) and guard.in_place:
+        left = f"A {guard.kind} that Slotboard did not apply for it still keeps pods off it."
+        return [f"{left} If nothing else needs that, run: {guard.undo}"]
+    return []
 
 
 def _successor(viewer: Viewer, device: Stored, name: str) -> Stored:
@@ -151,7 +158,7 @@ def _store(
 
 def _simulate_cordon(viewer: Viewer, record: ServiceRecord) -> None:
     """So that its cost is at hand before anybody cordons the node."""
-    if record.cluster and guard_kind(record) == CORDON:
+    if record.cluster and not record.applied and guard_kind(record) == CORDON:
         with suppress(Refusal), transaction.atomic():  # The node may be gone.
             job = simulations.start(viewer, DRAIN, cluster=record.cluster.name, node=record.node)
             ServiceRecord.objects.filter(pk=record.pk).update(simulation=job.pk)

@@ -41,7 +41,7 @@ def test_a_device_marked_out_of_service_says_whether_it_can_still_be_allocated(w
     record = ward.mark("gpu-1", "in_repair")
     assert (record["allocatable"], record["ticket"]) == (False, TICKET)
     assert (record["guard"]["in_place"], record["guard"]["applied"]) == (True, False)
-    ward.mark("gpu-1", "back")
+    assert ward.mark("gpu-1", "back")["warnings"][0].endswith("run: kubectl uncordon gpu-a")
     assert ward.api.results("service-records/") == [] and not out_of_service()
     entries = ward.api.results("audit/", action="device.service")
     assert [entry["after"]["state"] for entry in entries] == ["back", "in_repair", "out_of_service"]

@@ -119,7 +119,7 @@ def _fields(route: str, items: Sequence[Json], options: argparse.Namespace) -> l
 
 def _cell(item: Json, field: str, most: int) -> str:
     heading, _, name = field.rstrip("?").rpartition("=")
-    value = _node_status(item) if name == "status" and "ready" in item else item.get(name)
+    value: Any = _node_status(item) if name == "status" and "ready" in item else item.get(name)
     if value is None and field.endswith("?"):
         return "<unknown>"
     if heading == "age" and value:
@@ -130,9 +130,8 @@ def _cell(item: Json, field: str, most: int) -> str:
 
 
 def _node_status(node: Json) -> str:
-    return ("Ready" if node["ready"] else "NotReady") + ",SchedulingDisabled" * node[
-        "unschedulable"
-    ]
+    state = "Ready" if node["ready"] else "NotReady"
+    return f"{state},SchedulingDisabled" if node["unschedulable"] else state
 
 
 def _or_unknown(count: int | None) -> str:

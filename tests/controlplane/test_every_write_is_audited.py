@@ -53,7 +53,7 @@ NOT_AUDITED = {
     "bindings.editor.pick_workload": "lists workloads",
     "bindings.pages.export": "a download",
     "bindings.pages.patch": "a download",
-    "teams.pages.device_hours": "a report",
+    "chargeback.device_hours": "a report",
 }
 
 

@@ -21,11 +21,11 @@ _VIDEO = re.compile(r"(.*/video4linux)/video(\d{1,9})")
 
 class Place(NamedTuple):
     parent: str  # the kernel's name for a port, or for whatever else the device hangs from
-    index: int | None = None  # among a camera's video devices; the second is often only metadata
+    rank: int | None = None  # among a camera's video devices; the second is often only metadata
 
     @property
     def terms(self) -> str:
-        index = "" if self.index is None else f', ATTR{{index}}=="{self.index}"'
+        index = "" if self.rank is None else f', ATTR{{index}}=="{self.rank}"'
         return f'KERNELS=="{self.parent}"{index}'
 
     def __str__(self) -> str:
@@ -37,7 +37,7 @@ class Place(NamedTuple):
     def among(self, paths: Collection[str]) -> list[str]:
         """Those of one node's paths that the terms match."""
         below = (path for path in paths if self.parent in path.split("/"))
-        return [path for path in below if self.index in (None, _index(path, paths))]
+        return [path for path in below if self.rank in (None, _index(path, paths))]
 
 
 def place_of(path: str, paths: Collection[str]) -> Place:

@@ -89,15 +89,16 @@ def test_the_examples_answer_as_printed(site, api, monkeypatch, name):
             finish(job.pk)
 
 
-def test_the_reference_works_offline_under_the_content_security_policy(page, site):
+def test_the_reference_works_offline_under_the_content_security_policy(page, site, console):
+    console.allow("Deprecated: escaping deep link")  # It says so of any `_` in an id.
     Fleet("robots")
     site.sign_in(page, make_user("reader", Role.VIEWER))
     fetched = []
     page.on("request", lambda request: fetched.append(request.url))
 
-    response = page.goto(f"{site.url}/api/v1/docs/")
+    # The list is so long that only the part in view is drawn. This link opens one route.
+    response = page.goto(f"{site.url}/api/v1/docs/#/clusters/clusters_list")
     clusters = page.locator("#operations-clusters-clusters_list")
-    clusters.click()
     clusters.get_by_role("button", name="Try it out").click()
     clusters.get_by_role("button", name="Execute").click()
 

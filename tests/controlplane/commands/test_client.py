@@ -192,7 +192,7 @@ def test_the_api_buttons_command_gives_the_pages_rows(client_cli, fleet):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [(["wh"], ["why"]), (["get", "fi"], ["findings"]), (["why", "-o", "y"], ["yaml"])],
+    [(["wh"], ["why"]), (["get", "fin"], ["findings"]), (["why", "-o", "y"], ["yaml"])],
 )
 def test_completion(typed, offered, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["kubectl_complete-slotboard", *typed])

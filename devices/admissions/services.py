@@ -145,7 +145,7 @@ def _diagnosis(last: Rejection, verdict: Verdict | None) -> tuple[str, str]:
         return said + unknown, f"Check that the agent on {last.node} runs, and reports no problem."
     same = (verdict.verdict, verdict.reason) == (REFUSED, last.reason)
     if same and needs_recreating(last.message) and not verdict.needs:
-        return verdict.summary, verdict.advice.removeprefix("Not now. ")
+        return verdict.summary, verdict.advice
     if same or verdict.verdict == UNCERTAIN or verdict.outlook == NEVER:
         return f"{verdict.summary} {verdict.advising(verdict.remedies[:1]).advice}", _steps(verdict)
     return said, look_there

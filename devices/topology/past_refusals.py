@@ -84,16 +84,16 @@ def explain_refusal(admission: Admission, *, remedies: bool) -> Verdict:
     recreate = "delete the pod, and create it again if no controller does"
     if away:
         summary = f"No {devices} is healthy: its plugin has stopped, or every device has failed."
-        advice = f"Not now. Check the plugin on this node. Once it is back, {recreate}."
+        advice = f"Check the plugin on this node. Once it is back, {recreate}."
     elif DEVICE_LOST in pod.status.message:
         summary = f"The kubelet restarted, and a {devices} that the pod had was unhealthy."
-        advice = f"Not now. To get another device, {recreate}."
+        advice = f"To get another device, {recreate}."
     else:
         summary = (
             f"The plugin for {devices} was away when the pod arrived, as happens while it or the "
             "kubelet restarts. It is back."
         )
-        advice = f"Not now. A kubelet never tries a pod again, so {recreate}."
+        advice = f"A kubelet never tries a pod again, so {recreate}."
     message = pod.status.message
     return Verdict(REFUSED, UNEXPECTED_ERROR, summary, (), message, NOT_NOW, advice)
 

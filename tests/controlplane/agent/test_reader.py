@@ -5,6 +5,7 @@ import json
 import pytest
 
 from controlplane import kube
+from controlplane.agent import rpc as agent_rpc
 from controlplane.agent.cli import main
 from devices.sources.kubelet import build_report
 from tests.lab import rpc
@@ -163,3 +164,10 @@ def test_slot_annotations_of_every_release_from_running_containers_only(node):
     assert read(node.reader()).slot_annotations is None
     silent = read(node.reader(cri_socket=socket))
     assert (silent.slot_annotations, sources(silent)) == (None, ["cri"])
+
+
+def test_what_is_pinned_for_a_whole_pod_is_decoded():
+    """A List reply of one pod, with field 4 as CPUs 2 and 3, and field 5 as 7 bytes of memory."""
+    pod = b"\x22\x02\x02\x03" + b"\x2a\x0a\x0a\x06memory\x10\x07"
+    (decoded,) = agent_rpc._CLASSES["Pods"].FromString(bytes([10, len(pod)]) + pod).pod_resources
+    assert (decoded.cpu_ids, [block.size for block in decoded.memory]) == ([2, 3], [7])

@@ -13,13 +13,13 @@ from .measure import cost
 def warm_cost(nodes):
     cluster = clusters.register(f"fleet-{nodes}")
     observer = Fleet(nodes, pods_per_node=10, holders=2).replay(cluster)
-    manifest = workload(gpus=8, nodeSelector={"pool": "fabric"})
+    manifest = workload(gpus=4, nodeSelector={"pool": "inference"})
 
     def plan():
         job = simulations.start(SYSTEM, "defragment", cluster=cluster.name, pod=manifest)
         finish(job.pk)
         job.refresh_from_db()
-        assert job.result["plans"], job.error or job.result
+        assert job.result["pods"] and job.result["commands"], job.result["summary"]
 
     costs = []
     for _ in range(3):

@@ -51,7 +51,7 @@ def submit(cluster):
             fields[each["name"]] = text
         response = client.post(url, fields | changes)
         assert response.status_code == 302, response.context["form"].errors
-        finish(Job.objects.get(state="queued").pk, read_budgets(cluster))
+        finish(Job.objects.latest("created_at").pk, read_budgets(cluster))
         return response.headers["Location"]
 
     return submit

@@ -70,7 +70,8 @@ def line_edits(old: str | None, new: str) -> list[str | list[int]]:
     old_lines = [] if old is None else old.split("\n")
     positions = {line: position for position, line in enumerate(old_lines)}
     edits: list[str | list[int]] = []
-    for line in new.split("\n"):
+    # The slice is a plain str. A SafeString of one line would split into itself, which is no JSON.
+    for line in new[:].split("\n"):
         run = edits[-1] if edits else None
         if isinstance(run, list) and old_lines[run[1] : run[1] + 1] == [line]:
             run[1] += 1

@@ -1,13 +1,14 @@
 import json
 import socket as sockets
 from contextlib import ExitStack
-from datetime import timedelta
+from datetime import UTC, timedelta
 
 import pytest
 from channels.layers import channel_layers
 from django.contrib.sessions.models import Session
 from django.db import OperationalError
 from django.utils import timezone
+from django.utils.safestring import SafeString
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from websockets.exceptions import ConnectionClosed, InvalidStatus
@@ -274,3 +275,9 @@ def test_a_cursor_that_loses_its_place_reports_everything(db, mishap):
     feed.publish(None, ["b"])
     mishap()
     assert cursor.advance() == {"global": {"*"}}
+
+
+def test_a_fragment_of_one_line_can_be_sent():
+    frame = PageAt("/", "", UTC).frame(None, {"note": SafeString("<p>One line</p>")})
+
+    assert json.loads(frame) == {"fragments": {"note": ["<p>One line</p>"]}}

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import logging
 from contextlib import suppress
 from typing import Any
 
@@ -16,6 +17,8 @@ from frontend.live.credentials import Credentials
 from frontend.live.hub import hub_of
 from frontend.live.subject import Subject
 from frontend.live.subscription import Subscription
+
+logger = logging.getLogger(__name__)
 
 STALL_SECONDS = 60.0
 MAX_REASON_BYTES = 123  # all that a close frame has room for
@@ -57,6 +60,11 @@ class LiveSocket(AsyncWebsocketConsumer):
                 if self._eviction is None:
                     raise
                 await self._refuse(self._eviction)
+            except OSError:
+                raise
+            except Exception:  # Or the socket would stay open, and seem live, with nothing sent.
+                logger.exception("A socket failed")
+                await self._refuse(Unavailable("The server could not send this. Connect again."))
 
     async def _follow(self) -> None:
         handshake = ASGIRequest({**self.scope, "method": "GET"}, io.BytesIO())

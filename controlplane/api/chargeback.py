@@ -19,7 +19,8 @@ from frontend.views.exports import device_hours_csv, statement_csv
 TEAM = OpenApiParameter("team", str, description="Only this team and those below it.")
 CLUSTER = OpenApiParameter("cluster", str, description="Only this cluster, even if it was removed.")
 MODEL = OpenApiParameter("model", str, description="Only GPUs of this model.")
-OF_HOURS = [*PERIOD, TEAM, CLUSTER, MODEL]
+UNOWNED = OpenApiParameter("unowned", bool, description="The namespaces that had no team, instead.")
+OF_HOURS = [*PERIOD, TEAM, CLUSTER, MODEL, UNOWNED]
 
 
 class DeviceHourRoutes(Routes):

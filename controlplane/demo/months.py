@@ -13,9 +13,10 @@ from controlplane.demo.gpu_fleet import GPU
 from controlplane.demo.site import Scene
 from devices.access import SYSTEM
 from devices.chargeback.queries.held import held_now
+from devices.chargeback.queries.ledger import PRUNED
 from devices.chargeback.services import rates, records
 from devices.core.bulk import Row, upsert
-from devices.models import Account, DailyHours, GpuCount, Rollup
+from devices.models import Account, Checkpoint, DailyHours, GpuCount, Rollup
 from devices.models.hours import CAPACITY
 from devices.models.observed import stable_id
 from devices.models.trends import LEVELS
@@ -52,6 +53,8 @@ class Months(Scene):
             upsert(Rollup, [row for at in times for row in self._rollups(at, step)])
             if step == DAY:
                 upsert(DailyHours, [row for at in times for row in self._hours(at)])
+        # These totals have no records behind them, as if those had been pruned.
+        Checkpoint.objects.update_or_create(pk=PRUNED, defaults={"at": self._now})
         self._price()
         until = start_of(self._now, DAY) + timedelta(days=3)
         terms = {"resource": GPU, "note": "For a paper's deadline"}

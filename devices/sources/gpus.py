@@ -38,6 +38,22 @@ def model_name(text: str) -> str:
     return re.sub(r"-MIG-.*|-SHARED$", "", name, flags=re.I)[:MAX_NAME] or UNKNOWN
 
 
+def without_vendor(model: str) -> str:
+    return re.sub(r"^(NVIDIA|Tesla|AMD)[-_](?=.)", "", model, flags=re.I)
+
+
+def meant(typed: str, known: Collection[str]) -> str:
+    """The known model that somebody means: in any letter case, or as short as pages show it."""
+    name = model_name(typed)
+    if name in known:
+        return name
+    for spelling in (str, without_vendor):
+        alike = sorted(each for each in known if spelling(each).lower() == name.lower())
+        if len({each.lower() for each in alike}) == 1:
+            return alike[0]
+    return name
+
+
 def is_gpu(resource: str, labels: Mapping[str, str] = {}) -> bool:
     """For an extended resource, a DRA driver or a DeviceClass."""
     stem = resource.removesuffix(".shared")

@@ -1,6 +1,5 @@
 """Links to nodes, pods and devices, and the marks that their rows share."""
 
-import re
 from collections.abc import Collection, Mapping
 from typing import Any
 from urllib.parse import urlencode
@@ -12,6 +11,7 @@ from django.utils.safestring import SafeString
 from devices.fleet.queries.devices import Device
 from devices.fleet.queries.slots import Holder
 from devices.inventory.slots import PINNED_CPUS
+from devices.sources.gpus import without_vendor
 from frontend import cells, links, wording
 from frontend.templatetags.ui import ago, badge, known
 from frontend.wording import shorten
@@ -81,7 +81,7 @@ def gpus(amount: float | None) -> object:
 
 @register.filter
 def short_model(model: str) -> str:
-    return re.sub(r"^(NVIDIA|Tesla|AMD)[-_](?=.)", "", model, flags=re.I)
+    return without_vendor(model)
 
 
 @register.filter

@@ -34,11 +34,14 @@ class HourFilters(FilterForm):
     model = forms.CharField()
     since = TimeField()
     until = TimeField(label="Before")
+    unowned = forms.ChoiceField(label="Of", choices=[("", "teams"), ("true", "no team")])
 
 
 def device_hours(request: ViewerRequest) -> HttpResponse:
     form = HourFilters(request.GET)
     offer(form, "model", known_models(Reading(request.viewer)))
+    if not request.viewer.can(Role.VIEWER):
+        del form.fields["unowned"]
     try:
         rows = hours.device_hours(request.viewer, request.GET)
     except (Invalid, NotFound) as error:
@@ -66,12 +69,20 @@ class StatementPage(InventoryPage):
         month = self.kwargs.get("month") or f"{timezone.now():%Y-%m}"
         team = self.request.GET.get("team", "")
         drawn = statements.statement(self.viewer, month, team)
-        of_teams = grouped(drawn.lines, attrgetter("organisation"))
+        # Lines by organisation and team. Those of no organisation are by payer instead.
+        parts = {
+            name: [
+                (own, statements.total_of("", own))
+                for own in grouped(lines, attrgetter("payer", "team")).values()
+            ]
+            for name, lines in grouped(drawn.lines, attrgetter("organisation")).items()
+        }
+        rest = [line for line in drawn.lines if not line.team]
+        sections = [*drawn.organisations, *[statements.total_of("", rest)] * bool(rest)]
         months = [each.month for each in statements.months()]
         return super().get_context() | {
             "statement": drawn,
-            "organisations": [(total, of_teams[total.name]) for total in drawn.organisations],
-            "rest": of_teams.get("", []),
+            "sections": [(total, parts[total.name]) for total in sections],
             "whole_fleet": self.viewer.can(Role.VIEWER) and not team,
             "running": drawn.month == months[0],
             "earlier": next((each for each in months if each < drawn.month), ""),
@@ -131,6 +142,8 @@ class Rates(InventoryPage):
             with refusals_on(self._form):
                 rate = rates.add(self.viewer, **self._form.cleaned_data)
                 messages.success(request, f"Set the rate of {rate}.")
+                if doubt := rates.doubt_about(rate.model):
+                    messages.warning(request, doubt)
                 return redirect("rates")
         response = self.get(request)
         response.status_code = 400

@@ -14,11 +14,12 @@ from devices.chargeback.queries.ledger import Hours, hours_in
 from devices.chargeback.queries.rates import PriceList
 from devices.core.listing import Params, Row
 from devices.core.times import Period, period_in
-from devices.errors import NotFound
+from devices.errors import Invalid, NotFound
 from devices.fleet.queries.gpus import by_model
 from devices.history.queries.holdings import lasting_past
 from devices.models import Account, Gap, Role, Team
-from devices.sources.gpus import model_name
+from devices.models.hours import CAPACITY
+from devices.sources.gpus import meant
 
 
 class DeviceHours(Row, frozen=True):
@@ -67,7 +68,10 @@ def money(amount: Decimal | None, places: str = "0.01") -> str | None:
 
 
 def device_hours(viewer: Viewer, params: Params) -> list[DeviceHours]:
-    """Held time only. Takes a period, `cluster`, `model`, and `team`, with those below it."""
+    """Held time only. Takes a period, `cluster`, `model`, and `team`, with those below it.
+
+    With `unowned`, it gives the GPUs of namespaces that had no team instead.
+    """
     period, prices, parents = period_in(params), PriceList(), parents_of_teams()
     wanted = teams_asked_for(viewer, params.get("team", ""), parents)
     totals: defaultdict[Account, Priced] = defaultdict(Priced)
@@ -75,7 +79,8 @@ def device_hours(viewer: Viewer, params: Params) -> list[DeviceHours]:
         for account, held in hours_in(part, of_teams(wanted)).items():
             totals[account].charge(held, prices.at(account.model, part.since))
     cluster, model = params.get("cluster", "").strip().lower(), params.get("model", "").strip()
-    unobserved = unobserved_in(period)
+    model = model and meant(model, {account.model for account in totals}).lower()
+    unobserved, unowned = unobserved_in(period), _is_unowned(params)
     rows = [
         DeviceHours(
             team=account.team,
@@ -92,10 +97,16 @@ def device_hours(viewer: Viewer, params: Params) -> list[DeviceHours]:
             unpriced_gpu_hours=round(total.unpriced_gpu_hours, 4),
         )
         for account, total in totals.items()
-        if account.team and cluster in ("", account.cluster.lower())
-        if not model or account.model.lower() == model_name(model).lower()
+        if bool(account.team) != unowned and account.resource != CAPACITY
+        if cluster in ("", account.cluster.lower()) and model in ("", account.model.lower())
     ]
     return sorted(rows, key=lambda r: (r.team, r.cluster, r.namespace, r.resource, r.model))
+
+
+def _is_unowned(params: Params) -> bool:
+    if (word := params.get("unowned", "").strip().lower()) not in ("", "true", "false"):
+        raise Invalid(fields={"unowned": "Give true or false."})
+    return word == "true"
 
 
 def gpus_of_team(viewer: Viewer, team: str) -> list[HeldGpus]:

@@ -81,17 +81,18 @@ class _Totals:
     def read(self, period: Period, pruned_before: datetime | None) -> None:
         """A total does not say when in its day the hours were held, so records are read instead."""
 
-        def cuts_a_total(moment: datetime, records_from: datetime) -> bool:
-            kept = pruned_before is None or records_from >= pruned_before
+        def cuts_a_total(moment: datetime) -> bool:
+            # Both sides of a cut are exact, or both are estimated. Otherwise they would not add up.
+            kept = pruned_before is None or midnight(moment) >= pruned_before
             same_day = self._days.filter(since__gte=midnight(moment), since__lt=moment)
             return kept and same_day.filter(until__gt=moment).exists()
 
         since, until = period.since, period.until
-        if cuts_a_total(since, since):
+        if cuts_a_total(since):
             since = min(midnight(since) + DAY, until)
             self._read_records(Period(period.since, since))
-        if since < until and cuts_a_total(until, last_day := max(midnight(until), since)):
-            until = last_day
+        if since < until and cuts_a_total(until):
+            until = max(midnight(until), since)
             self._read_records(Period(until, period.until))
         if since < until:
             self._read_days(Period(since, until))

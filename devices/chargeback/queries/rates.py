@@ -13,11 +13,15 @@ from devices.core.filters import Filters, Text
 from devices.core.listing import Listing, Row
 from devices.core.reading import Reading
 from devices.core.times import Period
-from devices.sources.gpus import model_name
+from devices.fleet.queries.gpus import models_ever
+from devices.sources.gpus import meant
 
 
 class Rate(Row, frozen=True):
-    """The price of one whole GPU for one hour. `until` is when the model's next rate starts."""
+    """The price of one whole GPU for one hour. `until` is when the model's next rate starts.
+
+    Unless it is `matched`, no GPU has yet been of its model.
+    """
 
     id: str
     model: str
@@ -26,13 +30,14 @@ class Rate(Row, frozen=True):
     since: datetime
     until: datetime | None
     author: str
+    matched: bool
 
 
 class RateFilters(Filters):
     model = Text("The GPU's model.", method="of_model")
 
     def of_model(self, rows: QuerySet, _: str, model: str) -> QuerySet:
-        return rows.filter(model__iexact=model_name(model))
+        return rows.filter(model__iexact=meant(model, models_ever()))
 
 
 def _visible(reading: Reading) -> QuerySet:
@@ -42,17 +47,24 @@ def _visible(reading: Reading) -> QuerySet:
     return models.Rate.objects.annotate(until=Subquery(later.order_by("since").values("since")[:1]))
 
 
-RATES = Listing(
-    noun="rate",
-    row=Rate,
-    filters=RateFilters,
-    order=("model", "-since"),
-    visible=_visible,
-    describe=lambda _, rates: [
-        Rate(r.pk, r.model, r.per_hour, settings.CURRENCY, r.since, r.until, r.author)
-        for r in rates
-    ],
-)
+def _describe(_: Reading, rates: list[models.Rate]) -> list[Rate]:
+    known = set(map(str.lower, models_ever()))
+    return [
+        Rate(
+            id=rate.pk,
+            model=rate.model,
+            per_hour=rate.per_hour,
+            currency=settings.CURRENCY,
+            since=rate.since,
+            until=rate.until,  # type: ignore[attr-defined]
+            author=rate.author,
+            matched=rate.model.lower() in known,
+        )
+        for rate in rates
+    ]
+
+
+RATES = Listing("rate", Rate, RateFilters, ("model", "-since"), _visible, _describe)
 
 
 class PriceList:

@@ -53,7 +53,7 @@ class StatementLine(Row, frozen=True):
 
 
 class StatementTotal(Row, frozen=True):
-    """The sum of lines, each as it is shown. `name` is an organisation's, or empty."""
+    """The sum of lines, each as it is shown. `name` is a team's, an organisation's, or empty."""
 
     name: str
     gpu_hours: float
@@ -66,6 +66,7 @@ class Statement(Row, frozen=True):
     """Months are in UTC. Members of teams get only their own lines, and the totals of those.
 
     Unused capacity counts from `capacity_since`. `gaps` are clusters that went unobserved.
+    Each of `teams` sums a team's own lines, without those of the teams below it.
     """
 
     month: str
@@ -79,6 +80,7 @@ class Statement(Row, frozen=True):
     lines: list[StatementLine]
     organisations: list[StatementTotal]
     total: StatementTotal
+    teams: list[StatementTotal] = []
 
 
 class Month(Row, frozen=True):
@@ -113,7 +115,7 @@ def statement(viewer: Viewer, month: str, team: str = "") -> Statement:
     else:
         whole = _draw_up(Period(period.since, min(period.until, timezone.now())), parents)
     if wanted is None:
-        return whole
+        return _summed(whole, whole.lines)
     own = Account.objects.filter(team__in=wanted).values_list("cluster", flat=True)
     lines = [line for line in whole.lines if line.team in wanted]
     return _summed(replace(whole, gaps=sorted(set(whole.gaps) & set(own))), lines)
@@ -155,7 +157,8 @@ def _draw_up(period: Period, parents: dict[str, str]) -> Statement:
         organisations=[],
         total=total_of("", []),
     )
-    return _summed(empty, sorted(lines, key=attrgetter("payer", "organisation", "team", "model")))
+    lines.sort(key=attrgetter("payer", "organisation", "team", "model"))
+    return replace(empty, lines=lines)
 
 
 def _payers(held: dict[Account, Hours]) -> Iterator[tuple[Payer, str, str, Hours]]:
@@ -210,9 +213,12 @@ def _topmost(team: str, parents: dict[str, str]) -> str:
 
 
 def _summed(whole: Statement, lines: list[StatementLine]) -> Statement:
-    of_teams = grouped((line for line in lines if line.team), attrgetter("organisation"))
-    organisations = [total_of(name, own) for name, own in of_teams.items()]
-    return replace(whole, lines=lines, organisations=organisations, total=total_of("", lines))
+    def totals_by(field: str) -> list[StatementTotal]:
+        groups = grouped((line for line in lines if line.team), attrgetter(field))
+        return [total_of(name, own) for name, own in groups.items()]
+
+    sums = {"teams": totals_by("team"), "organisations": totals_by("organisation")}
+    return replace(whole, lines=lines, total=total_of("", lines), **sums)
 
 
 def total_of(name: str, lines: Iterable[StatementLine]) -> StatementTotal:

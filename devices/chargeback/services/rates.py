@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 from decimal import Decimal
+from difflib import get_close_matches
 
 import msgspec
 from django.db import transaction
@@ -13,8 +14,10 @@ from devices.access import Viewer, require
 from devices.chargeback.queries import statements
 from devices.core import audit, feed
 from devices.errors import Conflict, Invalid, NotFound
+from devices.fleet.queries.gpus import models_ever
 from devices.models import Checkpoint, ClosedMonth, Rate, Role
-from devices.sources.gpus import model_name
+from devices.sources.gpus import meant, without_vendor
+from devices.text.wording import listing
 
 TOPIC = "chargeback"
 MAX_RATES = 2000
@@ -28,8 +31,20 @@ def cleaned(model: str, per_hour: str) -> tuple[str, str]:
     if not _PRICE.fullmatch(per_hour.strip()):
         advice = "Give a number such as 2.40, with a point, up to six decimals and no currency."
         raise Invalid(fields={"per_hour": advice})
-    namesake = Rate.objects.filter(model__iexact=model_name(model)).first()
-    return namesake.model if namesake else model_name(model), f"{Decimal(per_hour.strip()):f}"
+    model = meant(model, models_ever())
+    namesake = Rate.objects.filter(model__iexact=model).first()
+    return namesake.model if namesake else model, f"{Decimal(per_hour.strip()):f}"
+
+
+def doubt_about(model: str) -> str:
+    """A rate may be set before its GPUs arrive. More often, the name is not quite theirs."""
+    known = sorted(models_ever())
+    if not known or model.lower() in map(str.lower, known):
+        return ""
+    near = [each for each in known if without_vendor(model).lower() in each.lower()]
+    near = near or get_close_matches(model, known, 1, 0.8)
+    hint = f" Did you mean {listing(near[:3], 'or')}?" if near else ""
+    return f"No GPU is of the model {model}, so this rate prices nothing yet.{hint}"
 
 
 @transaction.atomic

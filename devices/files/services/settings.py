@@ -115,6 +115,10 @@ class Rates(Section[Rate]):
             change.after = change.before
         return change
 
+    def review(self, changes: Sequence[Change[Rate]]) -> None:
+        named = {rate.model for _, rate in stated(changes)}
+        self.warnings += filter(None, map(rates.doubt_about, sorted(named)))
+
     def write(self, changes: Sequence[Change[Rate]], blame: Blame) -> None:
         for change, rate in stated(changes):
             with blame(change):

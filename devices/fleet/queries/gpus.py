@@ -16,7 +16,7 @@ from devices.inventory.demand import key_of
 from devices.inventory.slots import Witness
 from devices.models.derived import GPU_COUNTS
 from devices.models.observed import OWNER, stable_id
-from devices.sources.gpus import UNKNOWN, model_name
+from devices.sources.gpus import UNKNOWN, meant
 
 Sums = defaultdict[str, float]
 Owner = tuple[Any, ...]  # the values of OWNER
@@ -51,9 +51,13 @@ def known_models(reading: Reading) -> list[str]:
 
 
 def spelt(reading: Reading, typed: str) -> str:
-    """The model that somebody means, in any letter case, and with spaces or hyphens."""
-    name = model_name(typed)
-    return next((each for each in known_models(reading) if each.lower() == name.lower()), name)
+    return meant(typed, known_models(reading))
+
+
+def models_ever() -> set[str]:
+    """Those that any cluster has, and those that have hours. It is not for showing to a viewer."""
+    present = models.GpuCount.objects.order_by().values_list("model", flat=True)
+    return set(present.union(models.Account.objects.exclude(model="").values_list("model")))
 
 
 def sums_by_cluster(reading: Reading, counts: QuerySet) -> dict[tuple[int, str], Sums]:

@@ -11,10 +11,11 @@ from devices.core.listing import Listing, Row, grouped
 from devices.core.reading import Reading
 from devices.errors import Invalid
 from devices.fleet.queries.device_search import devices_called
+from devices.fleet.queries.gpus import models_ever
 from devices.inventory.quantity import parse_cpu_list
 from devices.inventory.slots import PINNED_CPUS
 from devices.models.history import Historic
-from devices.sources.gpus import model_name
+from devices.sources.gpus import meant
 
 MAX_CPUS_ASKED = 512
 
@@ -97,7 +98,7 @@ class HoldingFilters(PeriodFilters):
         return rows.filter(named("device", device) | Q(place__in=[device, *devices_called(device)]))
 
     def of_model(self, rows: QuerySet, _: str, model: str) -> QuerySet:
-        return rows.filter(model__iexact=model_name(model))
+        return rows.filter(model__iexact=meant(model, models_ever()))
 
     def of_cpu(self, rows: QuerySet, _: str, cpu: str) -> QuerySet:
         try:

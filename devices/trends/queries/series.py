@@ -10,10 +10,10 @@ from devices.chargeback.queries.hours import parents_of_teams, teams_asked_for
 from devices.core.listing import Params, Row
 from devices.core.reading import Reading
 from devices.errors import Invalid
-from devices.fleet.queries.gpus import whole
+from devices.fleet.queries.gpus import models_ever, whole
 from devices.models import Role, Rollup
 from devices.models.trends import LEVELS
-from devices.sources.gpus import UNKNOWN, model_name
+from devices.sources.gpus import UNKNOWN, meant
 from devices.trends.rules import ANY, DEFAULT_SPAN, SPANS, percentile, start_of
 
 OF_THE_FLEET = ("capacity", "stranded", "out_of_service")
@@ -67,7 +67,7 @@ def trends(viewer: Viewer, params: Params, *, by_model: bool = True) -> list[Tre
     if team := params.get("team", "").strip():
         own = rollups.filter(team__in=teams_asked_for(viewer, team, parents_of_teams()) or ())
     if model := params.get("model", "").strip():
-        own = own.filter(model__iexact=model_name(model))
+        own = own.filter(model__iexact=meant(model, models_ever()))
     partial = _coverage(fleet, reading.now, step)
     sums: defaultdict[str, defaultdict[datetime, Counter[str]]] = defaultdict(
         lambda: defaultdict(Counter)

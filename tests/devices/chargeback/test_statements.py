@@ -97,6 +97,8 @@ def test_the_api_the_csv_and_the_page_match_to_the_cent(live_through_march, api,
     assert (statement["total"]["cost"], statement["total"]["gpu_hours"]) == (FLEET, 6 * 744)
     totals = {each["name"]: each["cost"] for each in statement["organisations"]}
     assert totals == {"lab-org": "2274.34", "trial": "27.00"}
+    totals = {each["name"]: each["cost"] for each in statement["teams"]}
+    assert totals == {"speech": "623.14", "vision": "1651.20", "trial": "27.00"}
     assert not any(line["uncertain_hours"] for line in statement["lines"])
 
     costs = [line["cost"] for line in statement["lines"]]
@@ -106,8 +108,15 @@ def test_the_api_the_csv_and_the_page_match_to_the_cent(live_through_march, api,
     browser = Client()
     browser.force_login(make_user("ada", Role.VIEWER))
     page = BeautifulSoup(browser.get("/statements/2026-03/").content, "html.parser")
-    shown = [cell.text.replace(",", "") for cell in page.select("tr:not(.sum) .cost, tfoot .cost")]
-    assert shown == [*costs, FLEET]
+
+    def shown(rows):
+        return [cell.text.replace(",", "") for cell in page.select(f"{rows} .cost")]
+
+    assert (shown("tr:not([class])"), shown("tr.subtotal")) == (costs, ["623.14", "5372.06"])
+    assert shown("tr.sum") == ["2274.34", "27.00", "5399.06", FLEET]
+    link = page.find("a", string="Namespaces with no team")["href"]
+    (row,) = BeautifulSoup(browser.get(link).content, "html.parser").select("main tbody tr")
+    assert "trial" in row.text and "27.00" in row.text
 
     hours = api.results("device-hours/", since="2026-03-01", until="2026-04-01")
     assert [(r["team"], r["resource"], r["model"], r["hours"], r["cost"]) for r in hours] == [
@@ -135,6 +144,45 @@ def test_a_rate_that_is_added_for_the_past_splits_a_booked_day(live_through_marc
 
     (row,) = api.results("device-hours/", since="2026-03-01", model=A100)
     assert Decimal(row["cost"]) == round((97 * Decimal("1.1") + 3 * Decimal("8.1")) * 3 / 7, 4)
+
+
+def test_a_rate_changes_no_hours_on_the_day_that_pruning_has_reached(
+    live_through_march, api, go_to, settings
+):
+    live_through_march(booking.book)
+    settings.HISTORY_DAYS = 30
+    go_to("2026-04-08 05:00")  # The slice was held until 04:00 on 9 March, and its record goes.
+    booking.prune()
+
+    set_rate(api, A100, "8.10", "2026-03-09 06:00")
+    set_rate(api, H100, "2.40", "2026-03-09 02:00")
+
+    hours = [line[:5] for line in lines_of(api.get("statements/2026-03/").json())]
+    assert hours == [line[:5] for line in sorted(LINES)]
+
+
+def test_a_model_can_be_named_as_pages_show_it(live_through_march, api):
+    live_through_march()
+
+    rate = set_rate(api, "h100 80gb hbm3", "3", "2026-03-01")
+
+    assert (rate["model"], rate["matched"]) == (H100, True)
+    for route in ("nodes", "devices", "workloads", "holdings", "device-hours", "rates"):
+        short, full = (api.results(f"{route}/", model=name) for name in ("H100-80GB-HBM3", H100))
+        assert len(short) == len(full) > 0, route
+
+
+def test_a_rate_that_prices_nothing_says_so(fleet, api):
+    gpus.add_whole(fleet)
+    browser = Client()
+    browser.force_login(make_user("ada", Role.ADMINISTRATOR))
+    file = {"name": "a", "text": "{kind: Rate, model: h100, per_hour: 2, since: 2026-03-01}"}
+
+    page = browser.post("/rates/", {"model": "h100", "per_hour": "2"}, follow=True).text
+    (warning,) = api.post("files/apply/", {"files": [file]}).json()["warnings"]
+
+    assert f"Did you mean {H100}?" in warning and warning in page and "no such GPU" in page
+    assert not api.results("rates/")[0]["matched"]
 
 
 def test_closing_a_month_freezes_it(live_through_march, api):
@@ -167,6 +215,8 @@ def test_members_see_only_their_own_lines(live_through_march, api, api_as, fleet
     assert lines_of(statement) == sorted(LINES[:2])
     assert statement["total"]["cost"] == "623.14"
     assert member.get("statements/2026-03/", {"team": "vision"}).status_code == 404
+    assert [each["name"] for each in statement["teams"]] == ["speech"]
+    assert member.results("device-hours/", unowned="true", since="2026-03-01") == []
     assert member.post("rates/", {"model": L4, "per_hour": "0"}).status_code == 403
     assert member.post("statements/2026-02/close/").status_code == 403
     assert (

@@ -82,8 +82,8 @@ def test_bad_terms_are_named(api, terms, field):
     assert list(lend(api, **terms).json()["fields"]) == [field]
 
 
-def test_only_administrators_lend_and_both_sides_see_it(api, api_as):
-    made = lend(api).json()
+def test_only_administrators_lend_and_each_side_sees_its_own_part(api, api_as):
+    made = lend(api, note="From web, for ml's paper").json()
     lender = member_of(Team.objects.get(name="web"), Role.OPERATOR, api_as)
     outsider = member_of(add_team("other"), Role.OPERATOR, api_as)
 
@@ -91,7 +91,14 @@ def test_only_administrators_lend_and_both_sides_see_it(api, api_as):
         403,
         403,
     )
-    assert (lender.results("loans/"), outsider.results("loans/")) == ([made], [])
+    theirs = made | {"team": "another team", "note": ""}
+    assert (lender.results("loans/"), outsider.results("loans/")) == ([theirs], [])
+    assert (lender.results("loans/", team="web"), lender.results("loans/", team="ml")) == (
+        [theirs],
+        [],
+    )
+    borrower = member_of(Team.objects.get(name="ml"), Role.VIEWER, api_as)
+    assert borrower.results("loans/") == [made | {"lender": "another team", "note": ""}]
 
 
 @pytest.mark.parametrize("now", [5, 15, 25])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from devices.errors import Refusal
 from devices.text.escaping import safe
@@ -37,6 +37,7 @@ COMMANDS = {
     "beat": "scaled out: send the periodic tasks",
     "completion": "print a shell's script for completing these commands",
 }
+WITH_VALUE = {"-n", "--namespace", "--context", "--cluster", "--kubeconfig", "-o", "--output", "-l"}
 
 
 class CommandError(Exception):
@@ -54,6 +55,25 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, **options)
 
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, safe(f"{self.prog}: {message}. See --help.") + "\n")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"slotboard {version('slotboard')}")
+        parser.exit()
+
+
+def _command_first(arguments: Sequence[str]) -> list[str]:
+    """kubectl takes `-n vision why` too."""
+    for index, word in enumerate(arguments):
+        if not word.startswith("-") and not (index and arguments[index - 1] in WITH_VALUE):
+            return [word, *arguments[:index], *arguments[index + 1 :]]
+    return list(arguments)
+
 
 def parser_for(arguments: Sequence[str]) -> Parser:
     as_plugin = Path(sys.argv[0]).name.startswith("kubectl")
@@ -61,6 +81,7 @@ def parser_for(arguments: Sequence[str]) -> Parser:
         prog="kubectl slotboard" if as_plugin else "slotboard",
         description="A dashboard and control plane for devices in Kubernetes.",
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary)
@@ -86,13 +107,21 @@ def complete_for_kubectl() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    arguments = _command_first(sys.argv[1:] if arguments is None else arguments)
     if "_ARGCOMPLETE" in os.environ:  # The shell asks what could come next; this then exits.
         from argcomplete import autocomplete
 
         autocomplete(parser_for(os.environ.get("COMP_LINE", "").split()[1:]))
     parser = parser_for(arguments)
-    options = parser.parse_args(arguments)
+    if not arguments:
+        parser.print_help(sys.stderr)
+        return 2
+    options, rest = parser.parse_known_args(arguments)
+    # argparse ends a list of names at the first flag, but people type `get pods -n vision train`.
+    if isinstance(getattr(options, "name", None), list) and not any(w[:1] == "-" for w in rest):
+        options.name += rest
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
         return int(options.run(options))
     except CommandError as error:

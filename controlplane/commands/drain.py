@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from controlplane.terminal import direct, screen
 from controlplane.terminal import options as flags
 from controlplane.terminal.answers import show_drain
+from controlplane.terminal.server import Server
 from devices.errors import Forbidden, Invalid, NotFound
 from devices.inventory.objects import Node, Pod
 from devices.scheduler.cluster import matching
 from devices.simulations.rules import drain
 from devices.simulations.rules.budgets import Budget
 from devices.simulations.rules.results import DRAIN, Result
-from devices.text.wording import listing
+from devices.text.wording import few, listing
 from devices.topology import ADMITTED, REFUSED
 
 
@@ -36,12 +37,9 @@ def run(options: argparse.Namespace) -> int:
         raise Invalid("Name either a node, or several with -l SELECTOR.")
     if server := flags.server_for(options):
         cluster = flags.cluster_on(server, options.context)
+        if not node:
+            cluster = _cluster_of(server, cluster, options.selector)
         question = {"kind": DRAIN, "cluster": cluster, "node": node, "node_selector": options.to}
-        if not (
-            node
-            or server.get("nodes", cluster=cluster, selector=options.selector, limit=1)["results"]
-        ):
-            raise NotFound(f"No node matches {options.selector}.")
         with screen.progress() as tell:
             body = question | {"from_selector": options.selector}
             result = msgspec.convert(server.run("simulations", body, tell), Result)
@@ -55,6 +53,21 @@ def run(options: argparse.Namespace) -> int:
     if result.counts[REFUSED]:
         return 1
     return 0 if whole and result.counts[ADMITTED] == len(result.pods) else 3
+
+
+def _cluster_of(server: Server, cluster: str, selector: str) -> str:
+    """The one cluster that has such nodes."""
+    names = [cluster] if cluster else [each["name"] for each in server.results("clusters")]
+    having = [
+        name
+        for name in names
+        if server.get("nodes", cluster=name, selector=selector, limit=1)["results"]
+    ]
+    if not having:
+        raise NotFound(f"No node matches {selector}.")
+    if len(having) > 1:
+        raise Invalid(f"{few(having)} have such nodes. Choose one with --context.")
+    return str(having[0])
 
 
 def _simulate(source: direct.Direct, node: str, options: argparse.Namespace) -> Result:

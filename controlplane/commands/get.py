@@ -20,12 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     route: Any = add("route", metavar="ROUTE", help="such as nodes, devices, findings or teams")
     route.completer = lambda **_: list(COLUMNS)
-    add("name", nargs="?", default="", metavar="NAME", help="only the one of this name or id")
+    add("name", nargs="*", metavar="NAME", help="only those of these names or ids")
     flags.add_namespace(parser, "only those in this namespace")
     add("-l", "--selector", default="", help="by labels: those of nodes, or of pods")
     add("--cluster", "--context", default="", metavar="NAME")
     add("--filter", action="append", default=[], metavar="NAME=VALUE", help="any that the API has")
-    flags.add_output(parser)
+    flags.add_output(parser, "name")
     add("-w", "--watch", action="store_true", help="go on, and print what changes")
     add("--no-headers", action="store_true")
 
@@ -34,24 +34,33 @@ def run(options: argparse.Namespace) -> int:
     server = required_server()
     path, _, query = options.route.strip().partition("?")
     word, _, name = path.strip("/").partition("/")
-    route, name = _route(word), "/".join(filter(None, (name, options.name.strip())))
+    route, typed = _route(word), [each.strip() for each in options.name]
+    if name and not any("/" in each for each in typed):
+        typed = ["/".join([name, *typed])]  # such as `teams/vision namespaces`
+    elif name:
+        typed.insert(0, name)
+    names = [each.removeprefix(f"{word}/") for each in dict.fromkeys(typed) if each]
     filters = dict(parse_qsl(query)) | dict(map(_filter, options.filter))
     given = options.namespace, options.selector, flags.cluster_on(server, options.cluster)
     filters |= {key: value for key, value in zip(FLAGS, given, strict=True) if value}
 
-    def ask() -> list[Json]:
+    def ask(name: str) -> list[Json]:
         try:
-            return _named(server, route, name, filters) if name else _all(server, route, filters)
+            found = _named(server, route, name, filters) if name else _all(server, route, filters)
         except Invalid as error:
             if unfit := [FLAGS[key] for key in FLAGS if _lacks(error, key)]:
                 raise Invalid(f"{route} cannot be chosen with {unfit[0]}.") from None
             raise
+        if name and not (found or options.watch):
+            raise NotFound(f"There is no {name} among {route}.")
+        return found
 
-    if not name or options.watch:
-        print_list(route, ask, options)
-    elif not (items := ask()):
-        raise NotFound(f"There is no {name} among {route}.")
-    elif len(items) == 1 and options.output in flags.FOR_PROGRAMS:
+    def ask_all() -> list[Json]:
+        return [item for name in names or [""] for item in ask(name)]
+
+    if options.watch:
+        print_list(route, ask_all, options)
+    elif len(items := ask_all()) == len(names) == 1 and options.output in flags.FOR_PROGRAMS:
         screen.dump(items[0], options.output)
     else:
         print_list(route, lambda: items, options)

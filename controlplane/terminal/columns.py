@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from controlplane.terminal import screen, watching
+from controlplane.terminal import reports, screen, watching
 from controlplane.terminal.options import FOR_PROGRAMS
 from controlplane.terminal.screen import Styled
 
@@ -22,8 +22,10 @@ COLUMNS = {
     "clusters": "name synced paused writes=allow_writes | auto_repair server",
     "configurations": "namespace name handler capacity devices | resource",
     "device-classes": "name extended_resource | selectors",
-    "device-hours": "",
-    "devices": "name alias source resource nodes free? | numa_nodes model gpu_model id",
+    "device-hours": "team namespace resource model hours uncertain_hours gaps gpu_hours cost"
+    " unpriced_gpu_hours | organisation",
+    "devices": "name alias source resource model=gpu_model nodes free?"
+    " | numa_nodes detail=model id",
     "files": "title file set made applied_by age=applied_at",
     "findings": "severity kind subject age=opened_at message | node next_step id",
     "former-devices": "",
@@ -33,22 +35,23 @@ COLUMNS = {
     "idle-gpus": "namespace pod node device team hours",
     "jobs": "id kind author state age=created_at | progress error",
     "loans": "team lender resource amount state until | since note id",
-    "nodes": "name status agent policy=topology_policy? free=resources | kubelet_version id",
-    "pods": "namespace name phase node requests age=created_at | reason devices numa_nodes",
+    "nodes": "name status agent policy=topology_policy? gpus free=resources | kubelet_version id",
+    "pods": "namespace name phase node requests age=created_at | gpus reason devices numa_nodes",
     "pools": "name driver node total held free? | complete",
     "problems": "source subject age=seen_at message",
-    "rates": "model per_hour currency since until | author id",
+    "rates": "model per_hour currency since until matched | author id",
     "rejections": "namespace pod node reason age=at | message",
     "repairs": "kind subject state author age=created_at | message id",
     "reservations": "team key resources state expires_at | author id",
     "resource-claims": "namespace name state amounts pods | waiting_pods",
     "service-records": "",
     "slots": "name resource nodes state holders | device numa_nodes id",
-    "teams": "name parent mode limits usage | namespaces",
+    "teams": "name parent mode usage=tallies | limits namespaces",
     "tokens": "name user role expires_at | used_at id",
     "users": "name active sign_in groups | signed_in_at",
     "waiting": "namespace kind name pods? stage outlook age=since summary | cause? team message",
-    "workloads": "namespace kind name phases requests age=created_at | team claimed gpu_percent?",
+    "workloads": "namespace kind name phases gpus requests age=created_at"
+    " | team claimed gpu_percent?",
 }
 MAX_LISTED = 3  # in one cell, unless `-o wide`
 STYLES = {
@@ -63,21 +66,26 @@ _UNITS = ((86400, "d"), (3600, "h"), (60, "m"), (1, "s"))
 
 def print_list(route: str, ask: Callable[[], list[Json]], options: argparse.Namespace) -> None:
     """Once, or with `--watch` until interrupted."""
-    table, form = None, options.output
+    table, form, columns = None, options.output, COLUMNS.get(route, "")
     most = sys.maxsize if form == "wide" else MAX_LISTED
     rounds = watching.events(ask) if options.watch else [[("", item) for item in ask()]]
     for changes in rounds:
         items = [item for _, item in changes]
+        if form in ("text", "wide") and items and reports.is_report(route, items[0]):
+            changes = [(e, row) for e, item in changes for row in reports.rows_of(route, item)]
+            items, columns = [row for _, row in changes], reports.COLUMNS[route]
         if form in FOR_PROGRAMS and options.watch:
             for event, item in changes:
                 screen.dump({"type": event, "object": item}, form, one_of_many=True)
         elif form in FOR_PROGRAMS:
             screen.dump(items, form)
-        elif len(items) == 1 and route not in COLUMNS and not _fields(route, items, options):
+        elif form == "name":
+            screen.show(f"{route}/{_name_of(item)}" for item in items)
+        elif len(items) == 1 and not _fields(columns, items, options):
             screen.dump(items[0], "yaml")  # Such as the overview, which is no list.
         elif items:
             if table is None:
-                fields = _fields(route, items, options)
+                fields = _fields(columns, items, options)
                 headings = [each.partition("=")[0].rstrip("?").replace("_", "-") for each in fields]
                 table = screen.Table(
                     ["event"] * options.watch + headings, headed=not options.no_headers
@@ -87,7 +95,14 @@ def print_list(route: str, ask: Callable[[], list[Json]], options: argparse.Name
                 for event, item in changes
             )
         elif not options.watch:
-            screen.note("Nothing is waiting." if route == "waiting" else f"No {route} found.")
+            nothing = "Nothing is waiting" if route == "waiting" else f"No {route} found"
+            screen.note(
+                nothing + f" in namespace {options.namespace}" * bool(options.namespace) + "."
+            )
+
+
+def _name_of(item: Json) -> str:
+    return str(next(filter(None, map(item.get, ("name", "id", "month", "model"))), "-"))
 
 
 def styled(word: str) -> str:
@@ -100,9 +115,9 @@ def age(moment: datetime) -> str:
     return f"{int(seconds // size)}{unit}"
 
 
-def _fields(route: str, items: Sequence[Json], options: argparse.Namespace) -> list[str]:
+def _fields(columns: str, items: Sequence[Json], options: argparse.Namespace) -> list[str]:
     wide = options.output == "wide"
-    usual, _, further = COLUMNS.get(route, "").partition("|")
+    usual, _, further = columns.partition("|")
     fields = (usual + further * wide).split() or [
         f"{name}?" for name, value in items[0].items() if wide or not isinstance(value, dict | list)
     ]
@@ -126,7 +141,13 @@ def _cell(item: Json, field: str, most: int) -> str:
         return age(datetime.fromisoformat(value))
     if heading == "free":
         value = {r: f"{_or_unknown(n['free'])}/{n['total']}" for r, n in (value or {}).items()}
+    if name == "tallies":  # Their limits include loans.
+        value = {t["resource"]: _used(t) for t in value or ()}
     return styled(_text(value)) if name in _STYLED else _text(value, most)
+
+
+def _used(tally: Json) -> str:
+    return str(tally["used"]) if tally["limit"] is None else f"{tally['used']}/{tally['limit']}"
 
 
 def _node_status(node: Json) -> str:

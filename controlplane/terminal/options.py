@@ -12,8 +12,9 @@ from devices.inventory.names import DNS_LABEL, cluster_name_for
 FOR_PROGRAMS = ("json", "yaml")
 
 
-def add_output(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", choices=("text", "wide", *FOR_PROGRAMS), default="text")
+def add_output(parser: argparse.ArgumentParser, *further: str) -> None:
+    forms = ("text", "wide", *FOR_PROGRAMS, *further)
+    parser.add_argument("-o", "--output", type=str.lower, choices=forms, default="text")
 
 
 def add_namespace(parser: argparse.ArgumentParser, meaning: str, *, every: bool = True) -> None:

@@ -161,7 +161,7 @@ class _Collection:
         if not isinstance(event, yaml.ScalarEvent):
             return "a key must be plain text"
         if event.value in self.keys and event.value != "<<" and not repeated_keys:
-            return f"{event.value[:60]!r} appears twice; is a `---` or an indent missing?"
+            return f"{event.value[:60]!r} appears twice; a `---` or an indent may be missing"
         self.keys.add(event.value)
         return None
 

@@ -1,7 +1,9 @@
 """The documents that a file can hold. Their docstrings are the JSON Schema's descriptions."""
 
 import json
+import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any, Literal, get_args
 
 import msgspec
@@ -101,6 +103,11 @@ class DeviceBinding(Draft, frozen=True, tag=True, tag_field="kind", forbid_unkno
 
 Document = ClusterSettings | Team | Grant | Rate | DeviceBinding | DeviceAlias
 KINDS: dict[str, type[Document]] = {shape.__name__: shape for shape in get_args(Document)}
+_CHOICES = {
+    "mode": get_args(Team.__annotations__["mode"]),
+    "role": get_args(Grant.__annotations__["role"]),
+}
+_WHOLE = re.compile(r" *[0-9]{1,18} *")
 
 
 def schema() -> str:
@@ -132,13 +139,46 @@ def parsed(raw: Any) -> Document:
         raise Invalid("It contains a NUL, or is not valid Unicode.")
     if not isinstance(raw, dict):
         raise Invalid("Expected `object`, with a `kind`.")
-    kind = raw.get("kind")
-    if not isinstance(kind, str) or kind not in KINDS:
-        lack = "It has no `kind`" if kind is None else f"There is no kind {str(kind)[:60]}"
+    typed = raw.get("kind")
+    if not (kind := next((k for k in KINDS if k.lower() == str(typed).strip().lower()), "")):
+        lack = "It has no `kind`" if typed is None else f"There is no kind {str(typed)[:60]}"
         raise Invalid(f"{lack}. Use {listing(list(KINDS), 'or')}.")
-    if raw.get("mode") is False:  # YAML reads a bare `off` as a boolean.
-        raw = raw | {"mode": "off"}
     try:
-        return msgspec.convert(raw, KINDS[kind])
+        return msgspec.convert(_as_meant(raw | {"kind": kind}), KINDS[kind])
     except msgspec.ValidationError as error:
-        raise Invalid(f"{str(error).replace('$.', '')}.") from None
+        said = str(error).replace("$.", "")
+        raise Invalid(f"{said}. {_advice(said, KINDS[kind])}".rstrip()) from None
+
+
+def _as_meant(raw: dict[str, Any]) -> dict[str, Any]:
+    """Allows for YAML's quirks, and for the habits of Kubernetes' manifests."""
+    if raw.get("mode") is False:  # YAML reads a bare `off` as a boolean.
+        raw["mode"] = "off"
+    for field in _CHOICES:
+        if isinstance(raw.get(field), str):
+            raw[field] = raw[field].strip().lower()
+    for field in ("namespaces", "limits"):
+        if raw["kind"] == "Team" and raw.get(field, ()) is None:  # Its last entry was deleted.
+            del raw[field]
+    if isinstance(limits := raw.get("limits"), dict):
+        raw["limits"] = {
+            name: int(limit) if isinstance(limit, str) and _WHOLE.fullmatch(limit) else limit
+            for name, limit in limits.items()
+        }
+    return raw
+
+
+def _advice(said: str, shape: type[Document]) -> str:
+    """What to write instead, for msgspec's message."""
+    place = said.partition(" - at ")[2].strip("`")
+    if (unknown := re.search(r"unknown field `(.*?)`", said)) and not place:
+        fields = [name for name in shape.__struct_fields__ if name != "saved"]
+        near = get_close_matches(unknown[1][:60].lower(), fields, 1)
+        return f"Did you mean `{near[0]}`?" if near else f"It takes {listing(fields)}."
+    if place in _CHOICES:
+        return f"Use {listing(list(_CHOICES[place]), 'or')}."
+    if place.startswith("namespaces") and "Expected `str" not in said:
+        return "Write a list such as [{cluster: lab, name: vision}]."
+    if place.startswith("limits"):
+        return "Write whole numbers, such as {nvidia.com/gpu: 8}."
+    return "Put it in quotes." if re.match(r"Expected `str.*got `(int|float|bool)`", said) else ""

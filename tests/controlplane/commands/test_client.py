@@ -3,21 +3,26 @@
 import json
 import shlex
 import sys
+from datetime import timedelta
+from importlib.metadata import version
 from types import SimpleNamespace
 
 import pytest
 import yaml
 from django.test import Client
+from django.utils import timezone
 
 from controlplane import cli as command
 from controlplane.terminal import screen, server, watching
 from devices.models import Job, Role
 from tests.frontend.pages.reading import read
+from tests.support import gpus
 from tests.support.fleet import GPU, Fleet, pod
 from tests.support.processes import free_port
 from tests.support.simulations import finish
 from tests.support.site import make_user
 from tests.support.stand_in import status
+from tests.support.teams import add_team
 from tests.support.waiting import check, unschedulable
 
 ESCAPES = "\x1b[2J\x9b1A\r\x07\x85"
@@ -43,6 +48,43 @@ def test_get_follows_every_page_and_aligns_a_table(client_cli, fleet, monkeypatc
     assert head.index("POLICY") == bare.index("<unknown>") == first.index("single-numa-node")
     assert f"{GPU}=4/4" in first and "\x1b" not in head
     assert "KUBELET-VERSION" in client_cli("get", "nodes", "-o", "wide").rows[0]
+
+
+def test_kubectls_habits_work(client_cli, fleet, capsys):
+    fleet.put(pod("train", namespace="vision"), pod("train"))
+
+    both = client_cli("get", "nodes", "gpu-a", "gpu-b", "-o", "name").out
+    assert both == "nodes/gpu-a\nnodes/gpu-b\n" == client_cli("get", *both.split(), "-oname").out
+    for words in (["get", "po", "-n", "vision", "train"], ["-n", "vision", "get", "po/train"]):
+        assert client_cli(*words, "-o", "json").json["namespace"] == "vision"
+    assert "no gpu-z among" in client_cli("get", "nodes", "gpu-a", "gpu-z").failure
+    assert client_cli("why", "-n", "visoin").err == "Nothing is waiting in namespace visoin.\n"
+    for words in (["get", "nodes", "--wath"], ["get"], ["why", "-o", "xml"], ["wy"]):
+        with pytest.raises(SystemExit, match="2"):
+            client_cli(*words)
+        assert capsys.readouterr().err.count("\n") == 1
+    with pytest.raises(SystemExit, match="0"):
+        client_cli("--version")
+    assert capsys.readouterr().out == f"slotboard {version('slotboard')}\n"
+
+
+def test_get_shows_models_loans_and_what_a_report_holds(client_cli, fleet, api):
+    add_team("ml", {gpus.NVIDIA: 4})
+    gpus.add_whole(fleet, labels={"rack": "7"})
+    gpus.hold(fleet, "ml", "h100", gpus.NVIDIA, "gpu-0")
+    until = (timezone.now() + timedelta(days=1)).isoformat()
+    api.post("loans/", {"team": "ml", "resource": gpus.NVIDIA, "amount": 2, "until": until})
+
+    for route in ("nodes", "devices", "workloads", "device-hours"):
+        assert gpus.H100 in client_cli("get", route).out, route
+    assert f"{gpus.NVIDIA}=1/6" in client_cli("get", "team", "ml").out
+    *lines, total = client_cli("get", "statements", f"{timezone.now():%Y-%m}").rows
+    assert ["team", "ml", "ml", gpus.H100] in [line[:4] for line in lines] and total[0] == "total"
+    assert ["7", "1", "0", "held=1", "free=1"] in client_cli(
+        "get", "map", "--filter", "by=rack"
+    ).rows
+    head, whole, *_ = client_cli("get", "trends").rows
+    assert (head[:3], whole[0]) == (["MODEL", "CAPACITY", "HELD"], "all")
 
 
 @pytest.mark.races  # The SQL differs on PostgreSQL.
@@ -147,6 +189,9 @@ def test_fit_and_drain_wait_for_their_jobs(client_cli, fleet, tmp_path, monkeypa
     assert client_cli("drain", "-l", "rack").code == 3
     assert client_cli("drain", "gpu-a", "--to", "rack=9").code == 1
     assert "No node matches" in client_cli("drain", "-l", "rack=9").failure
+    Fleet("east").add_node("gpu-e", labels={"rack": "12"})
+    assert client_cli("drain", "-l", "rack=1").code == 0
+    assert "east and lab have such nodes" in client_cli("drain", "-l", "rack=12").failure
 
 
 def test_bad_input_gets_one_line(client_cli, fleet, monkeypatch, remote):

@@ -135,7 +135,7 @@ def test_the_operators_workloads_have_their_counts(explain):
         ([pod("p")], [pod("p")], "It has no Node"),
         ([node("a", resources={"cpu": "many"})], [pod("p")], "cluster.yaml: Node a: "),
         ([*NODES, pod("p") | {"spec": []}], [pod("p")], "cluster.yaml: Pod p: "),
-        (listed(NODES) + listed([]), [pod("p")], "is a `---` or an indent missing?"),
+        (listed(NODES) + listed([]), [pod("p")], "a `---` or an indent may be missing"),
         (NODES, NODES, "job.yaml: "),
     ],
     ids=["empty", "cut-short", "table", "no-node", "quantity", "shape", "appended", "no-pod"],

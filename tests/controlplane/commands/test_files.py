@@ -107,6 +107,22 @@ def test_an_export_applied_to_an_empty_installation_leaves_no_diff(run, client_c
     assert models.DeviceLabel.objects.get(note="gone").key == "odd\x85key\u2028"
 
 
+def test_a_file_as_people_write_it_means_the_same(run):
+    run("apply", team("ml", mode="warn", limits={"example.com/gpu": 8}), team("empty"))
+    typed = 'kind: team\nname: ml\nmode: Warn\nlimits: {example.com/gpu: "8"}'
+
+    assert run("diff", typed, "kind: Team\nname: empty\nnamespaces:\nlimits:")[:2] == (0, "")
+    for document, advice in {
+        "{kind: Team, name: a, limit: {}}": "Did you mean `limits`?",
+        "{kind: Team, name: a, apiVersion: v1}": "It takes name, parent, mode,",
+        "{kind: Team, name: a, namespaces: [vision]}": "[{cluster: lab, name: vision}]",
+        "{kind: Team, name: a, limits: {a/b: 1.5}}": "whole numbers",
+        "{kind: Team, name: 2024}": "in quotes",
+        "{kind: Grant, user: a, role: admin}": "Use viewer, operator or administrator.",
+    }.items():
+        assert advice in run("diff", document).failure
+
+
 def test_the_second_apply_changes_nothing_and_the_first_is_audited(run):
     first = run("apply", EVERYTHING)
     assert "New users, who cannot sign in" in first.err

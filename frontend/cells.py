@@ -1,5 +1,6 @@
 """Slots as the cells that the slot grid and the NUMA map draw."""
 
+from devices.sources.gpus import without_vendor
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -151,7 +152,7 @@ def _heading(device: Device) -> tuple[str, str, str, str]:
     if len(device.nodes) != 1:
         return device.resource, "", "shared", device.cluster
     node = device.nodes[0]
-    note = " · ".join(filter(None, [device.resource, port_of(device)]))
+    note = " · ".join(filter(None, [without_vendor(device.gpu_model), device.resource, port_of(device)]))
     return node, node_url(device.cluster, node), note, device.cluster
 
 

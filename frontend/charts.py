@@ -99,6 +99,8 @@ def of_trend(trend: Trend) -> TrendChart:
         "partial": _area([top * point.partial for point in points], top),
     }
     pattern = "%-d %b" if trend.step_seconds >= DAY else "%a %H:%M"
+    if len(points) > 180:  # Both ends of a year would read alike.
+        pattern += " %Y" * (trend.step_seconds >= DAY)
     zone = UTC if trend.step_seconds >= DAY else timezone.get_current_timezone()
 
     def when(point: TrendPoint) -> str:

@@ -1,6 +1,5 @@
 """Slots as the cells that the slot grid and the NUMA map draw."""
 
-from devices.sources.gpus import without_vendor
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from devices.fleet.queries.devices import Device
 from devices.fleet.queries.slots import Holder, Slot
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.slots import SlotState
+from devices.sources.gpus import without_vendor
 from frontend.links import device_url, node_url, pod_key
 from frontend.wording import shorten
 
@@ -152,7 +152,9 @@ def _heading(device: Device) -> tuple[str, str, str, str]:
     if len(device.nodes) != 1:
         return device.resource, "", "shared", device.cluster
     node = device.nodes[0]
-    note = " · ".join(filter(None, [without_vendor(device.gpu_model), device.resource, port_of(device)]))
+    note = " · ".join(
+        filter(None, [without_vendor(device.gpu_model), device.resource, port_of(device)])
+    )
     return node, node_url(device.cluster, node), note, device.cluster
 
 

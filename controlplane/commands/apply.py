@@ -13,14 +13,20 @@ DONE = {"create": "created", "update": "changed", "prune": "pruned"}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exits 0, or 2 on an error."
     files.add_arguments(parser)
-    parser.add_argument("--dry-run", action="store_true", help="only say what it would do")
+    parser.add_argument(
+        "--dry-run",
+        nargs="?",
+        choices=("client", "server"),
+        const="server",
+        help="only say what it would do; the server checks it either way",
+    )
     parser.add_argument("-y", "--yes", action="store_true", help="prune without asking")
 
 
 def run(options: argparse.Namespace) -> int:
     server, body = required_server(), files.request_for(options)
-    warned: list[str] = []
-    if options.prune and not options.dry_run:
+    dry_run, warned = bool(options.dry_run), list[str]()
+    if options.prune and not dry_run:
         trial = server.ask("POST", "files/apply", {"dry_run": "true"}, body)
         doomed = [each for each in trial["changes"] if each["action"] == "prune"]
         body["listed"] = [each["id"] for each in doomed]
@@ -28,9 +34,9 @@ def run(options: argparse.Namespace) -> int:
         warned = _warn(trial, warned)
         if doomed and sys.stdin.isatty() and not options.yes and not _agreed():
             raise Invalid("Nothing was changed.")
-    outcome = server.ask("POST", "files/apply", {"dry_run": "true" * options.dry_run}, body)
+    outcome = server.ask("POST", "files/apply", {"dry_run": "true" * dry_run}, body)
     _warn(outcome, warned)
-    changes, suffix = outcome["changes"], " (dry run)" * options.dry_run
+    changes, suffix = outcome["changes"], " (dry run)" * dry_run
     screen.show(f"{each['title']} {DONE[each['action']]}{suffix}" for each in changes)
     screen.show([f"{len(changes):,} changed, {outcome['unchanged']:,} unchanged{suffix}."])
     return 0

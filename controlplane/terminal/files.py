@@ -18,11 +18,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "-f",
         "--filename",
-        action="append",
+        action="extend",
+        nargs="+",
         required=True,
         metavar="FILE",
         help="a file, a folder of them, or `-` for standard input; repeatable",
     )
+    add("-R", "--recursive", action="store_true", help="as for kubectl; folders always are")
     add("--prune", action="store_true", help="remove what an apply made, and the files now lack")
     add("--set", default="default", metavar="NAME", help="keeps these files' pruning from others'")
 

@@ -10,7 +10,7 @@ Json = dict[str, Any]
 COLUMNS = {
     "statements": "payer organisation team model gpu_hours idle_hours cost currency"
     " unpriced_gpu_hours | uncertain_hours",
-    "trends": "model capacity held busy idle stranded out_of_service waiting"
+    "trends": "model capacity held busy? idle? stranded out_of_service waiting"
     " median_wait p95_wait | waits",
     "map": "group nodes not_ready devices",
 }

@@ -123,6 +123,7 @@ def apply(
         r for r in records.values() if prune and r.set == set_name and r.pk not in plan.stated
     ]
     plan.add_pruning(dropped)
+    plan.note_moves(records, set_name)
     plan.review()
     needed = [each for changes in plan.changes.values() for each in changes if each.is_needed]
     if listed is not None and not {c.id for c in needed if c.after is None} <= set(listed):
@@ -155,7 +156,7 @@ class _Plan:
 
     def __init__(self, viewer: Viewer, files: Sequence[File]) -> None:
         if not any(scope.role >= Role.OPERATOR for scope in viewer.scopes):
-            raise Forbidden("Importing needs the operator role.")
+            raise Forbidden("Comparing or applying files needs the operator role.")
         if len(files) > MAX_FILES or sum(len(each.text) for each in files) > MAX_BYTES:
             limit = f"{MAX_BYTES >> 20} MiB in {MAX_FILES:,} files"
             raise Invalid(f"The import is larger than the limit of {limit}.")
@@ -163,6 +164,7 @@ class _Plan:
         self._sections = {each.kind.__name__: each(viewer) for each in SECTIONS}
         self.changes: dict[Section, list[Change]] = {each: [] for each in self._sections.values()}
         self.stated: dict[str, Change] = {}  # by id, in the order of the documents
+        self._moves: list[str] = []
         for file in files:
             self._add_file(file.name[-MAX_FILE_NAME:], file.text)
         self._problems.refuse()
@@ -170,7 +172,7 @@ class _Plan:
     @property
     def warnings(self) -> list[str]:
         kept = f"Not in the files any more, but kept, as no apply made it: {few(self._kept)}."
-        own = [text for section in self.changes for text in section.warnings]
+        own = [text for section in self.changes for text in section.warnings] + self._moves
         return [*own, kept] if self._kept else own
 
     def add_pruning(self, records: Sequence[AppliedObject]) -> None:
@@ -183,6 +185,19 @@ class _Plan:
                 self.changes[section].append(change)
             else:
                 self._kept.append(record.title)
+
+    def note_moves(self, records: dict[str, AppliedObject], set_name: str) -> None:
+        """Another set's files may still state them, as when somebody forgets `--set`."""
+        moved = [
+            change.title
+            for section, changes in self.changes.items()
+            for change, document in stated(changes)
+            if change.before and change.id in records and records[change.id].set != set_name
+            if self._viewer.can(*section.scope(document))
+        ]
+        if moved:
+            taken = f"Taken from another set into {set_name}, and so never pruned: {few(moved)}."
+            self._moves.append(taken)
 
     def review(self) -> None:
         """Raises Forbidden."""
@@ -229,7 +244,8 @@ class _Plan:
             written = section.identities(changes) if self._needed(section) else {}
             for change, document in stated(changes):
                 old, stored = records.get(change.id), section.stored.get(change.id)
-                ours = change.before is None or (old and stored and old.made == stored.identity)
+                made_here = old and stored and (old.set, old.made) == (set_name, stored.identity)
+                ours = change.before is None or made_here
                 made = written.get(change.id, stored.identity if stored else "") if ours else ""
                 news = not old or (old.file, old.set, old.made) != (change.file, set_name, made)
                 if change.is_needed or (news and self._viewer.can(*section.scope(document))):

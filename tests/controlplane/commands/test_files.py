@@ -183,6 +183,24 @@ def test_pruning_takes_only_what_an_apply_made(run, api):
     assert not models.RoleGrant.objects.filter(user=None) and models.Prometheus.objects.exists()
 
 
+def test_forgetting_the_set_once_does_not_let_another_set_prune(run):
+    run("apply", team("theirs"), "--set=another")
+
+    assert "Taken from another set into default" in run("apply", team("theirs")).err
+    assert "kept" in run("apply", team("ours"), "--prune").err
+    assert teams() == ["ours", "theirs"]
+
+
+def test_apply_takes_kubectls_flags_and_a_shells_pattern(client_cli, fleet, tmp_path):
+    paths = [tmp_path / f"{name}.yaml" for name in "ab"]
+    for path in paths:
+        path.write_text(team(path.stem))
+
+    for flag in ("--dry-run", "--dry-run=client", "--dry-run=server"):
+        assert "2 changed" in client_cli("apply", flag, "-R", "-f", *paths).out
+    assert not teams()
+
+
 def test_pruning_stops_at_what_it_was_not_asked_to_take(run, api, monkeypatch):
     run("apply", team("a"), team("b"))
     with pytest.raises(Conflict, match="more to prune than was listed"):

@@ -1,18 +1,21 @@
 """The menu, the map, trends, rates and loans."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
 from devices.access import SYSTEM
+from devices.core.times import Period
 from devices.inventory.events import Heard, Kind, SourceState
 from devices.models import Role
 from devices.trends.queries.series import Trend, TrendPoint
+from devices.trends.services import rollups
 from frontend import charts
 from frontend.live.page import LivePage
 from frontend.live.page_socket import line_edits
 from frontend.navigation import TABS
 from frontend.views.clusters import pages as cluster_pages
+from tests.support import gpus
 from tests.support.fleet import GPU, Fleet, configuration, pod
 from tests.support.site import make_user
 from tests.support.teams import add_team
@@ -116,3 +119,12 @@ def test_a_rate_and_a_loan_keep_what_was_typed_when_refused(busy, admin):
     assert (rate.status_code, loan.status_code) == (400, 400)
     assert 'value="NVIDIA L4"' in rate.text and "with a point" in rate.text
     assert 'value="sunday"' in loan.text and "Give a date" in loan.text
+
+
+def test_the_slot_grid_names_the_model_and_a_years_trend_its_years(fleet, admin, go_to):
+    now = go_to("2026-03-01 12:00")
+    gpus.add_whole(fleet)
+    rollups.sample(Period(now - timedelta(minutes=1), now))
+
+    assert "H100-80GB-HBM3 · nvidia.com/gpu" in words(read(admin, "/devices/").main)
+    assert "1 Mar 2026" in words(read(admin, "/trends/?period=year").main)

@@ -104,7 +104,7 @@ def device_hours(viewer: Viewer, params: Params) -> list[DeviceHours]:
 
 
 def _is_unowned(params: Params) -> bool:
-    if (word := params.get("unowned", "").strip().lower()) not in ("", "true", "false"):
+    if (word := str(params.get("unowned", "")).strip().lower()) not in ("", "true", "false"):
         raise Invalid(fields={"unowned": "Give true or false."})
     return word == "true"
 

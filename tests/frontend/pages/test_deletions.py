@@ -41,4 +41,4 @@ def test_confirmations_list_what_goes_and_the_hours_stay(site, page):
     expect(page.locator("tbody tr")).to_contain_text("ml/train")
     page.goto(f"{site.url}/teams/-/hours/")
     expect(page.locator("tbody th")).to_contain_text("deleted")
-    expect(page.locator("tbody .number")).to_have_text(["10.00", "2.00"])
+    expect(page.locator("tbody .number")).to_have_text(["10.00", "2.00", "10.00", "no rate"])

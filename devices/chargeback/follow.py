@@ -24,6 +24,8 @@ def follow(batch: Batch) -> None:
         *((claim, False) for claim in batch.changed[Kind.RESOURCE_CLAIMS] if not claim.results),
         *((claim, True) for claim in batch.removed[Kind.RESOURCE_CLAIMS]),
     ]
+    if not pods and not claims:
+        return
     namespaces = {each.metadata.namespace for each, _ in (*pods, *claims)}
     owners = records.owners_of(batch.cluster, namespaces)
     demands = [claim_demand(claim, deleted=deleted) for claim, deleted in claims]

@@ -124,10 +124,12 @@ def _note_silences(batch: Batch) -> None:
     silent = [n for n, facts in batch.nodes.items() if facts and facts.agent == AgentState.SILENT]
     open_gaps = Gap.objects.filter(cluster=batch.cluster, until=None, node__in=heard)
     closed = open_gaps.update(until=batch.now)
-    lapsed = NodeReport.objects.filter(cluster=batch.cluster, name__in=silent)
     gaps = [
         Gap(cluster=batch.cluster, node=name, since=since)
-        for name, since in lapsed.values_list("name", "heartbeat_at")
+        for names in chunks(silent)
+        for name, since in NodeReport.objects.filter(
+            cluster=batch.cluster, name__in=names
+        ).values_list("name", "heartbeat_at")
         if since
     ]
     Gap.objects.bulk_create(gaps, ignore_conflicts=True)

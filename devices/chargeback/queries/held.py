@@ -1,6 +1,7 @@
 """What pods and claims hold, by resource and model."""
 
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from django.db.models import Q, Sum
@@ -76,6 +77,7 @@ class Hardware:
         return stable_id(device, "/".join(filter(None, (result.device, result.share_id))))
 
 
+@lru_cache(256)
 def _by_name(resource: str) -> gpus.Gpu:
     """For one that no node is known to offer."""
     return gpus.of_resource(resource, {}) or gpus.Gpu("", 0)

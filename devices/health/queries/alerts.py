@@ -32,19 +32,21 @@ def firing(site: str) -> list[Alert]:
     rows = {
         row.pk: row for row in Finding.objects.filter(closed_at=None).order_by("opened_at", "pk")
     }
-    harmed = {pk: _namespaces(row) for pk, row in rows.items()}
-    for row in list(rows.values()):
-        leader = rows.get(row.part_of)
-        # A team hears of the cause, unless that finding is not for its eyes.
-        if leader and leader.namespace in ("", row.namespace):
-            harmed[leader.pk] |= harmed.pop(row.pk)
-    return [
-        alert
-        for pk, namespaces in harmed.items()
-        for row in [rows[pk]]
-        for cluster in [clusters.get(row.cluster_id or 0) or ",".join(sorted(homes[row.subject]))]
-        for alert in _alerts(row, cluster, namespaces, teams[row.cluster_id], site)
-    ]
+    harmed: defaultdict[str, set[str]] = defaultdict(set)
+    for row in rows.values():
+        harmed[_root_cause(row, rows).pk] |= _namespaces(row)
+    alerts: list[Alert] = []
+    for pk, row in rows.items():
+        if pk in harmed:
+            cluster = clusters.get(row.cluster_id or 0) or ",".join(sorted(homes[row.subject]))
+            alerts += _alerts(row, cluster, harmed[pk], teams[row.cluster_id], site)
+    return alerts
+
+
+def _root_cause(row: Finding, rows: Mapping[str, Finding]) -> Finding:
+    """A team hears of the cause, unless that finding is not for its eyes."""
+    cause = rows.get(row.part_of)
+    return _root_cause(cause, rows) if cause and cause.namespace in ("", row.namespace) else row
 
 
 def _namespaces(row: Finding) -> set[str]:

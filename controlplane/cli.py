@@ -37,7 +37,20 @@ COMMANDS = {
     "beat": "scaled out: send the periodic tasks",
     "completion": "print a shell's script for completing these commands",
 }
-WITH_VALUE = {"-n", "--namespace", "--context", "--cluster", "--kubeconfig", "-o", "--output", "-l"}
+WITH_VALUE = {
+    "-n",
+    "--namespace",
+    "--context",
+    "--cluster",
+    "--kubeconfig",
+    "-o",
+    "--output",
+    "-l",
+    "--selector",
+    "-f",
+    "--filename",
+    "--filter",
+}
 
 
 class CommandError(Exception):

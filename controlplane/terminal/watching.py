@@ -13,7 +13,19 @@ Json = dict[str, Any]
 INTERVAL = 2.0  # seconds
 REST = 5  # times as long as the last answer took, so that a large list burdens nobody
 _CLOCKS = ("seconds", "explained_at", "hours", "used_at", "last_seen", "heard_at")
-_IDENTITY = ("cluster", "team", "namespace", "kind", "name", "resource", "node", "subject")
+# Of an item that has no id.
+_IDENTITY = (
+    "cluster",
+    "team",
+    "namespace",
+    "kind",
+    "name",
+    "resource",
+    "model",
+    "month",
+    "node",
+    "subject",
+)
 
 
 def repeatedly(ask: Callable[[], T]) -> Iterator[T]:

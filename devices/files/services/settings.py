@@ -11,6 +11,7 @@ from msgspec.structs import asdict, replace
 from devices import models
 from devices.chargeback.services import rates
 from devices.clusters.services import admin as cluster_admin
+from devices.core.times import read_time
 from devices.errors import Invalid
 from devices.files.rules.documents import ClusterSettings, Prometheus, Rate
 from devices.files.services.sections import Blame, Change, Section, Stored, pruned, stated
@@ -106,10 +107,9 @@ class Rates(Section[Rate]):
         text = price if isinstance(price, str) else f"{Decimal(str(price)).normalize():f}"
         model, per_hour = rates.cleaned(document.model, text)
         try:
-            since = datetime.fromisoformat(document.since.strip())
-            start = as_stated(since if since.tzinfo else since.replace(tzinfo=UTC))
-        except (ValueError, OverflowError):
-            raise Invalid(fields={"since": "Give a date or time, such as 2026-03-01."}) from None
+            start = as_stated(read_time(document.since, UTC))
+        except ValueError as error:
+            raise Invalid(fields={"since": str(error)}) from None
         change = self.change_to(Rate(model, per_hour, start))
         if change.before and Decimal(change.before.per_hour) == Decimal(per_hour):
             change.after = change.before

@@ -55,7 +55,12 @@ SECTIONS: dict[str, list[Entry]] = {
     "": [
         _entry("overview", Tab("Overview", "/"), Tab("Map", "/map/"), Tab("Trends", "/trends/")),
         _entry("clock", Tab("Waiting", "/waiting/")),
-        _entry("findings", Tab("Findings", "/findings/")),
+        _entry(
+            "findings",
+            Tab("Findings", "/findings/"),
+            Tab("Service", "/findings/service/"),
+            Tab("Repairs", "/findings/repairs/"),
+        ),
     ],
     "Inventory": [
         _entry("nodes", Tab("Nodes", "/nodes/")),

@@ -10,7 +10,7 @@ from django.db.models.lookups import Contains
 
 from devices import models
 from devices.access import Viewer
-from devices.access.teams import team_names
+from devices.access.teams import team_names, with_teams_below
 from devices.core.filters import (
     ClusterFilters,
     Flag,
@@ -99,13 +99,9 @@ class FindingFilters(ClusterFilters):
         return rows.filter(Q(*((f"{name}__gte", moment) for name in times), _connector=Q.OR))
 
     def of_team(self, rows: QuerySet, _: str, name: str) -> QuerySet:
-        viewer, parents = (
-            self.reading.viewer,
-            models.Team.objects.values_list("name", "parent__name"),
-        )
-        teams = {name} & set(team_names(viewer))
-        while more := {team for team, parent in parents if parent in teams} - teams:
-            teams |= more
+        viewer = self.reading.viewer
+        parents = dict(models.Team.objects.values_list("name", "parent__name"))
+        teams = with_teams_below({name} & set(team_names(viewer)), parents)
         owned = models.NamespaceOwner.objects.filter(
             viewer.in_namespaces(namespace="name"),
             team__name__in=teams,

@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from devices.access import Viewer
+from devices.access.teams import owning_teams_in
 from devices.core.jobs import services as jobs
 from devices.core.jobs.turns import Pacer
 from devices.core.reading import Reading
@@ -18,7 +19,7 @@ from devices.errors import Invalid, Unavailable
 from devices.fleet.queries.scheduling import Progress, stored_cluster
 from devices.fleet.queries.snapshots import named_node, snapshots
 from devices.inventory.selectors import matches, parse_selector
-from devices.models import Cluster, Job, NamespaceOwner, Node
+from devices.models import Cluster, Job, Node
 from devices.scheduler import cluster as scheduler
 from devices.simulations.queries.questions import Question, stored_workload
 from devices.simulations.queries.results import JOB_KIND, simulation
@@ -212,7 +213,7 @@ def _drain(
         budgets = read_budgets(row)
     except Unavailable:
         budgets = None
-    teams = dict(NamespaceOwner.objects.filter(cluster=row).values_list("name", "team__name"))
+    teams = owning_teams_in(row.pk)
     others = scheduler.matching(cluster, question.node_selector)
     return drain.simulate(row.name, cluster, emptied, others, budgets, teams)
 

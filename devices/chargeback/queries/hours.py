@@ -8,7 +8,7 @@ from itertools import chain
 from django.db.models import Q
 
 from devices.access import Viewer
-from devices.access.teams import team_names
+from devices.access.teams import team_names, with_teams_below
 from devices.chargeback.queries.held import held_now
 from devices.chargeback.queries.ledger import Hours, hours_in
 from devices.chargeback.queries.rates import PriceList
@@ -139,9 +139,7 @@ def teams_asked_for(viewer: Viewer, name: str, parents: dict[str, str]) -> set[s
         name = next((each for each in sorted(known) if each.lower() == name.lower()), "")
     if not name:
         raise NotFound("There is no such team.")
-    wanted = {name}
-    while below := {team for team, parent in parents.items() if parent in wanted} - wanted:
-        wanted |= below
+    wanted = with_teams_below([name], parents)
     return wanted if seen is None else wanted & seen
 
 

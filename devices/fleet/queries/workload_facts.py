@@ -70,12 +70,6 @@ def claimed_by(pods: QuerySet) -> dict[Owner, Counter[str]]:
     return found
 
 
-def teams_of(owners: Sequence[Any]) -> dict[tuple[int, str], str]:
-    """By cluster and namespace."""
-    owned = models.NamespaceOwner.objects.filter(name__in={owner.namespace for owner in owners})
-    return {row[:2]: row[2] for row in owned.values_list("cluster", "name", "team__name")}
-
-
 def gpu_use_of(reading: Reading, pods: QuerySet) -> dict[Owner, int]:
     if all(problems(reading).values()):
         return {}

@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
 from devices import models
+from devices.access.teams import owning_teams
 from devices.core.filters import (
     FEW,
     ClusterFilters,
@@ -33,7 +34,6 @@ from devices.fleet.queries.workload_facts import (
     claimed_by,
     gpu_use_of,
     latest_waits,
-    teams_of,
 )
 from devices.inventory.events import Kind
 from devices.models.observed import stable_id
@@ -226,7 +226,8 @@ def _describe_workloads(reading: Reading, owners: list[Any]) -> list[Workload]:
     asking = _tally(pods.filter(wants_devices=True, finished=False), "requests")
     split = _tally(pods.filter(pk__in=_misaligned()))
     waits, claimed, use = latest_waits(reading, owners), claimed_by(pods), gpu_use_of(reading, pods)
-    gpus, teams = held_by_workloads(owners, pods), teams_of(owners)
+    gpus = held_by_workloads(owners, pods)
+    teams = owning_teams(owner.namespace for owner in owners)
 
     def describe(owner: Any) -> Workload:
         phases, reasons, requests = Counter[str](), Counter[str](), Counter[str]()

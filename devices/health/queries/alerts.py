@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from devices.access.teams import owning_teams
 from devices.findings import victims
 from devices.findings.rules import TITLES, FindingKind
 from devices.findings.services import SEVERAL_NAMESPACES
 from devices.health.rules.alerts import Alert, alert_name, audiences
 from devices.inventory.severity import Severity
-from devices.models import Cluster, Finding, NamespaceOwner
+from devices.models import Cluster, Finding
 from devices.models.observed import stable_id
 
 
@@ -24,9 +25,7 @@ def firing(site: str) -> list[Alert]:
     clusters = dict(Cluster.objects.values_list("pk", "name"))
     teams: defaultdict[int | None, dict[str, str]] = defaultdict(dict)
     homes: defaultdict[str, set[str]] = defaultdict(set)
-    for cluster_id, name, team in NamespaceOwner.objects.values_list(
-        "cluster", "name", "team__name"
-    ):
+    for (cluster_id, name), team in owning_teams().items():
         teams[cluster_id][name] = team
         homes[team].add(clusters.get(cluster_id, ""))
     rows = {

@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import Any
 
 from devices import models
-from devices.access.teams import team_names
+from devices.access.teams import owning_teams, team_names
 from devices.chunks import grouped
 from devices.core.listing import Row
 from devices.core.reading import RESTS_ON, Reading
@@ -38,10 +38,9 @@ class Tile(Row, frozen=True):
 def team_shades(reading: Reading) -> dict[tuple[int, str], str]:
     """By cluster and namespace. A viewer learns the names of only their own teams."""
     seen = set(team_names(reading.viewer))
-    owners = models.NamespaceOwner.objects.values_list("cluster", "name", "team__name")
     return {
-        (cluster_id, namespace): TEAM + team if team in seen else Shade.OTHER_TEAM
-        for cluster_id, namespace, team in owners
+        place: TEAM + team if team in seen else Shade.OTHER_TEAM
+        for place, team in owning_teams().items()
     }
 
 

@@ -11,6 +11,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from devices.access import SYSTEM
+from devices.access.teams import owning_teams
 from devices.chargeback.queries.held import held_now
 from devices.chargeback.services import records
 from devices.core import feed
@@ -19,7 +20,7 @@ from devices.core.reading import CORE, Reading, are_current
 from devices.core.times import Period
 from devices.fleet.queries.gpu_use import measured_slots
 from devices.fleet.queries.gpus import sums_by_cluster
-from devices.models import Checkpoint, Cluster, GpuCount, NamespaceOwner, Rollup
+from devices.models import Checkpoint, Cluster, GpuCount, Rollup
 from devices.models.observed import stable_id
 from devices.models.trends import LEVELS
 from devices.trends.queries import waits
@@ -52,8 +53,7 @@ def sample(period: Period) -> None:
     reading = Reading(SYSTEM)
     clusters = {cluster.pk: cluster for cluster in Cluster.objects.all()}
     ids = {cluster.name: pk for pk, cluster in clusters.items()}
-    owners = NamespaceOwner.objects.values_list("cluster", "name", "team__name")
-    teams = {(cluster_id, namespace): team for cluster_id, namespace, team in owners}
+    teams = owning_teams()
     seen: defaultdict[int, defaultdict[tuple[str, str], Sample]] = defaultdict(
         lambda: defaultdict(Sample)
     )

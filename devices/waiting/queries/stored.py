@@ -8,6 +8,7 @@ import msgspec
 from django.db.models import Q
 
 from devices import models
+from devices.access.teams import owning_teams_in
 from devices.admissions.services import ORIGIN as REFUSALS
 from devices.core.reading import Reading
 from devices.fleet.queries.scheduling import stored_cluster, stored_objects
@@ -98,8 +99,7 @@ class StoredFacts:
         return [row.parsed for row in rows.filter(cluster=self._id).order_by("name")]
 
     def teams(self) -> dict[str, str]:
-        owners = models.NamespaceOwner.objects.filter(cluster=self._id)
-        return dict(owners.values_list("name", "team__name"))
+        return owning_teams_in(self._id)
 
     def team_shortfalls(self, pod: Pod) -> list[Shortfall]:
         team = effect(self._reading.viewer, self._id, pod.metadata.namespace, pod.spec)

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 
 import msgspec
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Count, Min, Q, QuerySet
 from django.utils import timezone
@@ -13,6 +12,7 @@ from devices.access import SYSTEM
 from devices.admissions.queries import with_destinations
 from devices.core import feed
 from devices.core.reading import Reading
+from devices.core.times import history_cutoff
 from devices.findings.rules import USUAL, FindingKind, Found
 from devices.findings.services import settle
 from devices.inventory.rejections import RATE_WINDOW, is_plugin_error, needs_recreating
@@ -65,9 +65,7 @@ def _latest(rejections: QuerySet[Rejection]) -> Rejection | None:
 
 def prune() -> None:
     now = timezone.now()
-    Rejection.objects.filter(
-        at__lt=now - timedelta(days=settings.HISTORY_DAYS or 0) - WINDOW
-    ).delete()
+    Rejection.objects.filter(at__lt=history_cutoff(now) - WINDOW).delete()
     for oldest_kept in Rejection.objects.order_by("-at").values_list("at")[MAX_KEPT : MAX_KEPT + 1]:
         Rejection.objects.filter(at__lt=oldest_kept[0]).delete()
     Explanation.objects.filter(used_at__lt=now - WINDOW, rejections=None).delete()

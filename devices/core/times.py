@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
+from django.conf import settings
 from django.utils import timezone
 from django.utils.dateparse import parse_datetime
 
@@ -38,6 +39,11 @@ def period_in(params: Mapping[str, Any]) -> Period:
     if since > until:
         raise Invalid(fields={"since": "The period must start before it ends, and before now."})
     return Period(since, until)
+
+
+def history_cutoff(now: datetime) -> datetime:
+    """What ended before this is pruned."""
+    return now - timedelta(days=settings.HISTORY_DAYS or 0)
 
 
 @cache

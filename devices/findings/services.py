@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 from django.db.models.fields.json import KT
@@ -15,6 +14,7 @@ from devices.access import Viewer, require
 from devices.chunks import chunks, grouped
 from devices.core import audit, feed
 from devices.core.reading import Reading
+from devices.core.times import history_cutoff
 from devices.errors import Conflict, Invalid
 from devices.findings.causes import RELATED, RETURNS_WITHIN, Symptom, leaders
 from devices.findings.queries import FINDINGS
@@ -173,7 +173,7 @@ def _mark(viewer: Viewer, finding_id: str, action: str, mark: dict[str, Any]) ->
 
 
 def prune() -> None:
-    expired = timezone.now() - timedelta(days=settings.HISTORY_DAYS or 0)
+    expired = history_cutoff(timezone.now())
     # A device's faults are a part of its service record.
     serviced = ServiceRecord.objects.values("device_id")
     replaced = FormerDevice.objects.exclude(successor="").values("pk")

@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 from operator import attrgetter
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
@@ -11,6 +10,7 @@ from django.utils import timezone
 from devices.core import feed
 from devices.core.listing import grouped
 from devices.core.reading import ESSENTIAL, is_current
+from devices.core.times import history_cutoff
 from devices.models import Cluster, Coverage, Device, Gap, Holding, Node, Outdated, SyncSource
 
 # A live source is heard from about every ten seconds.
@@ -57,7 +57,7 @@ def _mark(cluster: Cluster, since: datetime | None = None, until: datetime | Non
 
 def prune() -> None:
     now = timezone.now()
-    expired = now - timedelta(days=settings.HISTORY_DAYS or 0)
+    expired = history_cutoff(now)
     old = Holding.objects.filter(since__lt=expired, until__lt=expired).values("pk")
     while Holding.objects.filter(pk__in=old[:AT_ONCE]).delete()[0]:
         pass

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from operator import attrgetter
 
 import msgspec
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
@@ -17,6 +16,7 @@ from devices.admissions.services import ORIGIN as REFUSALS
 from devices.chunks import chunks
 from devices.core import feed
 from devices.core.reading import CORE, Reading, are_current
+from devices.core.times import history_cutoff
 from devices.findings.rules import FindingKind, Found
 from devices.findings.services import settle
 from devices.inventory.events import Kind
@@ -233,7 +233,7 @@ def _without_twins(cluster_id: int, found: list[Found]) -> list[Found]:
 
 def prune() -> None:
     ended = WorkloadWait.objects.filter(until__isnull=False)
-    expired = Q(until__lt=timezone.now() - timedelta(days=settings.HISTORY_DAYS or 0))
+    expired = Q(until__lt=history_cutoff(timezone.now()))
     for (oldest_kept,) in ended.order_by("-until").values_list("until")[MAX_KEPT : MAX_KEPT + 1]:
         expired |= Q(until__lt=oldest_kept)
     ended.filter(expired).delete()

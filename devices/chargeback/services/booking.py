@@ -2,9 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -12,7 +11,7 @@ from django.utils import timezone
 from devices.chargeback.queries import ledger
 from devices.chunks import chunks
 from devices.core.bulk import Row, upsert
-from devices.core.times import Period
+from devices.core.times import Period, history_cutoff
 from devices.history.services import KEPT_FOR
 from devices.models import Account, Checkpoint, DailyHours, Rate, UsageRecord
 from devices.models.observed import stable_id
@@ -91,7 +90,7 @@ def _parts(since: datetime, until: datetime, changes: list[datetime]) -> Iterato
 def prune() -> None:
     now = timezone.now()
     book(now)
-    before = now - timedelta(days=settings.HISTORY_DAYS or 0)
+    before = history_cutoff(now)
     old = UsageRecord.objects.filter(until__lt=before, unbooked_since=None)
     for ids in chunks(old.values_list("pk", flat=True)):
         with transaction.atomic():

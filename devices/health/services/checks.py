@@ -15,6 +15,7 @@ from devices.access import Viewer, require
 from devices.core import audit, feed
 from devices.core.bulk import Row, upsert
 from devices.core.reading import CORE, Reading, are_current
+from devices.core.times import history_cutoff
 from devices.errors import Conflict
 from devices.findings import services as findings
 from devices.findings.queries import FINDINGS
@@ -178,7 +179,7 @@ def accept_count(viewer: Viewer, finding_id: str) -> None:
 
 def prune() -> None:
     """A device that has a service record, or had its place taken, stays a part of that story."""
-    expired = timezone.now() - timedelta(days=settings.HISTORY_DAYS or 0)
+    expired = history_cutoff(timezone.now())
     NodeHealth.objects.filter(gone_at__lt=expired).delete()
     own = {"pk": OuterRef("pk")}
     marked = ServiceRecord.objects.filter(device_id=OuterRef("pk"))

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from devices.chunks import chunks
+from devices.core.times import history_cutoff
 from devices.inventory.demand import Ending, QuotaDemand
 from devices.models import Charge, ChargeState, Loan, Reservation, UsageSample
 from devices.teams.services import charges
@@ -55,7 +55,7 @@ def resolve(admitted: Iterable[Charge], found: Iterable[QuotaDemand]) -> None:
 
 
 def prune() -> None:
-    before = timezone.now() - timedelta(days=settings.HISTORY_DAYS or 0)
+    before = history_cutoff(timezone.now())
     for ids in chunks(Charge.objects.filter(closed_at__lt=before).values_list("pk", flat=True)):
         Charge.objects.filter(pk__in=ids).delete()
     Loan.objects.filter(until__lt=before, due_at=None).delete()

@@ -5,6 +5,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from devices.bindings.services import status
+from devices.health.queries.alerts import firing
+from devices.inventory.severity import Severity
 from devices.models import Binding, Finding, Role
 from devices.teams.services import survey
 from tests.devices.health.ward import Ward
@@ -100,3 +102,20 @@ def test_an_organisations_findings_are_its_teams(ward, api_as):
     for team, subject in (("vision", "gpu-0"), ("LAB-WIDE", "gpu-0"), ("other", "gpu-1")):
         assert ward.finding(team=team)["subject"] == subject
     assert api_as(Role.VIEWER, ward.fleet.cluster, "ml").results("findings/", team="other") == []
+
+
+def test_a_part_of_a_part_is_alerted_under_the_root_cause(fleet):
+    def opened(kind, **fields):
+        place = {"cluster": fleet.cluster, "key": kind, "node": "gpu-a", "evidence": {}}
+        return Finding.objects.create(
+            kind=kind, severity=Severity.WARNING, opened_at=timezone.now(), **place, **fields
+        )
+
+    root = opened("node_down")
+    middle = opened("agent_silent", part_of=root.pk)
+    # One that is only held open keeps the cause that it had, which may since have got its own.
+    opened("no_evidence", part_of=middle.pk, cleared_at=timezone.now(), namespace="ml")
+
+    [alert] = firing("https://slots.example.com")
+
+    assert (alert["labels"]["finding"], alert["labels"]["namespace"]) == (root.pk, "ml")

@@ -11,9 +11,9 @@ from devices import models
 from devices.chunks import chunks
 from devices.core.listing import Row
 from devices.core.reading import RESTS_ON, Reading
-from devices.fleet.queries.service import out_of_service
+from devices.fleet.queries.service import marked_slots, out_of_service
 from devices.inventory.demand import key_of
-from devices.inventory.slots import Witness
+from devices.inventory.slots import SlotState, Witness
 from devices.models.derived import GPU_COUNTS
 from devices.models.observed import OWNER, stable_id
 from devices.sources.gpus import UNKNOWN, meant
@@ -25,7 +25,8 @@ Owner = tuple[Any, ...]  # the values of OWNER
 class ModelTotal(Row, frozen=True):
     """`free` counts only what is known to be free, and is null if all the rest is `unknown`.
 
-    `unhealthy` and `out_of_service` GPUs may also be held.
+    An `out_of_service` GPU is never `free` or `unknown`. It may be `unhealthy`, and both may be
+    held.
     """
 
     model: str
@@ -73,7 +74,32 @@ def sums_by_cluster(reading: Reading, counts: QuerySet) -> dict[tuple[int, str],
     for cluster_id, model, gpus in marked:
         if (cluster_id, model) in sums:
             sums[cluster_id, model]["out_of_service"] = gpus
+    for place, name, gpus in _not_for_use(reading, counts) if marked else ():
+        sums[place][name] -= gpus
     return sums
+
+
+def _not_for_use(
+    reading: Reading, counts: QuerySet
+) -> Iterator[tuple[tuple[int, str], str, float]]:
+    """What to take from which count, for the GPUs that are out of service and that nobody has."""
+    unused: defaultdict[tuple[int, str, str], float] = defaultdict(float)
+    for each in marked_slots(reading):
+        if each.state in (SlotState.FREE, SlotState.UNKNOWN):
+            unused[each.cluster_id, each.node_id, each.model] += each.gpus
+    for ids in chunks({node_id for _, node_id, _ in unused}):
+        rows = counts.filter(node__in=ids).values_list(
+            "cluster", "node", "model", "source", *GPU_COUNTS
+        )
+        for cluster_id, node_id, model, source, *amounts in rows:
+            known, key = as_known(reading, cluster_id, source, amounts), (cluster_id, model)
+            place = cluster_id, node_id, model
+            free = min(unused[place], known["free"])
+            unknown = min(unused[place] - free, known["unknown"])
+            unused[place] -= free + unknown
+            yield key, "free", free
+            yield key, "unknown", unknown
+            yield key, "stranded", min(free, known["stranded"])
 
 
 def as_known(

@@ -1,14 +1,19 @@
 """Devices' service states, which operators set."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
 from devices import models
+from devices.chunks import grouped
 from devices.core.listing import Row
+from devices.core.reading import Reading
+from devices.inventory.events import Kind
 from devices.models.health import OUT_OF_SERVICE, ServiceState
+from devices.models.observed import stable_id
 
 MARKED = {state: (state,) for state in ServiceState.values} | {"away": OUT_OF_SERVICE}
 
@@ -25,6 +30,29 @@ class Service(Row, frozen=True):
 def out_of_service() -> QuerySet[models.Device]:
     """The devices that are marked out of service, or sent for repair, and are still listed."""
     return models.Device.objects.filter(pk__in=marked_as(*OUT_OF_SERVICE))
+
+
+class MarkedGpus(NamedTuple):
+    cluster_id: int
+    node_id: str  # as a GpuCount has it
+    model: str
+    state: str
+    gpus: float
+
+
+def marked_slots(reading: Reading) -> Iterator[MarkedGpus]:
+    """The slots of the GPUs that are out of service."""
+    slots = models.Slot.objects.filter(device__in=marked_as(*OUT_OF_SERVICE), device__gpus__gt=0)
+    rows = slots.order_by().values_list(
+        "device", "cluster", "device__node", "device__gpu_model", "device__gpus", "state", "gpus"
+    )
+    for own in grouped(rows, itemgetter(0)).values():
+        _, cluster_id, node, model, size, *_ = own[0]
+        node_id = node and stable_id(reading.cluster_names.get(cluster_id, ""), Kind.NODES, node)
+        # Beside a DRA device's shares, a slot of no size stands for what is left.
+        left = max(size - sum(gpus for *_, gpus in own), 0)
+        for *_, state, gpus in own:
+            yield MarkedGpus(cluster_id, node_id, model, state, gpus or left)
 
 
 def marked_as(*states: str) -> QuerySet[models.ServiceRecord, Any]:

@@ -11,7 +11,7 @@ from devices.core.listing import Row
 from devices.core.reading import RESTS_ON, Reading
 from devices.fleet.queries.gpu_use import measured_slots
 from devices.fleet.queries.gpus import as_known
-from devices.fleet.queries.service import out_of_service
+from devices.fleet.queries.service import marked_slots
 from devices.inventory.events import Kind
 from devices.inventory.slots import PINNED_CPUS, AgentState, DeviceSource
 from devices.models.derived import GPU_COUNTS
@@ -114,11 +114,10 @@ def _closer(
         return stable_id(reading.cluster_names.get(cluster_id, ""), Kind.NODES, name)
 
     held = [shades.HELD_AS[colour]]
-    marked = out_of_service().values_list("cluster", "node", "gpu_model", "gpus")
-    for cluster_id, node, its_model, gpus in marked:
-        if model in ("", its_model):
-            sources = [Shade.UNHEALTHY, Shade.FREE, Shade.UNKNOWN, *held]
-            yield node_id(cluster_id, node), gpus, sources, Shade.OUT_OF_SERVICE
+    for each in marked_slots(reading):
+        if model in ("", each.model):
+            sources = shades.counted_as(each.state, colour)
+            yield each.node_id, each.gpus, sources, Shade.OUT_OF_SERVICE
     if colour == Colour.USE:
         uses: defaultdict[tuple[int, str, str], float] = defaultdict(float)
         for slot in measured_slots(reading):

@@ -93,6 +93,17 @@ def of_counts(counts: Mapping[str, float], colour: Colour, *, stale: bool) -> Am
     return amounts
 
 
+def counted_as(state: str, colour: Colour) -> list[str]:
+    """Where `of_counts` has put a slot in this state, the likeliest first."""
+    if state == SlotState.UNHEALTHY:
+        return [Shade.UNHEALTHY]
+    if colour == Colour.HEALTH:
+        return [Shade.HEALTHY, Shade.UNKNOWN]
+    if state in TAKEN:
+        return [HELD_AS[colour], Shade.UNHEALTHY]
+    return [Shade(state), Shade.UNKNOWN, Shade.FREE]
+
+
 def move(amounts: Amounts, amount: float, sources: Iterable[str], target: str) -> None:
     """Shade some differently, as far as the sources have any."""
     for source in sources:

@@ -9,8 +9,9 @@ from devices.fleet.queries.service import out_of_service
 from devices.health.rules.dcgm import Readings
 from devices.health.services import telemetry
 from devices.models import Role
+from devices.overview.queries import fleet_map
 from devices.utilisation.rules import Series
-from tests.support import dra
+from tests.support import dra, gpus
 from tests.support.fleet import Fleet, instance
 
 ALL = [f"gpu-{n}" for n in range(4)]
@@ -163,3 +164,31 @@ def test_no_cordon_is_offered_for_a_camera_that_many_nodes_reach(ward):
     record = ward.mark("cam-1", "out_of_service")
     assert (record["guard"], record["allocatable"]) == (None, True)
     assert ward.api.post(f"service-records/{record['id']}/keep-off/").json()["code"] == "no_guard"
+
+
+@pytest.mark.parametrize("most_tiles", [0, 250])
+def test_a_gpu_that_is_out_of_service_is_not_free(ward, monkeypatch, most_tiles):
+    monkeypatch.setattr(fleet_map, "MAX_TILES", most_tiles)
+    ward.add()
+    ward.run("train", "gpu-0")
+    ward.fail("gpu-3")
+
+    def counts():
+        [total] = ward.api.get("overview/").json()["gpus"]
+        [group] = ward.api.get("map/").json()["groups"]
+        names = ("held", "free", "unhealthy", "out_of_service")
+        return [total[name] for name in names], [group["shades"].get(name, 0) for name in names]
+
+    ward.mark("gpu-1", "out_of_service")
+    assert counts() == ([1, 1, 1, 1], [1, 1, 1, 1])
+    ward.mark("gpu-0", "in_repair")
+    assert counts() == ([1, 1, 1, 2], [0, 1, 1, 2]), "a held one takes nothing from the free"
+    ward.mark("gpu-1", "back")
+    assert counts() == ([1, 2, 1, 1], [0, 2, 1, 1])
+
+
+def test_a_gpu_from_dra_that_is_out_of_service_is_not_free(ward):
+    gpus.add_dra(ward.fleet)
+    ward.mark("gpu-1", "out_of_service")
+    [total] = ward.api.get("overview/").json()["gpus"]
+    assert (total["total"], total["free"], total["out_of_service"]) == (2, 1, 1)

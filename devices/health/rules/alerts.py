@@ -7,6 +7,7 @@ from typing import Any
 # Alertmanager resolves an alert that is not sent again in time, so that none outlives Slotboard.
 RESEND = timedelta(minutes=1)
 VALID_FOR = 5 * RESEND
+MAX_ENDED = 5000  # the latest, that wait for an Alertmanager to return
 
 Alert = dict[str, Any]
 
@@ -27,14 +28,15 @@ def audiences(namespaces: Iterable[str], teams: Mapping[str, str]) -> list[tuple
     return [*owned.items(), *alone] or [("", [])]
 
 
-def to_send(firing: list[Alert], earlier: list[Alert], now: datetime) -> list[Alert]:
-    """All that fire, and as resolved those that no longer do. Labels are an alert's identity."""
+def ended(firing: list[Alert], earlier: list[Alert], now: datetime) -> list[Alert]:
+    """Those that no longer fire, each with its end. Labels are an alert's identity."""
     same = {_identity(alert) for alert in firing}
-    over = [alert for alert in earlier if _identity(alert) not in same]
-    return [
-        *(alert | {"endsAt": now.isoformat()} for alert in over),
-        *(alert | {"endsAt": (now + VALID_FOR).isoformat()} for alert in firing),
-    ]
+    over = [{"endsAt": now.isoformat()} | a for a in earlier if _identity(a) not in same]
+    return over[-MAX_ENDED:]
+
+
+def to_send(firing: list[Alert], over: list[Alert], now: datetime) -> list[Alert]:
+    return [*over, *(alert | {"endsAt": (now + VALID_FOR).isoformat()} for alert in firing)]
 
 
 def _identity(alert: Alert) -> frozenset[tuple[str, str]]:

@@ -1,7 +1,7 @@
 """Keeping each Alertmanager told of the open findings.
 
-Nothing is queued: a turn compares what is open with what that Alertmanager last accepted. So one
-that was down catches up in a single turn, and holds up nothing meanwhile.
+A turn compares what is open with every alert that this Alertmanager has yet to hear the end of. So
+one that was down catches up in a single turn, and holds up nothing meanwhile.
 """
 
 from collections.abc import Callable, Collection
@@ -10,7 +10,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from devices.health.queries import alerts
-from devices.health.rules.alerts import RESEND, VALID_FOR, Alert, to_send
+from devices.health.rules.alerts import RESEND, VALID_FOR, Alert, ended, to_send
 from devices.models import AlertTarget
 
 TURN = timedelta(minutes=1)  # after which its worker is taken to be lost
@@ -46,10 +46,13 @@ def deliver(url: str, site: str, post: Callable[[list[Alert]], None]) -> str | N
         return None
     digest, firing = alerts.digest(), alerts.firing(site)
     now, error = timezone.now(), ""
+    over = ended(firing, target.firing, now)
     try:
-        post(to_send(firing, target.firing, now))
+        post(to_send(firing, over, now))
     except Undelivered as failure:
-        row.update(error=(error := str(failure)), due_at=timezone.now() + RETRY)
+        # It may have taken them and answered too late, so they need resolving in any case.
+        owed = {} if over + firing == target.firing else {"firing": over + firing}
+        row.update(error=(error := str(failure)), due_at=timezone.now() + RETRY, **owed)
     else:
         row.update(error="", digest=digest, firing=firing, sent_at=now, due_at=now)
     return None if error == target.error else error

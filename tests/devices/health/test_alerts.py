@@ -2,6 +2,7 @@
 
 import socket
 from contextlib import ExitStack
+from datetime import datetime
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
@@ -54,6 +55,33 @@ def test_each_team_gets_its_own_alert_without_the_others_names(ward):
     assert "ml/train" in ours["annotations"]["summary"] and "till" not in str(ours)
     assert "team" not in theirs["labels"] and "train" not in str(theirs)
     assert (over["labels"]["team"], over["labels"]["cluster"]) == ("research", "lab")
+
+
+def test_a_finding_that_came_and_went_in_an_outage_arrives_resolved(ward):
+    def down(_):
+        raise alerts.Undelivered("Cannot reach it.")
+
+    url, got = "http://alertmanager", []
+    alerts.take_due([url])
+    ward.add()
+    ward.fail("gpu-0")
+    ward.wait()
+    opened = timezone.now()
+    alerts.deliver(url, "", down)
+    ward.fail()
+    assert ward.wait() == []
+    closed = timezone.now()
+    alerts.deliver(url, "", down)
+    ward.wait(3600)
+    alerts.deliver(url, "", down)
+
+    alerts.deliver(url, "", got.extend)
+    alerts.deliver(url, "", got.extend)
+
+    [alert] = got
+    times = [datetime.fromisoformat(alert[name]).timestamp() for name in ("startsAt", "endsAt")]
+    assert times == pytest.approx([opened.timestamp(), closed.timestamp()], abs=5, rel=0)
+    assert alert["labels"]["kind"] == "unhealthy_device"
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from devices.core.batch import Batch
 from devices.core.bulk import upsert
 from devices.core.mirror import COVERS, delete, differing
 from devices.health.queries.evidence import scope_of
-from devices.health.rules.endings import ending_of
+from devices.health.rules.endings import ending_of, looped_at
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.slots import DeviceSource
 from devices.models import FormerDevice, Holding, NodeHealth
@@ -18,7 +18,7 @@ _KEPT = ("id", "source", "key", "name", "resource", "node", "numa_nodes", "prope
 
 def follow(batch: Batch) -> None:
     _note_departures(batch)
-    _mark(batch, {*_note_endings(batch), *_nodes_of_dra_changes(batch)})
+    _mark(batch, {*_note_endings(batch), *_note_crash_loops(batch), *_nodes_of_dra_changes(batch)})
 
 
 def _note_departures(batch: Batch) -> None:
@@ -47,6 +47,17 @@ def _note_endings(batch: Batch) -> set[str]:
                 workload=workload, ending=text, crashed=crashed
             )
     return crashed_on
+
+
+def _note_crash_loops(batch: Batch) -> set[str]:
+    """Returns the nodes on which a container has crashed again."""
+    nodes = set()
+    for pod in batch.pods:
+        if at := looped_at(pod):
+            held = Holding.objects.filter(pod=pod.metadata.name, pod_uid=pod.metadata.uid)
+            if held.exclude(slot_id="").exclude(looped_at=at).update(looped_at=at):
+                nodes.add(pod.spec.node_name)
+    return nodes
 
 
 def _nodes_of_dra_changes(batch: Batch) -> set[str]:

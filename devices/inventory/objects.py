@@ -250,6 +250,8 @@ class ContainerStatus(KubeValue, frozen=True):
     name: str = ""
     allocated_resources: dict[str, str] = {}  # the requests that the kubelet has granted
     resources: Resources | None = None  # those that are in force
+    restart_count: int = 0
+    last_state: ContainerState = ContainerState()
 
 
 class PodStatus(KubeValue, frozen=True):

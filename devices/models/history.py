@@ -43,6 +43,9 @@ class Holding(Historic):
     crashed = models.BooleanField(
         db_default=False, default=False, help_text="It failed, and a device could be the cause."
     )
+    looped_at = models.DateTimeField(
+        null=True, help_text="When a container that keeps restarting last crashed."
+    )
 
     since = models.DateTimeField()
     until = models.DateTimeField(null=True)

@@ -1,5 +1,6 @@
 """Dropping from an object its secrets, and what changes without meaning anything to us."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -8,13 +9,15 @@ from msgspec.structs import replace
 from devices.errors import Invalid
 from devices.inventory import dra, kueue, networks, objects, warnings
 from devices.inventory.demand import EXTENDED_CLAIM_ANNOTATION
-from devices.inventory.objects import ContainerStatus
+from devices.inventory.objects import ContainerState, ContainerStatus
+from devices.inventory.quantity import is_extended
 from devices.inventory.resizes import resize_status
 from devices.inventory.scheduling import BIND_COMPLETED
 from devices.manifests.pod_specs import decode_pod
 from devices.text.redaction import redact_text
 
 MAX_MESSAGE = 1000
+CRASH_LOOP = 3  # restarts
 OUR_ANNOTATIONS = "slotboard.dev/"
 KEPT_ANNOTATIONS = (
     objects.MIRROR_OF,
@@ -38,14 +41,16 @@ def metadata(whole: Any) -> Any:
 
 def pod(whole: objects.Pod) -> objects.Pod:
     def containers(statuses: tuple[ContainerStatus, ...]) -> tuple[ContainerStatus, ...]:
-        # Only its start and its end are read from these, and each restart would change them.
-        wanted = whole.finished or whole.status.phase == "Pending"
-        if wanted:
+        # Of a running pod little is read from these, and each restart would change them.
+        if whole.finished:
             return tuple(map(_container, statuses))
+        looping = tuple(_crash_loops(whole.spec, statuses))
+        if whole.status.phase == "Pending":
+            return (*map(_container, statuses), *looping)
         ailing = tuple(
             r for each in statuses for r in each.allocated_resources_status if r.unhealthy
         )
-        return (ContainerStatus(allocated_resources_status=ailing),) if ailing else ()
+        return (ContainerStatus(allocated_resources_status=ailing), *looping) if ailing else looping
 
     resized = resize_status(whole)
     status = replace(
@@ -85,8 +90,24 @@ def _spec(spec: objects.PodSpec) -> objects.PodSpec:
     return replace(spec, volumes=tuple(each for each in spec.volumes if each.persistent))
 
 
+def _crash_loops(
+    spec: objects.PodSpec, statuses: tuple[ContainerStatus, ...]
+) -> Iterator[ContainerStatus]:
+    """How each container that has a device, and keeps restarting, last failed."""
+    for status in statuses:
+        last = status.last_state.terminated
+        if status.restart_count >= CRASH_LOOP and last and last.exit_code:
+            own = (
+                c.resources
+                for c in (*spec.init_containers, *spec.containers)
+                if c.name == status.name
+            )
+            if any(each.claims or any(map(is_extended, each.limits)) for each in own):
+                yield ContainerStatus(last_state=ContainerState(terminated=last))
+
+
 def _container(status: ContainerStatus) -> ContainerStatus:
-    status = replace(status, name="", allocated_resources={}, resources=None)
+    status = ContainerStatus(status.state, status.allocated_resources_status)
     if not (waiting := status.state.waiting) or not waiting.message:
         return status
     # A runtime's other errors may quote the container's command or environment.

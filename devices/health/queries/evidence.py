@@ -54,7 +54,9 @@ def of_nodes(
     former = grouped(zip(gone, units_of(gone), strict=True), lambda pair: pair[0].node)
     with_akri = models.Attachment.objects.filter(**there, device__source=DeviceSource.AKRI)
     akri = set(with_akri.values_list("node", flat=True))
-    lately = models.Holding.objects.filter(**there, crashed=True, until__gt=now - endings.LOOK_BACK)
+    start = now - endings.LOOK_BACK
+    failed = Q(crashed=True, until__gt=start) | Q(looped_at__gt=start)
+    lately = models.Holding.objects.filter(failed, **there)
     crashes = dict(lately.values_list("node").annotate(Count("pod_uid", distinct=True)))
     hears_agents = are_current(cluster.pk, (Kind.REPORTS, Kind.LEASES), now)
     unsure = _unsure(cluster, memories, rows, now)
@@ -256,7 +258,9 @@ def history(cluster: models.Cluster, node: NodeEvidence, since: datetime) -> lis
             since=row.since,
             until=row.until,
             ending=row.ending,
-            crashed=row.crashed,
+            crashed=row.crashed or looped,
+            looped=looped,
         )
         for row in reversed(rows)
+        for looped in [row.looped_at is not None and row.looped_at > since]
     ]

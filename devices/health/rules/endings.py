@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from devices.chunks import grouped
@@ -15,8 +15,9 @@ MIN_WORKLOADS = 2
 MIN_NEIGHBOURS = 3  # pods
 MIN_SHARE = 0.5
 TIMES_AS_OFTEN = 4
+SETTLED = timedelta(minutes=10)  # after which a pod that still runs counts as not failing
 MAX_REASON = 60
-_NOT_THE_DEVICE = ("OOMKilled", "ContainerStatusUnknown")
+_NOT_THE_DEVICE = ("OOMKilled", "ContainerStatusUnknown", "Unknown")  # the last, after a reboot
 _SCHEDULED = re.compile(r"-\d{8,}$")  # a CronJob's Jobs are one workload
 
 
@@ -48,6 +49,14 @@ def ending_of(pod: Pod) -> Ending:
     )
 
 
+def looped_at(pod: Pod) -> datetime | None:
+    """Its latest crash that a device could cause. A stored pod has only those of crash loops."""
+    statuses = (*pod.status.init_container_statuses, *pod.status.container_statuses)
+    ends = (each.last_state.terminated for each in statuses)
+    crashes = (e.finished_at for e in ends if e and e.reason not in _NOT_THE_DEVICE)
+    return max(filter(None, crashes), default=None)
+
+
 class Outlier(NamedTuple):
     units: list[Unit]  # several, if the same pods held them all
     failed: list[Hold]
@@ -57,12 +66,13 @@ class Outlier(NamedTuple):
     neighbours_pods: int
 
 
-def outliers(units: Iterable[Unit], holds: Iterable[Hold]) -> Iterator[Outlier]:
+def outliers(units: Iterable[Unit], holds: Iterable[Hold], now: datetime) -> Iterator[Outlier]:
     """Worst first. A pod that held several devices counts against only the worst of them."""
-    ended = grouped((hold for hold in holds if hold.ending), lambda hold: hold.device_id)
+    told = (h for h in holds if h.ending or h.crashed or (not h.until and now - h.since >= SETTLED))
+    judged = grouped(told, lambda hold: hold.device_id)
     for alike in grouped(units, lambda unit: unit.resource).values():
         pods = {
-            u.id: {h.uid: h for h in ended.get(u.id, ()) if not u.back_at or h.since > u.back_at}
+            u.id: {h.uid: h for h in judged.get(u.id, ()) if not u.back_at or h.since > u.back_at}
             for u in alike
         }
         while found := _worst(alike, pods):

@@ -63,6 +63,7 @@ class Hold(Value, frozen=True, kw_only=True):
     until: datetime | None
     ending: str = ""
     crashed: bool = False
+    looped: bool = False  # a container kept crashing, in the time that was asked about
 
 
 History = Callable[[datetime], list[Hold]]  # the node's holds that lasted past a time

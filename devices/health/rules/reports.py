@@ -35,7 +35,7 @@ def findings(
         if trouble.raised:
             yield from _REPORTS[key.partition(" ")[0]](node, trouble, history)
     if node.crashes >= endings.MIN_FAILURES:
-        for outlier in endings.outliers(node.devices, history(now - endings.LOOK_BACK)):
+        for outlier in endings.outliers(node.devices, history(now - endings.LOOK_BACK), now):
             yield _failing(node, outlier)
 
 
@@ -186,6 +186,8 @@ def _facts(
     victims = [
         {name: getattr(hold, name) for name in ("namespace", "pod", "workload", "team", "ending")}
         | {"since": hold.since, "until": hold.until, "at_onset": hold.since <= onset}
+        | ({"ending": f"kept crashing, then {hold.ending}"} if hold.looped and hold.ending else {})
+        | ({"ending": "keeps crashing"} if hold.looped and not (hold.ending or hold.until) else {})
         for hold in hit[:MAX_VICTIMS]
     ]
     said = [*statements, *_conditions(node, identity.get("uuid", ""))][:MAX_STATEMENTS]

@@ -314,6 +314,30 @@ def test_a_device_on_which_different_workloads_keep_failing_is_pointed_out(ward)
     assert ward.wait() == []
 
 
+def test_containers_that_keep_crashing_count_though_their_pods_never_fail(ward):
+    ward.add()
+    ward.restart(ward.run("twice", "gpu-1"), 2)
+    ward.restart(ward.run("greedy", "gpu-2"), 9, "OOMKilled")
+    ward.restart(ward.run("proxied", "gpu-3"), 9, container="sidecar")
+    for name in ("a", "b"):
+        looping = ward.restart(ward.run(name, "gpu-0"), 3)
+        ward.finish(looping, 143, deletionTimestamp="2026-01-01T00:00:00Z")
+    last = ward.run("c", "gpu-0")
+    assert ward.wait(601) == []
+
+    ward.restart(last, 3)
+    assert ward.wait() == [("failing_pods", "gpu-0")]
+    evidence = ward.finding()["evidence"]
+    counts = {"failed": 3, "pods": 3, "workloads": 3, "neighbours_failed": 0, "neighbours_pods": 3}
+    assert evidence["counts"] == counts
+    assert {each["pod"]: each["ending"] for each in evidence["victims"]} == {
+        "a": "kept crashing, then deleted",
+        "b": "kept crashing, then deleted",
+        "c": "keeps crashing",
+    }
+    assert ward.wait(8 * 24 * 3600) == []
+
+
 def test_failures_on_every_device_blame_none(ward):
     ward.add()
     for number in range(12):

@@ -1,5 +1,7 @@
 """GPU nodes whose devices fail, with the checks run on a clock that the test moves."""
 
+from django.utils import timezone
+
 from devices.findings import services as findings
 from devices.health.services import checks
 from devices.inventory.events import Heard, Kind, SourceState
@@ -72,6 +74,13 @@ class Ward:
         running["metadata"] |= metadata
         self.fleet.put(running)
         self.fleet.end(running)
+
+    def restart(self, running, times, reason="Error", container="app"):
+        last = {"exitCode": 139, "reason": reason, "finishedAt": timezone.now().isoformat()}
+        status = {"name": container, "restartCount": times, "lastState": {"terminated": last}}
+        running["status"] = {"phase": "Running", "containerStatuses": [status]}
+        self.fleet.put(running)
+        return running
 
     def mark(self, device, state, **more):
         response = self.api.post("service-records/", {"device": device, "state": state} | more)

@@ -6,24 +6,24 @@ from devices.errors import Conflict
 from devices.models import Cluster
 
 
+def why_no_writes(cluster: Cluster) -> str:
+    """Empty if writes are on."""
+    if cluster.demo:
+        return f"{cluster.name} is a demo, with no API server to write to."
+    if cluster.paused:
+        return f"Cluster {cluster.name} is paused."
+    if cluster.allow_writes:
+        return ""
+    off = f"Writes to {cluster.name} are off."
+    if cluster.writes_forbidden:
+        return f"{off} An administrator can allow them on its Manage page."
+    return f"{off} An administrator can turn them on, or start Slotboard with --allow-writes."
+
+
 def require_writes(cluster: Cluster) -> None:
     """Raise Conflict unless writes are on. Call it before accepting work that will write."""
-    if cluster.demo:
-        why = f"{cluster.name} is a demo, with no API server to write to."
-    elif cluster.paused:
-        why = f"Cluster {cluster.name} is paused."
-    elif not cluster.allow_writes and cluster.writes_forbidden:
-        why = (
-            f"Writes to {cluster.name} are off. An administrator can allow them on its Manage page."
-        )
-    elif not cluster.allow_writes:
-        why = (
-            f"Writes to {cluster.name} are off. An administrator can turn them on, or start "
-            "Slotboard with --allow-writes."
-        )
-    else:
-        return
-    raise Conflict(why, code="writes_disabled")
+    if why := why_no_writes(cluster):
+        raise Conflict(why, code="writes_disabled")
 
 
 def switch(cluster: Cluster, reason: str, **switches: bool) -> None:

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from devices import models
 from devices.access import Viewer, require
-from devices.core.writes import require_writes
+from devices.core.writes import why_no_writes
 from devices.errors import Conflict, NotFound, PreconditionFailed, Unavailable
 from devices.findings.queries import Finding
 from devices.health.queries.records import (
@@ -88,10 +88,7 @@ def _chapters(told: Story) -> list[Chapter]:
 def _guard_context(viewer: Viewer, record: ServiceRecord) -> dict[str, Any]:
     cluster = models.Cluster.objects.get(name=record.cluster)
     context: dict[str, Any] = {"may_operate": viewer.can(Role.OPERATOR, cluster.pk)}
-    try:
-        require_writes(cluster)
-    except Conflict as refusal:
-        context["no_writes"] = refusal.detail
+    context["no_writes"] = why_no_writes(cluster)
     if record.guard and record.guard.kind == CORDON:
         beside = models.Device.objects.filter(
             cluster=cluster, node=record.node, slots__healthy=True

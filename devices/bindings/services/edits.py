@@ -13,13 +13,12 @@ from devices.bindings.rules.controller import Controller
 from devices.bindings.rules.intent import Draft
 from devices.bindings.rules.status import BindingState
 from devices.bindings.services import status
-from devices.bindings.services.preview import why_not_apply
 from devices.bindings.services.validation import changes_nothing, validate
 from devices.bindings.services.workloads import read_controller
 from devices.core import audit, feed
 from devices.core.jobs import services as jobs
 from devices.core.reading import Reading
-from devices.core.writes import require_writes
+from devices.core.writes import require_writes, why_no_writes
 from devices.errors import Conflict, NotFound, PreconditionFailed, Unavailable
 from devices.findings import services as findings
 from devices.models import Binding, Job, Role
@@ -141,7 +140,7 @@ def apply(viewer: Viewer, binding: Binding, *, force: bool = False) -> Job:
 
 def delete(viewer: Viewer, binding: Binding, *, orphan: bool = False) -> Job:
     """The row stays until the workload is as it was. With `orphan`, the workload is left alone."""
-    if binding.written and not orphan and why_not_apply(binding.cluster):
+    if binding.written and not orphan and why_no_writes(binding.cluster):
         with suppress(Unavailable):  # A workload that is gone needs no write.
             orphan = not read_controller(binding.cluster, binding.namespace, binding.workload)
     return remove(viewer, binding, orphan=orphan)
@@ -155,7 +154,7 @@ def remove(viewer: Viewer, binding: Binding, *, orphan: bool = False) -> Job:
     record(viewer, "binding.delete", binding, before=binding.draft, after={"orphan": orphan})
     job = jobs.submit(viewer, REMOVE, {"binding": binding.pk}, binding.cluster)
     if writes:
-        if why := why_not_apply(binding.cluster):
+        if why := why_no_writes(binding.cluster):
             hint = "To forget the binding and leave the workload patched, orphan it."
             raise Conflict(f"{why} {hint}", code="writes_disabled")
         row.update(deleting=True, error="", error_code="")

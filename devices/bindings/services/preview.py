@@ -28,7 +28,7 @@ from devices.bindings.services.validation import (
 from devices.bindings.services.workloads import dra_version, read_controller
 from devices.core.listing import Row
 from devices.core.reading import Reading
-from devices.core.writes import require_writes
+from devices.core.writes import why_no_writes
 from devices.errors import Conflict
 from devices.fleet.queries.snapshots import snapshots
 from devices.inventory.objects import Pod
@@ -102,7 +102,7 @@ def preview(viewer: Viewer, draft: Draft, existing: Binding | None = None) -> Bi
             *_warnings(proposed, existing, controller, fields, nodes),
         ],
         conflicts=[worded([each]) for each in plan(controller, fields).conflicts],
-        suggested="export" if why_not_apply(cluster) or controller.managed_by else "apply",
+        suggested="export" if why_no_writes(cluster) or controller.managed_by else "apply",
     )
 
 
@@ -125,14 +125,6 @@ def _exported(cluster: Cluster, intent: Intent, controller: Controller, fields: 
 
 def _claimed(intent: Intent) -> Counter[str]:
     return Counter(pin.device_class for pin in intent.pins)
-
-
-def why_not_apply(cluster: Cluster) -> str:
-    try:
-        require_writes(cluster)
-    except Conflict as refusal:
-        return refusal.detail
-    return ""
 
 
 def _pod_of(controller: Controller) -> Pod:

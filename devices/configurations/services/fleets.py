@@ -13,7 +13,7 @@ from devices.access import Viewer
 from devices.bindings.queries import robots
 from devices.bindings.rules.intent import Choice, Draft, Reference, RoleKind
 from devices.bindings.services import edits as bindings
-from devices.bindings.services.preview import exported_patch, why_not_apply
+from devices.bindings.services.preview import exported_patch
 from devices.bindings.services.validation import validate
 from devices.bindings.services.workloads import cluster_named
 from devices.configurations.queries.impact import impact_of
@@ -23,7 +23,7 @@ from devices.configurations.services import edits as configurations
 from devices.core import feed
 from devices.core.listing import Row
 from devices.core.reading import Reading
-from devices.core.writes import require_writes
+from devices.core.writes import require_writes, why_no_writes
 from devices.errors import Invalid, Unavailable
 from devices.inventory.akri import RESOURCE_PREFIX
 from devices.text.wording import few
@@ -225,7 +225,7 @@ class Fleet:
     def _obstacle(self, site: _Site) -> str:
         if site.missing and not self._viewer.can(models.Role.ADMINISTRATOR, site.cluster.pk):
             return f"Only an administrator of {site.cluster.name} can create Configurations."
-        return why_not_apply(site.cluster)
+        return why_no_writes(site.cluster)
 
     def _warnings(self) -> Iterator[str]:
         general = {each.example.configuration: each.namespace for each in self._roles}

@@ -16,9 +16,10 @@ from devices.bindings.queries import choices
 from devices.bindings.rules.controller import Controller
 from devices.bindings.rules.intent import MAX_ROLES, Draft, Target
 from devices.bindings.services import edits, workloads
-from devices.bindings.services.preview import MOST_NODES, preview, why_not_apply
+from devices.bindings.services.preview import MOST_NODES, preview
 from devices.bindings.services.validation import open_workload
 from devices.clusters.queries import CLUSTERS
+from devices.core.writes import why_no_writes
 from devices.errors import Ambiguous, Conflict, Invalid, PreconditionFailed, Refusal, Unavailable
 from frontend.middleware import ViewerRequest
 from frontend.views.bindings.fleet import address_of
@@ -159,7 +160,7 @@ class BindingEditor(View):
         return redirect("binding", binding.pk)
 
     def _page(self, form: BindingForm, controller: Controller | None, **more: Any) -> HttpResponse:
-        no_apply, managed_by = why_not_apply(self.cluster), controller and controller.managed_by
+        no_apply, managed_by = why_no_writes(self.cluster), controller and controller.managed_by
         context = {
             "binding": self.binding,
             "start": self.start,

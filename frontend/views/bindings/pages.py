@@ -13,8 +13,9 @@ from django.views.decorators.http import require_POST
 from devices.bindings.queries.listings import BINDINGS
 from devices.bindings.queries.robots import grid_of
 from devices.bindings.services import edits
-from devices.bindings.services.preview import exported_patch, why_not_apply
+from devices.bindings.services.preview import exported_patch
 from devices.core.reading import Reading
+from devices.core.writes import why_no_writes
 from devices.errors import Conflict, Invalid, PreconditionFailed, Unavailable
 from devices.files.rules.documents import MAX_BYTES
 from devices.files.services import transfer
@@ -51,7 +52,7 @@ class BindingPage(InventoryPage):
             "binding": BINDINGS.describe(reading, [row])[0],
             "grid": grid_of(reading, row),
             "may_edit": self.viewer.can(Role.OPERATOR, row.cluster_id, row.namespace),
-            "no_apply": why_not_apply(row.cluster),
+            "no_apply": why_no_writes(row.cluster),
         }
 
 

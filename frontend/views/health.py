@@ -24,7 +24,7 @@ from devices.health.queries.records import (
     latest_in_place,
 )
 from devices.health.queries.story import Story, stored_device, story
-from devices.health.rules.guards import CORDON, kubectl, rule_name
+from devices.health.rules.guards import CORDON, commands, rule_name
 from devices.health.services import guards, records
 from devices.models import Role, ServiceState
 from devices.simulations.queries.results import simulation
@@ -89,19 +89,17 @@ def _guard_context(viewer: Viewer, record: ServiceRecord) -> dict[str, Any]:
     cluster = models.Cluster.objects.get(name=record.cluster)
     context: dict[str, Any] = {"may_operate": viewer.can(Role.OPERATOR, cluster.pk)}
     context["no_writes"] = why_no_writes(cluster)
-    if record.guard and record.guard.kind == CORDON:
+    if not record.guard:
+        return context
+    context["command"] = commands(record.guard.kind, record.id, record.node or "").apply
+    if record.guard.kind == CORDON:
         beside = models.Device.objects.filter(
             cluster=cluster, node=record.node, slots__healthy=True
         )
         beside = beside.filter(resource=record.resource).exclude(pk=record.device_id)
-        context |= {
-            "neighbours": beside.distinct().count(),
-            "command": kubectl("cordon", record.node or ""),
-        }
+        context["neighbours"] = beside.distinct().count()
         with suppress(NotFound):
             context["drain"], _ = simulation(viewer, record.guard.simulation or "")
-    else:
-        context["command"] = kubectl("apply", "-f", f"{rule_name(record.id)}.yaml")
     return context
 
 

@@ -13,7 +13,7 @@ from devices.core.reading import Reading
 from devices.fleet.queries.device_search import devices_called
 from devices.fleet.queries.service import allocatable
 from devices.health.queries.evidence import taint_rules
-from devices.health.rules.guards import CORDON, TAINT, kubectl, rule_name
+from devices.health.rules.guards import CORDON, TAINT, commands, rule_name
 from devices.inventory.events import Kind, SourceState
 from devices.inventory.slots import DeviceSource
 from devices.models.health import OUT_OF_SERVICE, ServiceState
@@ -131,16 +131,13 @@ def _describe(reading: Reading, records: list[models.ServiceRecord]) -> list[Ser
     def guard(record: models.ServiceRecord) -> KeepOff | None:
         alike = record.cluster_id, record.source, record.applied, bool(record.node)
         kind = kinds[alike] if alike in kinds else kinds.setdefault(alike, guard_kind(record))
-        applied, name = bool(record.applied), rule_name(record.pk)
+        if not kind:
+            return None
+        applied, undo = bool(record.applied), commands(kind, record.pk, record.node).undo
         if kind == TAINT:
-            return KeepOff(
-                kind, name in rules, applied, kubectl("delete", "devicetaintrule", name), None
-            )
-        in_place, undo = (
-            (record.cluster_id, record.node) in cordoned,
-            kubectl("uncordon", record.node),
-        )
-        return KeepOff(kind, in_place, applied, undo, record.simulation or None) if kind else None
+            return KeepOff(kind, rule_name(record.pk) in rules, applied, undo, None)
+        in_place = (record.cluster_id, record.node) in cordoned
+        return KeepOff(kind, in_place, applied, undo, record.simulation or None)
 
     return [
         ServiceRecord(

@@ -1,7 +1,7 @@
 """The narrowest way to keep new pods off a device. Neither way evicts anything."""
 
 import shlex
-from typing import Any
+from typing import Any, NamedTuple
 
 from devices.inventory.dra import GROUP
 
@@ -34,7 +34,22 @@ def taint_rule(record_id: str, key: str, version: str) -> Json:
     }
 
 
-def kubectl(*words: str) -> str:
+class Commands(NamedTuple):
+    apply: str
+    undo: str
+
+
+def commands(kind: str, record_id: str, node: str) -> Commands:
+    """To do it by hand. A taint's rule is read from the file that its page offers."""
+    if kind == CORDON:
+        return Commands(_kubectl("cordon", node), _kubectl("uncordon", node))
+    name = rule_name(record_id)
+    return Commands(
+        _kubectl("apply", "-f", f"{name}.yaml"), _kubectl("delete", "devicetaintrule", name)
+    )
+
+
+def _kubectl(*words: str) -> str:
     return shlex.join(("kubectl", *words))
 
 

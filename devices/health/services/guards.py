@@ -35,15 +35,13 @@ class Export(Row, frozen=True):
 def export(viewer: Viewer, record_id: str) -> Export:
     """It changes nothing, and needs no writes."""
     record, cluster = _record(viewer, record_id, Role.VIEWER)
-    if _kind(record) == CORDON:
-        cordon, uncordon = (guards.kubectl(verb, record.node) for verb in ("cordon", "uncordon"))
-        return Export(CORDON, None, cordon, uncordon)
-    version, name = None, guards.rule_name(record.pk)
-    with suppress(Unavailable), gateway_to(cluster) as gateway:
-        version = gateway.taint_rule_version()
-    manifest = as_yaml(guards.taint_rule(record.pk, record.key, version or NEWEST))
-    undo = guards.kubectl("delete", "devicetaintrule", name)
-    return Export(TAINT, manifest, guards.kubectl("apply", "-f", f"{name}.yaml"), undo)
+    kind, manifest = _kind(record), None
+    if kind == TAINT:
+        version = None
+        with suppress(Unavailable), gateway_to(cluster) as gateway:
+            version = gateway.taint_rule_version()
+        manifest = as_yaml(guards.taint_rule(record.pk, record.key, version or NEWEST))
+    return Export(kind, manifest, *guards.commands(kind, record.pk, record.node))
 
 
 def apply(viewer: Viewer, record_id: str) -> None:

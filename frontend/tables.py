@@ -172,6 +172,12 @@ def csv_response(
     )
 
 
+def yaml_response(name: str, text: str) -> HttpResponse:
+    """A download of NAME.yaml."""
+    headers = {"Content-Disposition": content_disposition_header(True, f"{name}.yaml")}
+    return HttpResponse(text, content_type="application/yaml", headers=headers)
+
+
 class _Echo:
     def write(self, line: str) -> str:
         return line

@@ -9,7 +9,6 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
 from devices import models
@@ -30,7 +29,7 @@ from devices.models import Role, ServiceState
 from devices.simulations.queries.results import simulation
 from frontend.forms import VersionedForm, refusals_on
 from frontend.middleware import ViewerRequest
-from frontend.tables import FilterForm
+from frontend.tables import FilterForm, yaml_response
 from frontend.views.base import ListPage
 
 NEXT_STATE: dict[str, str] = {
@@ -160,5 +159,4 @@ def keep_off(request: ViewerRequest, id: str) -> HttpResponse:
 def taint_rule(request: ViewerRequest, id: str) -> HttpResponse:
     if (manifest := guards.export(request.viewer, id).manifest) is None:
         raise NotFound("No DeviceTaintRule can name this device.")
-    disposition = content_disposition_header(True, f"{rule_name(id)}.yaml") or ""
-    return HttpResponse(manifest, "application/yaml", headers={"Content-Disposition": disposition})
+    return yaml_response(rule_name(id), manifest)

@@ -7,7 +7,6 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from devices.bindings.queries.listings import BINDINGS
@@ -23,6 +22,7 @@ from devices.models import Role
 from devices.text.documents import decoded
 from frontend.forms import refusals_on
 from frontend.middleware import ViewerRequest
+from frontend.tables import yaml_response
 from frontend.views.base import InventoryPage, ListPage
 
 MOST_KEPT = 1 << 20  # bytes; Django takes a form's fields only up to 2.5 MiB
@@ -85,7 +85,7 @@ def delete(request: ViewerRequest, id: str) -> HttpResponse:
 def patch(request: ViewerRequest, id: str) -> HttpResponse:
     binding = BINDINGS.record(Reading(request.viewer), id)
     if "download" in request.GET:
-        return _download(f"{binding.name}-patch", exported_patch(binding))
+        return yaml_response(f"{binding.name}-patch", exported_patch(binding))
     context: dict[str, Any] = {"binding": binding}
     try:
         context["patch"] = exported_patch(binding)
@@ -95,12 +95,7 @@ def patch(request: ViewerRequest, id: str) -> HttpResponse:
 
 
 def export(request: ViewerRequest) -> HttpResponse:
-    return _download("bindings", transfer.export_bindings(request.viewer, request.GET))
-
-
-def _download(name: str, text: str) -> HttpResponse:
-    headers = {"Content-Disposition": content_disposition_header(True, f"{name}.yaml")}
-    return HttpResponse(text, content_type="application/yaml", headers=headers)
+    return yaml_response("bindings", transfer.export_bindings(request.viewer, request.GET))
 
 
 class ImportForm(forms.Form):

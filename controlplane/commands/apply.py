@@ -28,15 +28,15 @@ def run(options: argparse.Namespace) -> int:
     dry_run, warned = bool(options.dry_run), list[str]()
     if options.prune and not dry_run:
         trial = server.ask("POST", "files/apply", {"dry_run": "true"}, body)
-        doomed = [each for each in trial["changes"] if each["action"] == "prune"]
-        body["listed"] = [each["id"] for each in doomed]
-        screen.show(f"Will prune {each['title']}" for each in doomed)
+        pruned = [each for each in trial["changes"] if each["action"] == "prune"]
+        body["listed"] = [each["id"] for each in pruned]
+        screen.show(f"Will prune {each['title']}" for each in pruned)
         warned = _warn(trial, warned)
-        if doomed and sys.stdin.isatty() and not options.yes and not _agreed():
+        if pruned and sys.stdin.isatty() and not options.yes and not _agreed():
             raise Invalid("Nothing was changed.")
-    outcome = server.ask("POST", "files/apply", {"dry_run": "true" * dry_run}, body)
+    outcome = server.ask("POST", "files/apply", {"dry_run": "true"} if dry_run else {}, body)
     _warn(outcome, warned)
-    changes, suffix = outcome["changes"], " (dry run)" * dry_run
+    changes, suffix = outcome["changes"], " (dry run)" if dry_run else ""
     screen.show(f"{each['title']} {DONE[each['action']]}{suffix}" for each in changes)
     screen.show([f"{len(changes):,} changed, {outcome['unchanged']:,} unchanged{suffix}."])
     return 0

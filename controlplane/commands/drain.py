@@ -74,13 +74,11 @@ def _simulate(source: direct.Direct, node: str, options: argparse.Namespace) -> 
     if source.objects(Node) is None:
         raise Forbidden("You may not list the cluster's nodes, which a drain needs.")
     cluster = source.cluster()
-    emptied = (
-        [node] if node in cluster.nodes else [] if node else matching(cluster, options.selector)
-    )
+    if node and node not in cluster.nodes:
+        raise NotFound(f"There is no node {node}.")
+    emptied = [node] if node else matching(cluster, options.selector)
     if not emptied:
-        raise NotFound(
-            f"There is no node {node}." if node else f"No node matches {options.selector}."
-        )
+        raise NotFound(f"No node matches {options.selector}.")
     source.tell("Finding a place for each pod")
     others, budgets = matching(cluster, options.to), source.objects(Budget)
     result = drain.simulate(source.name, cluster, emptied, others, budgets, {})

@@ -11,8 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from controlplane.commands.explain_text import report
-from controlplane.terminal.answers import show_fit
-from controlplane.terminal.screen import show
+from controlplane.terminal import screen
+from controlplane.terminal.answers import FIT_EXIT_CODES, show_fit
 from devices import topology
 from devices.admissions.rules import judge
 from devices.errors import Invalid, Refusal
@@ -75,9 +75,9 @@ def _single(options: argparse.Namespace) -> int:
         raise Invalid(f"{options.node}: {snapshot.missing}.")
     verdict = _on_one_node(snapshot, manifest, remedies=True)
     if options.output == "json":
-        _write(msgspec.json.format(msgspec.json.encode(verdict)))
+        screen.dump(verdict, "json")
     else:
-        show(report(verdict, manifest[0], snapshot))
+        screen.show(report(verdict, manifest[0], snapshot))
     return EXIT_CODES[verdict.verdict]
 
 
@@ -97,10 +97,10 @@ def _whole_cluster(options: argparse.Namespace) -> int:
     job = _read(options.filename, lambda data: job_in(data, options.workload, within))
     result = _fit(job, cluster)
     if options.output == "json":
-        _write(msgspec.json.format(msgspec.json.encode(result)))
+        screen.dump(result, "json")
     else:
         show_fit(result)
-    return {True: 0, False: 1, None: 3}[result.fits]
+    return FIT_EXIT_CODES[result.fits]
 
 
 def _fit(job: Job, cluster: Cluster) -> Result:

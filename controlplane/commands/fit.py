@@ -7,7 +7,7 @@ import msgspec
 
 from controlplane.terminal import direct, screen
 from controlplane.terminal import options as flags
-from controlplane.terminal.answers import show_fit
+from controlplane.terminal.answers import FIT_EXIT_CODES, show_fit
 from devices.errors import Invalid, Refusal
 from devices.inventory.objects import Node
 from devices.manifests.workloads import objects_in
@@ -17,8 +17,6 @@ from devices.simulations.rules.jobs import Job, job_in, label_key
 from devices.simulations.rules.results import FIT, Result, tally
 from devices.text.documents import MAX_BYTES
 from devices.topology.verdict import cannot_judge
-
-EXIT_CODES = {True: 0, False: 1, None: 3}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +49,7 @@ def run(options: argparse.Namespace) -> int:
         screen.dump(result, options.output)
     else:
         show_fit(result, wide=options.output == "wide")
-    return EXIT_CODES[result.fits]
+    return FIT_EXIT_CODES[result.fits]
 
 
 def _read(data: bytes, namespace: str, options: argparse.Namespace) -> tuple[list[Any], Job]:

@@ -9,6 +9,7 @@ from devices.simulations.rules.results import Result
 from devices.text.wording import few, listing, several
 from devices.waiting.rules.waits import DISAGREEMENT, OUTLOOKS, STAGES, Waiting
 
+FIT_EXIT_CODES = {True: 0, False: 1, None: 3}  # by `fits`
 MAX_ROWS = 50  # unless `-o wide`
 
 

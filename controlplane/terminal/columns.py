@@ -9,8 +9,7 @@ from typing import Any
 from controlplane.terminal import reports, screen, watching
 from controlplane.terminal.options import FOR_PROGRAMS
 from controlplane.terminal.screen import Styled
-
-Json = dict[str, Any]
+from controlplane.terminal.server import Json
 
 # By route, its fields. Those after `|` are for `-o wide`. `HEADING=field` renames one, and `?`
 # marks one whose null means unknown. `cluster` is added if there are several.
@@ -96,9 +95,8 @@ def print_list(route: str, ask: Callable[[], list[Json]], options: argparse.Name
             )
         elif not options.watch:
             nothing = "Nothing is waiting" if route == "waiting" else f"No {route} found"
-            screen.note(
-                nothing + f" in namespace {options.namespace}" * bool(options.namespace) + "."
-            )
+            where = f" in namespace {options.namespace}" if options.namespace else ""
+            screen.note(f"{nothing}{where}.")
 
 
 def _name_of(item: Json) -> str:

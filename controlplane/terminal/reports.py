@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from statistics import fmean
-from typing import Any
 
-Json = dict[str, Any]
+from controlplane.terminal.server import Json
 
 # As in `columns.COLUMNS`.
 COLUMNS = {

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from controlplane.terminal.screen import note
+from controlplane.terminal.server import Json
 from devices.errors import Unavailable
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 INTERVAL = 2.0  # seconds
 REST = 5  # times as long as the last answer took, so that a large list burdens nobody

@@ -3,7 +3,7 @@
 import base64
 import time
 from http.client import responses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
 import msgspec
@@ -34,18 +34,18 @@ class Alertmanager(NamedTuple):
         for some in list(chunks(alerts, AT_ONCE)) or [[]]:
             if time.monotonic() > deadline:
                 raise Undelivered(f"{self.url} took more than {PATIENCE} s to accept the alerts.")
-            self._request("POST", ALERTS, some)
+            self._send(some)
 
-    def _request(self, method: str, path: str, body: Any) -> None:
+    def _send(self, alerts: list[Alert]) -> None:
         headers = {"Content-Type": "application/json", "User-Agent": "slotboard"}
         headers |= {"Authorization": self.authorization} if self.authorization else {}
         try:
             with (
                 urllib3.PoolManager(ca_cert_data=settings.ALERTMANAGER_CA or None) as pool,
                 pool.request(
-                    method,
-                    self.url + path,
-                    body=msgspec.json.encode(body),
+                    "POST",
+                    self.url + ALERTS,
+                    body=msgspec.json.encode(alerts),
                     headers=headers,
                     timeout=urllib3.Timeout(total=TIMEOUT),
                     retries=False,
@@ -57,7 +57,7 @@ class Alertmanager(NamedTuple):
         except urllib3.exceptions.HTTPError as error:
             raise Undelivered(f"Cannot reach {self.url}: {cause_of(error)}.") from None
         if not 200 <= status < 300:
-            raise Undelivered(f"{self.url} answered {f'{status} ' + responses.get(status, '')}.")
+            raise Undelivered(f"{self.url} answered {status} {responses.get(status, '')}.")
 
 
 def configured() -> dict[str, Alertmanager]:

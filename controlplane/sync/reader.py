@@ -156,10 +156,10 @@ class Reader:
                 failures += not throttled
                 if not (token and (throttled or passing)) or failures > PAGE_RETRIES:
                     raise
-                pause = (
-                    self._throttle(error) if isinstance(error, kube.Throttled) else self._pace.retry
-                )
-                self._inbox.sleep(pause)
+                if isinstance(error, kube.Throttled):
+                    self._inbox.sleep(self._throttle(error))
+                else:
+                    self._inbox.sleep(self._pace.retry)
 
     def _watch(self, seconds: int) -> None:
         self._watching = True

@@ -27,9 +27,8 @@ class SharedDevice(Value, frozen=True):
     free: int
     holders: tuple[str, ...] = ()  # a pod's uid for each slot that one is known to use
     unknown: int = 0  # slots that may be free
-    reusable: tuple[
-        str, ...
-    ] = ()  # a node for each slot that only it can take, by the device's name
+    # A node for each slot that only it can take, by the device's name.
+    reusable: tuple[str, ...] = ()
     lingering: tuple[str, ...] = ()  # a node for each that Akri has yet to release
 
     @classmethod

@@ -148,10 +148,8 @@ class Bindings(Section[DeviceBinding]):
     def change_for(self, document: DeviceBinding) -> Change[DeviceBinding]:
         change = self.change_to(document)
         if proposed := self._validated_as(document, self._rows.get(change.id)):
-            self._proposed[change.id], change.after = (
-                proposed,
-                DeviceBinding(**asdict(proposed.draft)),
-            )
+            self._proposed[change.id] = proposed
+            change.after = DeviceBinding(**asdict(proposed.draft))
             if not change.is_needed:  # Another DRA device has taken the name of the one it had.
                 change.after = DeviceBinding(**asdict(proposed.draft), saved=proposed.intent)
         else:
@@ -168,9 +166,8 @@ class Bindings(Section[DeviceBinding]):
         for change, _ in stated(changes):
             with blame(change):
                 proposed, existing = self._proposed[change.id], self._rows.get(change.id)
-                topics[proposed.cluster_id] |= edits.store(self.viewer, proposed, existing, REASON)[
-                    1
-                ]
+                _, own = edits.store(self.viewer, proposed, existing, REASON)
+                topics[proposed.cluster_id] |= own
         return topics
 
     def prune(self, changes: Sequence[Change[DeviceBinding]], blame: Blame) -> None:

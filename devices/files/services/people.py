@@ -136,13 +136,8 @@ class Grants(Section[Grant]):
     def title(self, document: Grant) -> str:
         who = document.user or f"group {document.group}"
         place = "/".join(filter(None, (document.cluster, document.namespace)))
-        where = (
-            f"in team {document.team}"
-            if document.team
-            else f"in {place}"
-            if place
-            else "everywhere"
-        )
+        place = f"team {document.team}" if document.team else place
+        where = f"in {place}" if place else "everywhere"
         return f"grant of {document.role} to {who} {where}"
 
     def scope(self, document: Grant) -> tuple[Any, ...]:

@@ -21,6 +21,8 @@ from devices.models.observed import OWNER
 from devices.sources.gpus import Gpu, is_gpu, of_resource
 from devices.trends.rules import ANY
 
+# Kueue gates the pods of these once they exist, so they are counted as pods.
+_WITH_GATED_PODS = ("Pod", "StatefulSet", "LeaderWorkerSet")
 MAX_SELECTORS = 200  # that are tried on every node; pods with further ones count as ANY
 NOTICED_WITHIN = timedelta(minutes=1)
 
@@ -43,12 +45,7 @@ def wanted(cluster_id: int) -> Iterator[tuple[str, str, float]]:
             if (claim.namespace, claim.name) in claims and (gpu := offers.of_class(name)):
                 yield claim.namespace, gpu.model, count * gpu.gpus
     for row in models.SchedulingObject.objects.filter(cluster=cluster_id, kind=Kind.QUEUED):
-        # Where Kueue gates pods that exist, those were counted above.
-        if row.parsed.queued and row.parsed.owner[0] not in (
-            "Pod",
-            "StatefulSet",
-            "LeaderWorkerSet",
-        ):
+        if row.parsed.queued and row.parsed.owner[0] not in _WITH_GATED_PODS:
             for each in row.parsed.spec.pod_sets:
                 with suppress(ValueError):
                     for gpu in offers.for_pod(msgspec.convert(each.template.spec, PodSpec)):

@@ -70,17 +70,17 @@ class Endpoint:
         *preferred, last = self._resource.paths()
         for self._path in preferred:
             with suppress(kube.NotFound):
-                page = self._patiently(limit, None, timeout)
+                page = self._page_with_retries(limit, None, timeout)
                 break
         else:
             self._path = last
-            page = self._patiently(limit, None, timeout)
+            page = self._page_with_retries(limit, None, timeout)
         yield page.items or []
         while page.metadata.next_page:
-            page = self._patiently(limit, page.metadata.next_page, timeout)
+            page = self._page_with_retries(limit, page.metadata.next_page, timeout)
             yield page.items or []
 
-    def _patiently(self, limit: int, token: str | None, timeout: float) -> wire.Page:
+    def _page_with_retries(self, limit: int, token: str | None, timeout: float) -> wire.Page:
         for _ in range(MAX_THROTTLED):
             try:
                 return self.page(limit, token, timeout)

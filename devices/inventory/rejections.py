@@ -39,7 +39,7 @@ def is_plugin_error(message: str) -> bool:
     return "rpc error" in message and not _PLUGIN_AWAY.search(message)
 
 
-def plugin_error(pod: Pod) -> bool:
+def refused_by_plugin(pod: Pod) -> bool:
     return pod.status.reason == UNEXPECTED_ERROR and is_plugin_error(pod.status.message)
 
 

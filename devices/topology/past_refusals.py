@@ -11,8 +11,8 @@ from devices.inventory.rejections import (
     ALIGNMENT_ERRORS,
     DEVICE_LOST,
     UNEXPECTED_ERROR,
-    plugin_error,
     plugin_was_away,
+    refused_by_plugin,
 )
 from devices.text.wording import listing
 from devices.topology.admission import (
@@ -58,7 +58,7 @@ def agrees(admission: Admission, pod: Pod) -> bool | None:
         return None
     if any(failure.reason == pod.status.reason for failure in admission.failures):
         return True
-    return None if _interrupted(pod) or plugin_error(pod) else False
+    return None if _interrupted(pod) or refused_by_plugin(pod) else False
 
 
 def can_never_fit(admission: Admission) -> bool:

@@ -8,7 +8,7 @@ from devices.inventory.akri import RESOURCE_PREFIX
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Pod
 from devices.inventory.quantity import is_extended
-from devices.inventory.rejections import UNEXPECTED_ERROR, plugin_error, was_rejected
+from devices.inventory.rejections import UNEXPECTED_ERROR, refused_by_plugin, was_rejected
 from devices.sources.plugin_rules import VENDORS, Offer, Terms, terms_of
 from devices.topology.demand import Demand, Shortage, demand_of
 from devices.topology.manager import Course, Failure
@@ -20,7 +20,7 @@ def terms_on(facts: NodeFacts) -> tuple[Terms, ...]:
     """For those of the node's resources that have any."""
     offered = facts.report.devices if facts.report else ()
     resources = {each.resource for each in offered}.union(facts.node.status.allocatable)
-    failed = [pod for pod in facts.pods if pod.status.phase == "Failed" and plugin_error(pod)]
+    failed = [pod for pod in facts.pods if pod.status.phase == "Failed" and refused_by_plugin(pod)]
     names = [
         name for name in resources if is_extended(name) and (failed or name.startswith(VENDORS))
     ]

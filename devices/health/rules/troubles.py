@@ -58,17 +58,17 @@ def judge(node: NodeEvidence, memory: Memory, now: datetime, grace: timedelta | 
     troubles, waits = {}, []
     for key, trouble in symptoms.items():
         earlier = memory.troubles.get(key, trouble)
-        ripe_at = _ripe_at(node, key, replace(trouble, since=earlier.since), grace)
-        raised = earlier.raised or ripe_at <= now
+        report_at = _report_at(node, key, replace(trouble, since=earlier.since), grace)
+        raised = earlier.raised or report_at <= now
         # One that returns is the same finding, and keeps its onset and so its victims.
         since = lately.pop(key, earlier).since if raised else earlier.since
         troubles[key] = replace(trouble, since=since, raised=raised)
-        waits += [] if raised else [ripe_at]
+        waits += [] if raised else [report_at]
     memory = replace(memory, troubles=troubles, lately=lately)
     return Verdict(memory, successors, min(waits, default=None))
 
 
-def _ripe_at(node: NodeEvidence, key: str, trouble: Trouble, grace: timedelta) -> datetime:
+def _report_at(node: NodeEvidence, key: str, trouble: Trouble, grace: timedelta) -> datetime:
     if key == SILENT:
         return trouble.since + min(SILENCE, grace)
     if key.startswith(MISSING) and trouble.count == trouble.total:

@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from devices.access import SYSTEM
 from devices.chargeback.queries.held import held_now
 from devices.core.reading import Reading
-from devices.fleet.queries.gpus import sums_by_cluster, totals_of, whole
+from devices.fleet.queries.gpus import round_gpus, sums_by_cluster, totals_of
 from devices.models import GpuCount
 
 STATES = ("held", "reserved", "free", "stranded", "unhealthy", "unknown", "out_of_service")
@@ -37,5 +37,5 @@ def collect() -> Iterator[GaugeMetricFamily]:
         labels=[*place, "team"],
     )
     for names, gpus in held.items():
-        teams.add_metric(names, whole(gpus))
+        teams.add_metric(names, round_gpus(gpus))
     yield from (capacity, states, teams)

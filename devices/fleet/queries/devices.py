@@ -12,7 +12,7 @@ from devices.core.listing import Listing, Row, grouped
 from devices.core.reading import RESTS_ON, Reading, earliest
 from devices.fleet.queries.aliases import labels_of
 from devices.fleet.queries.device_search import devices_called, devices_matching
-from devices.fleet.queries.gpus import spelt, whole
+from devices.fleet.queries.gpus import model_meant, round_gpus
 from devices.fleet.queries.service import MARKED, Service, marked_as, services_of
 from devices.fleet.queries.slots import (
     Slot,
@@ -111,7 +111,7 @@ class DeviceFilters(ClusterFilters):
         return rows.filter(pk__in=attached.values("device"))
 
     def of_model(self, rows: QuerySet, _: str, model: str) -> QuerySet:
-        return rows.filter(gpu_model=spelt(self.reading, model))
+        return rows.filter(gpu_model=model_meant(self.reading, model))
 
     def of_resource(self, rows: QuerySet, _: str, resource: str) -> QuerySet:
         return rows.filter(offering(resource))
@@ -163,7 +163,7 @@ def _describe(reading: Reading, devices: list[models.Device]) -> list[Device]:
             properties=device.properties,
             model=hardware.summary(device.properties),
             gpu_model=device.gpu_model,
-            gpus=whole(device.gpus),
+            gpus=round_gpus(device.gpus),
             pool=device.pool,
             classes=device.classes.split(),
             capacity={name: Capacity(**amounts) for name, amounts in device.capacity.items()},

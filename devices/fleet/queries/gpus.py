@@ -40,7 +40,7 @@ class ModelTotal(Row, frozen=True):
     out_of_service: float
 
 
-def whole(gpus: float) -> float:
+def round_gpus(gpus: float) -> float:
     """Rounded, so that seven sevenths are one."""
     rounded = round(gpus, 3)
     return int(rounded) if rounded == int(rounded) else rounded
@@ -51,7 +51,7 @@ def known_models(reading: Reading) -> list[str]:
     return list(counts.order_by("model").values_list("model", flat=True).distinct())
 
 
-def spelt(reading: Reading, typed: str) -> str:
+def model_meant(reading: Reading, typed: str) -> str:
     return meant(typed, known_models(reading))
 
 
@@ -120,8 +120,8 @@ def totals_of(sums: Iterable[tuple[str, Sums]]) -> list[ModelTotal]:
             merged[model][name] += amount
     totals = []
     for model, own in merged.items():
-        counts = {name: whole(own[name]) for name in (*GPU_COUNTS, "out_of_service")}
-        free = None if counts.pop("free") == 0 and counts["unknown"] else whole(own["free"])
+        counts = {name: round_gpus(own[name]) for name in (*GPU_COUNTS, "out_of_service")}
+        free = None if counts.pop("free") == 0 and counts["unknown"] else round_gpus(own["free"])
         totals.append(ModelTotal(model=model, free=free, **counts))
     return sorted(totals, key=lambda each: (each.model == UNKNOWN, -each.total, each.model))
 
@@ -190,4 +190,4 @@ def by_model(holds: Iterable[tuple[str, float]]) -> dict[str, float]:
     sums: Sums = defaultdict(float)
     for model, gpus in holds:
         sums[model] += gpus
-    return {model: whole(sums[model]) for model in sorted(sums)}
+    return {model: round_gpus(sums[model]) for model in sorted(sums)}

@@ -11,7 +11,7 @@ from devices.core.filters import ClusterFilters, Flag, OneOf, Text, containing, 
 from devices.core.labels import Labels
 from devices.core.listing import Listing, Row, grouped
 from devices.core.reading import RESTS_ON, Reading, earliest, last_heartbeats
-from devices.fleet.queries.gpus import by_model, spelt
+from devices.fleet.queries.gpus import by_model, model_meant
 from devices.fleet.queries.slots import free_akri_slots
 from devices.inventory.events import Kind
 from devices.inventory.slots import PINNED_CPUS, AgentState, DeviceSource
@@ -92,7 +92,7 @@ class NodeFilters(ClusterFilters):
         return rows.filter(Exists(_resources().filter(resource=resource)))
 
     def with_model(self, rows: QuerySet, _: str, model: str) -> QuerySet:
-        counts = models.GpuCount.objects.filter(model=spelt(self.reading, model))
+        counts = models.GpuCount.objects.filter(model=model_meant(self.reading, model))
         return rows.filter(Exists(counts.filter(node_id=OuterRef("pk"))))
 
     def with_stranded(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
@@ -106,7 +106,7 @@ class NodeFilters(ClusterFilters):
     def _counted(self) -> QuerySet[models.NodeResource]:
         named, model = (self.form.cleaned_data[name] for name in ("resource", "model"))
         if model and not named:
-            name = spelt(self.reading, model)
+            name = model_meant(self.reading, model)
             of_dra = models.GpuCount.objects.filter(
                 node_id=OuterRef("node"), model=name, source=DeviceSource.DRA
             )

@@ -27,7 +27,7 @@ from devices.core.labels import Labels
 from devices.core.listing import Listing, Row, grouped
 from devices.core.reading import Reading, earliest
 from devices.fleet.queries.device_search import devices_called
-from devices.fleet.queries.gpus import held_by_pods, held_by_workloads, holding, spelt
+from devices.fleet.queries.gpus import held_by_pods, held_by_workloads, holding, model_meant
 from devices.fleet.queries.workload_facts import (
     OWNER,
     LatestWait,
@@ -131,7 +131,7 @@ class CommonFilters(ClusterFilters):
         return rows.filter(Q(requests__has_key=resource) | holding, wants_devices=True)
 
     def holding_model(self, rows: QuerySet, _: str, model: str) -> QuerySet:
-        return rows.filter(holding(spelt(self.reading, model)), wants_devices=True)
+        return rows.filter(holding(model_meant(self.reading, model)), wants_devices=True)
 
     def equipped(self, rows: QuerySet, _: str, wanted: bool) -> QuerySet:
         return whether(rows, wanted, Q(wants_devices=True) | _assigned(devices={}))

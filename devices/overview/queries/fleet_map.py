@@ -13,7 +13,7 @@ from devices.core.labels import Label
 from devices.core.listing import Params, Row
 from devices.core.reading import Reading
 from devices.errors import Invalid
-from devices.fleet.queries.gpus import spelt
+from devices.fleet.queries.gpus import model_meant
 from devices.fleet.queries.nodes import NodeFilters
 from devices.inventory.places import RACKS_OR_POOLS, telling_label
 from devices.inventory.selectors import is_key
@@ -57,7 +57,11 @@ def fleet_map(viewer: Viewer, params: Params, *, brief: bool = False) -> FleetMa
     filters = MapFilters(params, models.Node.objects.filter(viewer.in_clusters()), reading)
     matching, asked = filters.narrowed(), filters.form.cleaned_data
     colour, model = Colour(asked["colour"] or Colour.STATE), asked["model"]
-    model, labels, count = model and spelt(reading, model), _labels_of(matching), matching.count()
+    model, labels, count = (
+        model and model_meant(reading, model),
+        _labels_of(matching),
+        matching.count(),
+    )
     summed = count > MAX_TILES
     by = _checked(asked["by"]) or telling_label(labels, RACKS_OR_POOLS) or CLUSTER
     if brief and summed and models.GpuCount.objects.exists():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
-from devices.fleet.queries.gpus import whole
+from devices.fleet.queries.gpus import round_gpus
 from devices.fleet.queries.totals import TAKEN
 from devices.inventory.slots import SlotState
 
@@ -116,4 +116,6 @@ def move(amounts: Amounts, amount: float, sources: Iterable[str], target: str) -
 def in_order(amounts: Amounts) -> dict[str, float]:
     """Teams, and then as in the legend."""
     listed = sorted(amounts, key=lambda shade: (_POSITIONS.get(shade, -1), shade))
-    return {str(shade): whole(amounts[shade]) for shade in listed if whole(amounts[shade]) > 0}
+    return {
+        str(shade): round_gpus(amounts[shade]) for shade in listed if round_gpus(amounts[shade]) > 0
+    }

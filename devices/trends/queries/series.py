@@ -10,7 +10,7 @@ from devices.chargeback.queries.hours import parents_of_teams, teams_asked_for
 from devices.core.listing import Params, Row
 from devices.core.reading import Reading
 from devices.errors import Invalid
-from devices.fleet.queries.gpus import models_ever, whole
+from devices.fleet.queries.gpus import models_ever, round_gpus
 from devices.models import Role, Rollup
 from devices.models.trends import LEVELS
 from devices.sources.gpus import UNKNOWN, meant
@@ -115,7 +115,7 @@ def _coverage(fleet: QuerySet, now: datetime, step: timedelta) -> dict[datetime,
 
 
 def _point(at: datetime, sums: Counter[str], partial: bool, of_team: bool) -> TrendPoint:
-    levels: dict[str, float | None] = {name: whole(sums[name]) for name in LEVELS}
+    levels: dict[str, float | None] = {name: round_gpus(sums[name]) for name in LEVELS}
     if sums["held"] and not (sums["busy"] or sums["idle"]):
         levels |= {"busy": None, "idle": None}
     if of_team:

@@ -13,9 +13,9 @@ from controlplane.writes.guard import writing_to
 from devices.bindings.rules.controller import API_VERSIONS, US
 from devices.core.gateway import Gateway, Json, Verb
 from devices.errors import Conflict, Invalid, Unavailable
-from devices.health.rules.guards import MANAGER
 from devices.inventory import dra
 from devices.models import Cluster
+from devices.repairs.rules.plans import MANAGER
 from devices.text.redaction import redact_text
 
 PATIENCE = 10  # seconds; someone is waiting for a page

@@ -60,9 +60,14 @@ def pci_properties(function: PciFunction | None) -> dict[str, str]:
     return {name: value for name, value in found.items() if value}
 
 
+def unqualified(attributes: Mapping[str, str]) -> dict[str, str]:
+    """Without the drivers' domains in their names."""
+    return {name.rpartition("/")[2]: value for name, value in attributes.items()}
+
+
 def summary(properties: Mapping[str, str]) -> str:
     """Such as `NVIDIA-A100-SXM4-40GB · MIG 1g.5gb · 4864Mi`. It knows DRA drivers' names too."""
-    known = {name.rpartition("/")[2]: value for name, value in properties.items()}
+    known = unqualified(properties)
     model = known.get("model") or known.get("productName") or known.get("pciDevice")
     profile = known.get("mig_profile") or (
         known.get("profile") if known.get("type") == "mig" else ""

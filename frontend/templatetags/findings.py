@@ -30,11 +30,7 @@ SERVICE = {
     ServiceState.BACK: ("good", "check"),
 }
 EVENTS = {REPLACED: "Replaced", KEPT_OFF: "Pods kept off", LET_ON: "Pods let on again"}
-XID_CAUSES = {
-    xids.HARDWARE: ("points to the hardware", "fault"),
-    xids.PROGRAM: ("points to the program", "info"),
-    xids.DRIVER: ("points to the driver or firmware", "warn"),
-}
+XID_TONES = {xids.HARDWARE: "fault", xids.PROGRAM: "info", xids.DRIVER: "warn"}
 
 
 @register.simple_tag
@@ -49,7 +45,7 @@ def event_title(what: str) -> str:
 
 @register.simple_tag
 def xid_cause(points_to: str) -> SafeString:
-    return badge(*XID_CAUSES.get(points_to, ("cause unclear", "")))
+    return badge(xids.POINTS_TO.get(points_to, "cause unclear"), XID_TONES.get(points_to, ""))
 
 
 @register.filter

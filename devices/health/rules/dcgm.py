@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 
 from devices.inventory.base import Value
-from devices.sources.hardware import NVIDIA_GPU
+from devices.sources.hardware import NVIDIA_GPU, unqualified
 from devices.utilisation.rules import NODE_LABELS, Series, matchers
 
 STEP = timedelta(minutes=1)
@@ -86,7 +86,7 @@ def pci_address(text: str) -> str:
 
 def attribute(properties: Mapping[str, str], *names: str) -> str:
     """The first that a device has, in any driver's domain."""
-    known = {name.rpartition("/")[2]: value for name, value in properties.items()}
+    known = unqualified(properties)
     return next(filter(None, map(known.get, names)), "")
 
 

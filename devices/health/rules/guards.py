@@ -4,9 +4,9 @@ import shlex
 from typing import Any, NamedTuple
 
 from devices.inventory.dra import GROUP
+from devices.repairs.rules.plans import MANAGER
 
 CORDON, TAINT = "cordon", "taint"
-MANAGER = "slotboard"
 TAINT_KEY = "slotboard.dev/out-of-service"
 RULE_PREFIX = "slotboard-out-of-service-"
 # A node has one such annotation for each record that wants it cordoned.

@@ -19,11 +19,6 @@ MAX_MESSAGE = 500
 # A pod crashes first, and its device is called unhealthy a little later.
 JUST_BEFORE = timedelta(minutes=2)
 RECENT = timedelta(minutes=15)
-_POINTS = {
-    xids.HARDWARE: ", which points to the hardware",
-    xids.PROGRAM: ", which points to the program",
-    xids.DRIVER: ", which points to the driver or firmware",
-}
 _GOOD_IF_TRUE = ("Ready", "Healthy", "Voter")
 _ROUTINE = ("Ready", "SysctlChanged", "EtcdIsVoter")
 
@@ -234,7 +229,8 @@ def _headline(errors: list[Xid], onset: datetime) -> str:
     if (chosen := next(iter(grave or recent), None)) is None:
         return ""
     meaning = xids.meaning_of(chosen.code)
-    return f" XID {chosen.code}: {meaning.text}{_POINTS.get(meaning.points_to, '')}."
+    text = ", which ".join(filter(None, (meaning.text, xids.POINTS_TO.get(meaning.points_to))))
+    return f" XID {chosen.code}: {text}."
 
 
 def _conditions(node: NodeEvidence, uuid: str) -> Iterator[Statement]:

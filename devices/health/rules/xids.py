@@ -5,6 +5,13 @@ from typing import NamedTuple
 HARDWARE, PROGRAM, DRIVER, UNCLEAR = "hardware", "program", "driver", "unclear"
 
 
+POINTS_TO = {
+    HARDWARE: "points to the hardware",
+    PROGRAM: "points to the program",
+    DRIVER: "points to the driver or firmware",
+}
+
+
 class Meaning(NamedTuple):
     points_to: str
     text: str

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from devices.inventory.nodes import NodeFacts
 from devices.inventory.objects import Node, Pod
 from devices.inventory.report import Grant, KubeletSettings, Report
+from devices.inventory.resizes import as_allocated
 from devices.topology import constraints, plugins
 from devices.topology.demand import Demand, demand_of, ports_clash
 from devices.topology.manager import (
@@ -229,7 +230,11 @@ def observed(facts: NodeFacts, missing: str = "") -> Snapshot:
         return reported(node, report, tenants, missing, terms=terms)
     tenants = [Tenant(each.namespace, each.name, each.pod, each.grants) for each in held.admitted]
     # A terminating pod that the kubelet no longer lists has stopped already.
-    arriving = [pod for pod in held.unreported if not pod.metadata.deletion_timestamp]
+    arriving = [
+        replace(pod, spec=as_allocated(pod))
+        for pod in held.unreported
+        if not pod.metadata.deletion_timestamp
+    ]
     return assume(reported(node, report, tenants, terms=terms), in_creation_order(arriving))
 
 

@@ -88,11 +88,12 @@ def test_a_resize_of_the_pod_as_a_whole(api, fleet):
     assert [answers(api, asking(n))[1] for n in (4, 5)] == [True, False]
 
 
-def test_a_node_dump_keeps_what_a_resized_pod_has():
+@pytest.mark.parametrize("reported", [1, 0])
+def test_a_node_dump_keeps_what_a_resized_pod_has(reported):
     running = asking(2, "holder") | {"status": {"phase": "Running"}}
     whole = msgspec.convert(resized(running, 15, "Infeasible"), Pod)
     listed = {"name": "holder", "namespace": "ml"}
-    node = cases.idle_node(cpuManagerPolicy="none") | {"pod_resources": [listed]}
+    node = cases.idle_node(cpuManagerPolicy="none") | {"pod_resources": [listed] * reported}
     node["pods"] = [json.loads(msgspec.json.encode(dump._manifest(whole)))]
     assert [cases.admission(node, asking(n)).reason for n in (13, 14)] == ["", "OutOfcpu"]
 

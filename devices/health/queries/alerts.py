@@ -9,7 +9,7 @@ from devices.findings.rules import TITLES, FindingKind
 from devices.findings.services import SEVERAL_NAMESPACES
 from devices.health.rules.alerts import Alert, alert_name, audiences
 from devices.inventory.severity import Severity
-from devices.models import Cluster, Finding
+from devices.models import Cluster, Finding, Team
 from devices.models.observed import stable_id
 
 
@@ -25,9 +25,13 @@ def firing(site: str) -> list[Alert]:
     clusters = dict(Cluster.objects.values_list("pk", "name"))
     teams: defaultdict[int | None, dict[str, str]] = defaultdict(dict)
     homes: defaultdict[str, set[str]] = defaultdict(set)
+    parents = dict(Team.objects.values_list("name", "parent__name"))
     for (cluster_id, name), team in owning_teams().items():
         teams[cluster_id][name] = team
-        homes[team].add(clusters.get(cluster_id, ""))
+        owner: str | None = team
+        while owner:  # An organisation is wherever its teams are.
+            homes[owner].add(clusters.get(cluster_id, ""))
+            owner = parents.get(owner)
     rows = {
         row.pk: row for row in Finding.objects.filter(closed_at=None).order_by("opened_at", "pk")
     }

@@ -12,9 +12,11 @@ from controlplane import alertmanager
 from controlplane.doctor import Level, installation
 from controlplane.tasks.health import send_alerts
 from controlplane.variables import Variables
+from devices.access import SYSTEM
 from devices.health.queries.alerts import firing
 from devices.health.services import alerts
 from devices.models import AlertTarget
+from devices.teams.services import edits as teams
 from devices.teams.services import survey
 from tests.support.alertmanager import Alertmanager
 from tests.support.fleet import GPU
@@ -55,6 +57,16 @@ def test_each_team_gets_its_own_alert_without_the_others_names(ward):
     assert "ml/train" in ours["annotations"]["summary"] and "till" not in str(ours)
     assert "team" not in theirs["labels"] and "train" not in str(theirs)
     assert (over["labels"]["team"], over["labels"]["cluster"]) == ("research", "lab")
+
+
+def test_an_organisations_alert_has_the_clusters_of_its_teams(ward):
+    ward.add()
+    teams.create(SYSTEM, teams.Draft("lab", limits={GPU: 0}))
+    add_team("ml", parent="lab")
+    ward.run("train", "gpu-0")
+    survey.run()
+    [alert] = firing("")
+    assert (alert["labels"]["team"], alert["labels"]["cluster"]) == ("lab", "lab")
 
 
 def test_a_finding_that_came_and_went_in_an_outage_arrives_resolved(ward):

@@ -202,7 +202,7 @@ class FindingKind(StrEnum):
         "failing_pods",
         "Pods keep failing on one device",
         warning("Run diagnostics on it, and mark it suspect or out of service meanwhile."),
-        {"marked": warning(_MARKED)},
+        {"marked": warning(f"{_MARKED} The mark alone keeps no pod off it: see its page.")},
     )
     NODE_DOWN = (
         "node_down",

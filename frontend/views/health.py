@@ -104,7 +104,11 @@ def _guard_context(viewer: Viewer, record: ServiceRecord) -> dict[str, Any]:
 
 class ServiceForm(VersionedForm):
     state = forms.ChoiceField(choices=ServiceState.choices)
-    note = forms.CharField(required=False, widget=forms.Textarea({"rows": 4}))
+    note = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 4}),
+        help_text="Every team in the cluster can read the note and the ticket's link.",
+    )
     ticket = forms.CharField(
         required=False, help_text="A link, such as https://tickets.example.com/OPS-12."
     )

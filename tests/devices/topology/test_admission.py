@@ -67,7 +67,7 @@ def test_from_1_32_memory_groups_are_checked_at_allocation(version, verdict):
         ({"kubelet": {"topologyManagerPolicy": "strictest"}}, "strictest"),
         ({"kubelet": {"cpuManagerPolicy": "static"}}, "reserved CPUs"),
         ({"kubelet_version": "v1.23.4"}, "v1.23.4"),
-        ({"kubelet_version": "v2.0.0"}, "v1.50.0"),
+        ({"kubelet_version": "v2.0.0"}, "v2.0.0"),
         ({"cpus": None}, "CPUs"),
         ({"numa_nodes": [{"id": 0}]}, "NUMA node 1"),
         ({"allocatable": None}, "allocatable"),

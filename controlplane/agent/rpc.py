@@ -96,4 +96,6 @@ def _explain(socket: Path, error: grpc.RpcError) -> str:
         socket.stat()
     except OSError as cause:
         return f"cannot open {socket}: {cause.strerror}"
+    if "Received message larger than max" in (error.details() or ""):
+        return f"the reply of {socket} is larger than {MAX_BYTES >> 20} MiB"
     return f"{socket} does not answer ({error.code().name})"

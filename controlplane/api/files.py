@@ -15,6 +15,7 @@ from devices.errors import Invalid, TooLarge
 from devices.files.queries import APPLIED
 from devices.files.rules.documents import MAX_BYTES
 from devices.files.services import transfer
+from devices.text.documents import MAX_VALUES, check_json_values
 
 YAML = "application/yaml"
 MAX_BODY = 2 * MAX_BYTES  # JSON escapes the files' quotes and line breaks
@@ -34,6 +35,7 @@ class FilesSerializer(serializers.Serializer):
     listed = serializers.ListField(
         child=serializers.CharField(),
         required=False,
+        max_length=MAX_VALUES,
         help_text="The ids that a dry run would prune. If there are more by now, it is a 409.",
     )
 
@@ -45,6 +47,7 @@ class LargeJson(parsers.BaseParser):
         if len(body := stream.read(MAX_BODY + 1)) > MAX_BODY:
             raise TooLarge(f"The files are larger than the limit of {MAX_BYTES >> 20} MiB.")
         try:
+            check_json_values(body.decode("latin-1"))  # Only its punctuation matters.
             return msgspec.json.decode(body, type=dict[str, Any])
         except (ValueError, RecursionError) as error:
             raise Invalid(f"The body cannot be read: {error}.") from None

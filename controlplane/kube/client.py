@@ -212,13 +212,13 @@ def _lines(response: BaseHTTPResponse) -> Iterator[bytes]:
     pending = bytearray()
     while chunk := response.read1(CHUNK, decode_content=True):
         *ends, rest = chunk.split(b"\n")
+        if len(pending) + len(ends[0] if ends else rest) > MAX_EVENT:
+            raise Garbled(f"A watch event is larger than {MAX_EVENT >> 20} MiB.")
         for end in ends:
             if line := (bytes(pending) + end).strip():
                 yield line
             pending.clear()
         pending += rest
-        if len(pending) > MAX_EVENT:
-            raise Garbled(f"A watch event is larger than {MAX_EVENT >> 20} MiB.")
     if pending.strip():
         yield bytes(pending)
 

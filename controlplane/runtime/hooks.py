@@ -54,7 +54,7 @@ class Listener(web.Server):
             ssl_context_factory=lambda *_: self._tls,
             ws="none",
             proxy_headers=False,  # or a header could pass a caller off as loopback
-            limit_concurrency=MAX_CONNECTIONS,
+            limit_concurrency=MAX_CONNECTIONS + 1,  # uvicorn refuses on reaching it
             timeout_keep_alive=120,  # longer than Go's clients keep an idle connection
         )
 

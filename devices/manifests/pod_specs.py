@@ -117,8 +117,9 @@ def _check_quantity(field: str, text: str) -> None:
         raise Invalid(
             f"{field} {TEMPLATE_HINT}." if "{{" in text else f"{field}: {error}."
         ) from None
-    if not 0 <= value < 1 << 53:
-        raise Invalid(f"{field}: {text} is {'negative' if value < 0 else 'too large'}.")
+    if not 0 <= value <= 2**53:
+        problem = "negative" if value < 0 else "too large; the limit is 2^53"
+        raise Invalid(f"{field}: {text} is {problem}.")
 
 
 def _misspellings(spec: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -23,6 +23,8 @@ _SLIPS = {
     "\xa0": "has a no-break space, as text copied from a web page may",
 }
 _SPACE = re.compile(r"\s*")
+_JSON_START = re.compile(r"\s*[\[{]")
+_COUNTED_AT_ONCE = 1 << 20  # characters
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -68,6 +70,8 @@ def load_documents(
     if len(source) > max_bytes:
         raise PastLimit(f"The document is larger than the limit of {max_bytes >> 20} MiB.")
     text = decoded(source)
+    if _JSON_START.match(text):
+        check_json_values(text, max_values)
     documents = _json_stream(text, max_values) or _yaml_stream(
         text, max_bytes, max_values, repeated_keys
     )
@@ -94,10 +98,30 @@ def check_extent(value: Any, max_values: int = MAX_VALUES) -> None:
         level = [child for children in nested for child in children]
         count += len(level)
         if count > max_values:
-            raise PastLimit(f"The document has more than the limit of {max_values:,} values.")
+            raise _too_many(max_values)
         if not level:
             return
     raise PastLimit(f"The document is {_TOO_DEEP}.")
+
+
+def check_json_values(text: str, max_values: int = MAX_VALUES) -> None:
+    """Refuse JSON by its punctuation alone: decoded, `{},` takes 25 times its length."""
+    if len(text) <= max_values:
+        return
+    unescaped = text.replace("\\\\", "").replace('\\"', "")
+    commas = collections = quotes = 0
+    for start in range(0, len(unescaped), _COUNTED_AT_ONCE):
+        parts = unescaped[start : start + _COUNTED_AT_ONCE].split('"')
+        unquoted = "".join(parts[quotes % 2 :: 2])
+        quotes += len(parts) - 1
+        commas += unquoted.count(",")
+        collections += unquoted.count("[") + unquoted.count("{")
+        if max(commas, collections) > max_values:
+            raise _too_many(max_values)
+
+
+def _too_many(max_values: int) -> PastLimit:
+    return PastLimit(f"The document has more than the limit of {max_values:,} values.")
 
 
 def _json_stream(text: str, max_values: int) -> list[Any]:

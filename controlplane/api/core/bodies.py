@@ -9,10 +9,11 @@ from django.utils.functional import Promise
 from rest_framework import negotiation, parsers, renderers, serializers
 from rest_framework.exceptions import ParseError
 
-from devices.errors import TooLarge
+from devices.errors import Invalid, TooLarge
 
 MAX_BYTES = 2 * 1024 * 1024
 MAX_DEPTH = 64
+MAX_ENTRIES = 5000  # of a list or map whose field has no `max_length`
 
 
 def read_body(stream: IO[bytes]) -> bytes:
@@ -56,6 +57,15 @@ def _check(document: dict[str, Any]) -> None:
 
 def _too_deep() -> ParseError:
     return ParseError(f"The body is nested more than {MAX_DEPTH} levels deep.")
+
+
+def check_lengths(serializer: serializers.Serializer, data: Any) -> None:
+    """DRF validates every entry before it counts them, which for 2 MiB can take a minute."""
+    for name, field in serializer.fields.items():
+        if hasattr(field, "child") and isinstance(entries := data.get(name), dict | list):
+            most = getattr(field, "max_length", None) or MAX_ENTRIES
+            if len(entries) > most:
+                raise Invalid(fields={name: f"No request may have more than {most:,} of these."})
 
 
 def unknown_fields(field: serializers.Field, data: Any, row: Any, *path: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from controlplane.api.core.bodies import unknown_fields
+from controlplane.api.core.bodies import check_lengths, unknown_fields
 from controlplane.api.core.schema import AutoSchema
 from devices.access import Viewer
 from devices.core.filters import refuse_unknown
@@ -59,6 +59,7 @@ class Routes(viewsets.ViewSet):
     def body(self, shape: type[serializers.Serializer], *, partial: bool = False) -> dict[str, Any]:
         """The request's body, checked against `shape`. A misspelt field is refused."""
         serializer = shape(data=self.request.data, partial=partial)
+        check_lengths(serializer, self.request.data)
         serializer.is_valid(raise_exception=True)
         data = {name: value for name, value in dict(self.request.data).items() if name != "id"}
         if unknown := sorted(unknown_fields(serializer, data, self.returned_row())):

@@ -55,10 +55,10 @@ def add(viewer: Viewer, model: str, per_hour: str, since: datetime | None = None
     model, per_hour = cleaned(model, per_hour)
     since = since or timezone.now()
     _require_open(since)
-    if Rate.objects.count() >= MAX_RATES:
-        raise Conflict(f"There can be at most {MAX_RATES:,} rates.", code="too_many")
     rate = Rate.objects.filter(model=model, since=since).first() or Rate(model=model, since=since)
     before = _audited(rate) if rate.per_hour else None
+    if not before and Rate.objects.count() >= MAX_RATES:
+        raise Conflict(f"There can be at most {MAX_RATES:,} rates.", code="too_many")
     rate.per_hour, rate.author = per_hour, viewer.name
     rate.save()
     _announce(viewer, "rate.set", model, before, _audited(rate))

@@ -110,7 +110,7 @@ def _capacity(typed: int, _: Any) -> int:
 
 
 def _details(typed: str, live: str | None) -> str:
-    if len(typed) > MAX_DETAILS or typed.count("\n") > MAX_LINES:
+    if len(typed) > MAX_DETAILS or typed.removesuffix("\n").count("\n") >= MAX_LINES:
         raise ValueError(f"Use at most {MAX_DETAILS:,} characters in {MAX_LINES:,} lines.")
     before = live or ""
     text = restore_text(typed.removeprefix("\ufeff").replace("\r\n", "\n"), before)

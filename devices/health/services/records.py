@@ -64,7 +64,9 @@ def mark(
         raise Invalid(fields={"state": f"Give one of {', '.join(ServiceState.values)}."})
     check_note("note", note)
     ticket = ticket and ticket.strip()
-    if ticket and (len(ticket) > MAX_TICKET or not is_url(ticket, ("https", "http"))):
+    if ticket and len(ticket) > MAX_TICKET:
+        raise Invalid(fields={"ticket": f"Use at most {MAX_TICKET} characters."})
+    if ticket and not is_url(ticket, ("https", "http")):
         raise Invalid(fields={"ticket": "Give a link, such as https://tickets.example.com/OPS-12."})
     successor = _successor(viewer, device, replacement) if replacement.strip() else None
     note = "\n".join(note.strip().splitlines())

@@ -9,6 +9,7 @@ from devices.access import Viewer, require
 from devices.clusters.rules import is_url
 from devices.core import audit, feed
 from devices.errors import Ambiguous, Invalid, PreconditionFailed, Refusal
+from devices.findings.rules import FindingKind
 from devices.findings.services import check_note
 from devices.fleet.queries.device_search import devices_called
 from devices.health.queries.evidence import Stored, scope_of
@@ -16,7 +17,15 @@ from devices.health.queries.records import SERVICE_RECORDS, guard_kind, latest_i
 from devices.health.queries.story import stored_device
 from devices.health.rules.guards import CORDON
 from devices.health.services import guards, positions
-from devices.models import Device, FormerDevice, NodeHealth, Role, ServiceEvent, ServiceRecord
+from devices.models import (
+    Device,
+    Finding,
+    FormerDevice,
+    NodeHealth,
+    Role,
+    ServiceEvent,
+    ServiceRecord,
+)
 from devices.models.health import ServiceState
 from devices.simulations import services as simulations
 from devices.simulations.rules.results import DRAIN
@@ -73,7 +82,7 @@ def mark(
     record = _store(viewer, device, successor, {"state": state, "note": note}, ticket, version)
 
     if state == ServiceState.BACK:
-        return record.pk, _let_pods_on(viewer, record)
+        return record.pk, [*_let_pods_on(viewer, record), *_still_ailing(record)]
     _simulate_cordon(viewer, record)
     return record.pk, []
 
@@ -88,6 +97,13 @@ def _let_pods_on(viewer: Viewer, record: ServiceRecord) -> list[str]:
     elif (guard := SERVICE_RECORDS.get(viewer, record.pk).guard) and guard.in_place:
         left = f"A {guard.kind} that Slotboard did not apply for it still keeps pods off it."
         return [f"{left} If nothing else needs that, run: {guard.undo}"]
+    return []
+
+
+def _still_ailing(record: ServiceRecord) -> list[str]:
+    standing = Finding.objects.filter(device_id=record.device_id, closed_at=None, cleared_at=None)
+    if standing.filter(kind=FindingKind.UNHEALTHY_DEVICE).exists():
+        return [f"It is marked back, but {record.device} is still reported as unhealthy."]
     return []
 
 

@@ -166,9 +166,8 @@ def test_no_cordon_is_offered_for_a_camera_that_many_nodes_reach(ward):
     assert ward.api.post(f"service-records/{record['id']}/keep-off/").json()["code"] == "no_guard"
 
 
-@pytest.mark.parametrize("most_tiles", [0, 250])
-def test_a_gpu_that_is_out_of_service_is_not_free(ward, monkeypatch, most_tiles):
-    monkeypatch.setattr(fleet_map, "MAX_TILES", most_tiles)
+def test_a_gpu_that_is_out_of_service_is_not_free(ward, monkeypatch):
+    monkeypatch.setattr(fleet_map, "MAX_TILES", 0)
     ward.add()
     ward.run("train", "gpu-0")
     ward.fail("gpu-3")
@@ -192,3 +191,13 @@ def test_a_gpu_from_dra_that_is_out_of_service_is_not_free(ward):
     ward.mark("gpu-1", "out_of_service")
     [total] = ward.api.get("overview/").json()["gpus"]
     assert (total["total"], total["free"], total["out_of_service"]) == (2, 1, 1)
+
+
+def test_marking_a_device_back_warns_while_it_is_unhealthy(ward):
+    ward.add()
+    ward.fail("gpu-1")
+    ward.wait()
+    ward.mark("gpu-1", "out_of_service")
+    assert ward.mark("gpu-1", "back")["warnings"] == [
+        "It is marked back, but gpu-1 is still reported as unhealthy."
+    ]

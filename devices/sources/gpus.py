@@ -110,7 +110,7 @@ def _slice(profile: str, model: str) -> float | None:
 
 def of_attributes(attributes: Mapping[str, str], part: float = 1) -> Gpu:
     """For a DRA device. A MIG profile tells its size better than `part`."""
-    known = _unqualified(attributes)
+    known = hardware.unqualified(attributes)
     model = model_name(known.get("productName") or known.get("model", ""))
     return Gpu(model, _slice(known.get("profile", ""), model) or part)
 
@@ -145,17 +145,13 @@ def _share(slot: Slot, device: Device) -> float:
     """The mean of its parts of the device's capacities; equal parts if it states none."""
     if slot.name == device.name:
         return float(len(device.slots) == 1)  # Beside shares, it stands for what is left.
-    consumed = _unqualified(slot.sightings[0].consumed)
+    consumed = hardware.unqualified(slot.sightings[0].consumed)
     parts = [
         float(quantity_of(consumed.get(name.rpartition("/")[2], 0)) or 0) / capacity.total
         for name, capacity in device.capacity.items()
         if capacity.total
     ]
     return fmean(parts) if any(parts) else 1 / sum(s.name != device.name for s in device.slots)
-
-
-def _unqualified(attributes: Mapping[str, str]) -> dict[str, str]:
-    return {name.rpartition("/")[2]: value for name, value in attributes.items()}
 
 
 def _offer(pool: Pool, device: Device) -> Offer:
@@ -167,7 +163,10 @@ def count_pool(pool: Pool, devices: Iterable[Device]) -> dict[tuple[str, str], d
     cards: defaultdict[tuple[str, str, str], list[Device]] = defaultdict(list)
     for device in devices:
         if device.gpu_model:
-            known, uses = _unqualified(device.properties), _offer(pool, device).consumes_counters
+            known, uses = (
+                hardware.unqualified(device.properties),
+                _offer(pool, device).consumes_counters,
+            )
             card = uses[0].counter_set if uses else known.get("parentUUID") or known.get("uuid")
             node = device.nodes[0] if device.nodes and not device.shared else ""
             cards[node, device.gpu_model, card or device.name].append(device)

@@ -17,7 +17,7 @@ PINNED = {"cpu": 2, "memory": "1Gi"}
 @pytest.fixture
 def signed_in(site, page, monkeypatch):
     """The test is the worker: jobs wait until it runs them."""
-    monkeypatch.setattr(jobs, "_send", lambda job_id: None)
+    monkeypatch.setattr(jobs, "_send", lambda *_: None)
     fleet = Fleet()
     for name in ("gpu-a", "gpu-b"):
         fleet.add_node(name, topologyManagerPolicy="restricted")

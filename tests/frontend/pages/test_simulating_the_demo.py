@@ -33,7 +33,7 @@ def claiming(name):
 
 @pytest.fixture
 def cluster(db, monkeypatch):
-    monkeypatch.setattr(jobs, "_send", lambda job_id: None)
+    monkeypatch.setattr(jobs, "_send", lambda *_: None)
     cluster = demo.register_demo()[0]
     demo.Play(cluster, Observer(leases.take(cluster.pk))).step()
     return cluster

@@ -21,27 +21,37 @@ class Refusal(Exception):
 
 
 class Invalid(Refusal):
-    """Bad input: `Invalid("...")`, or by field, `Invalid(fields={"name": "..."})`."""
+    """Bad input: `Invalid("...")`, or by field, `Invalid(fields={"name": "..."})`.
+
+    `unlisted` counts further faults, of which the caller has kept nothing.
+    """
 
     code = "invalid"
 
     def __init__(
-        self, detail: str = "", *, fields: Mapping[str, str | Sequence[str]] | None = None
+        self,
+        detail: str = "",
+        *,
+        fields: Mapping[str, str | Sequence[str]] | None = None,
+        unlisted: int = 0,
     ) -> None:
         every = {
             name[:MAX_NAME]: _first([messages] if isinstance(messages, str) else list(messages))
             for name, messages in (fields or {}).items()
         }
         self.fields = dict(islice(every.items(), MAX_FAULTS))
+        self.rest = _and_more(len(every) - len(self.fields) + unlisted)  # a sentence, or none
         by_field = [f"{name}: {' '.join(messages)}" for name, messages in self.fields.items()]
-        if len(every) > MAX_FAULTS:
-            by_field.append(f"And {len(every) - MAX_FAULTS:,} more.")
-        super().__init__(detail or " ".join(by_field), fields=self.fields)
+        super().__init__(detail or " ".join(by_field + self.rest), fields=self.fields)
+
+
+def _and_more(count: int) -> list[str]:
+    return [f"And {count:,} more."] if count > 0 else []
 
 
 def _first(messages: list[str]) -> list[str]:
     first = [m if len(m) <= MAX_MESSAGE else f"{m[:MAX_MESSAGE]}…" for m in messages[:MAX_FAULTS]]
-    return first + [f"And {len(messages) - MAX_FAULTS:,} more."] * (len(messages) > MAX_FAULTS)
+    return first + _and_more(len(messages) - MAX_FAULTS)
 
 
 class Ambiguous(Refusal):

@@ -99,6 +99,8 @@ def refusals_on(form: BaseForm) -> Iterator[None]:
         for name, messages in (refusal.fields or {"": [refusal.detail]}).items():
             for message in messages:
                 _add_error(form, name, message)
+        for message in refusal.rest:
+            form.add_error(None, message)
     except Ambiguous as refusal:
         _add_error(form, refusal.field, refusal.detail)
     except (Conflict, PreconditionFailed, Unavailable) as refusal:

@@ -72,6 +72,17 @@ class Family:
         for member in self.members.values():
             self._children[member.parent_id].append(member)
 
+    def put(self, member: Member) -> None:
+        """Add it, or replace the one with its id."""
+        if member.id in self.members:
+            self.remove(member.id)
+        self.members[member.id] = member
+        self._children[member.parent_id].append(member)
+
+    def remove(self, consumer_id: int) -> None:
+        member = self.members.pop(consumer_id)
+        self._children[member.parent_id].remove(member)
+
     def lineage(self, consumer_id: int | None) -> Iterator[Member]:
         """The consumer, then its ancestors."""
         while consumer_id is not None:

@@ -1,7 +1,8 @@
 """Edits of limits and of the hierarchy."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from django.db import transaction
 
@@ -44,39 +45,61 @@ def hold_all() -> Family:
     return consumers.read(Consumer.objects.all())
 
 
-@transaction.atomic
-def save(consumer: Consumer) -> None:
-    """Create the consumer, or store its `parent` and `limits`. A limit may go below usage."""
-    validate(consumer.limits)
-    everyone = hold_all()
-    ancestors = [member.id for member in _ancestors(everyone, consumer)]
-    if consumer.pk is None:
-        consumer.family = 0
-        consumer.save()
-        moved = [consumer.pk]
-    else:
-        consumers.advance([consumer.pk], raised=True)
-        consumer.save(update_fields=["parent", "limits"])
-        moved = list(everyone.subtree(consumer.pk))
-    family = ancestors[-1] if ancestors else consumer.pk
-    Consumer.objects.filter(pk__in=moved).update(family=family)
-    consumers.advance([consumer.pk], raised=True)
-    consumer.refresh_from_db(fields=["family", "generation"])
+@contextmanager
+def editing() -> Iterator["Editor"]:
+    """A transaction for any number of edits, which locks and reads the consumers once."""
+    with transaction.atomic():
+        editor = Editor(hold_all())
+        yield editor
+        editor.finish()
+
+
+class Editor:
+    """An edit that it refuses has changed nothing, so others may follow."""
+
+    def __init__(self, everyone: Family) -> None:
+        self._everyone = everyone
+        self._stale: set[int] = set()  # a member of each family that has changed
+        self._deleted: list[int] = []
+
+    def save(self, consumer: Consumer) -> None:
+        """Create the consumer, or store its `parent` and `limits`. A limit may go below usage."""
+        validate(consumer.limits)
+        ancestors = _ancestors(self._everyone, consumer)
+        before = self._everyone.members.get(consumer.pk)
+        if before:
+            consumer.save(update_fields=["parent", "limits"])
+        else:
+            consumer.family = 0
+            consumer.save()
+        pk, parent_id = consumer.pk, consumer.parent_id
+        self._everyone.put(Member(pk, consumer.name, parent_id, consumer.limits, 0))
+        consumer.family = ancestors[-1].id if ancestors else pk
+        if not before or before.parent_id != parent_id:
+            moved = list(self._everyone.subtree(pk))
+            Consumer.objects.filter(pk__in=moved).update(family=consumer.family)
+        self._stale.update(filter(None, [pk, before and before.parent_id]))
+
+    def delete(self, consumer: Consumer) -> None:
+        """Its row goes when the editing ends."""
+        if children := [child.name for child in self._everyone.children(consumer.pk)]:
+            first = min(children)
+            raise BadHierarchy(f"{consumer} is the parent of {first}. Move or delete that first.")
+        self._everyone.remove(consumer.pk)
+        self._deleted.append(consumer.pk)
+        self._stale.add(consumer.pk)
+
+    def finish(self) -> None:
+        consumers.advance(self._stale, raised=True)
+        deleted = Consumer.objects.filter(pk__in=self._deleted)
+        deleted.update(parent=None)  # Or a child would protect a parent that goes with it.
+        deleted.delete()
 
 
 def set_extras(consumer_id: int, extras: Iterable[Extra]) -> None:
     """Call it after `hold_all`. They take effect and lapse by the clock, with no further call."""
     Consumer.objects.filter(pk=consumer_id).update(extras=list(extras))
     consumers.advance([consumer_id], raised=True)
-
-
-@transaction.atomic
-def delete(consumer: Consumer) -> None:
-    hold_all()
-    if child := consumer.children.order_by("name").first():
-        raise BadHierarchy(f"{consumer} is the parent of {child}. Move or delete that first.")
-    consumers.advance([consumer.pk], raised=True)
-    consumer.delete()
 
 
 def _ancestors(everyone: Family, consumer: Consumer) -> list[Member]:

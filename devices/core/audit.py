@@ -1,6 +1,7 @@
 """The record of every edit and every write to a cluster."""
 
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from devices.access import Viewer
 from devices.core import bulk, feed
 from devices.models import AuditEntry, Cluster
 
+_thread = threading.local()
+
 
 class Edit(NamedTuple):
     subject: str
@@ -19,7 +22,7 @@ class Edit(NamedTuple):
     after: dict[str, Any]
 
 
-def record(
+def entry(
     viewer: Viewer,
     action: str,
     subject: str,
@@ -29,18 +32,33 @@ def record(
     before: Any = None,
     after: Any = None,
     reason: str = "",
-    publish: bool = True,
 ) -> AuditEntry:
-    """Call it in the edit's own transaction. `before` and `after` must hold no secret.
+    """Not yet stored. `before` and `after` must hold no secret."""
+    common = _common(viewer, action, cluster)
+    return AuditEntry(
+        subject=subject, namespace=namespace, before=before, after=after, reason=reason, **common
+    )
+
+
+def record(
+    viewer: Viewer, action: str, subject: str, *, publish: bool = True, **details: Any
+) -> AuditEntry:
+    """Call it in the edit's own transaction, with the `details` that `entry` takes.
 
     Without `publish`, the caller sees to it that open pages hear of the topic `audit`.
     """
     if publish:
         _publish()
-    common = _common(viewer, action, cluster)
-    return AuditEntry.objects.create(
-        subject=subject, namespace=namespace, before=before, after=after, reason=reason, **common
-    )
+    made = entry(viewer, action, subject, **details)
+    made.save()
+    return made
+
+
+def store(entries: Sequence[AuditEntry]) -> None:
+    """Like `record`, for many entries."""
+    if entries:
+        _publish()
+        AuditEntry.objects.bulk_create(entries)
 
 
 def record_each(viewer: Viewer, action: str, edits: Iterable[Edit], *, cluster: Cluster) -> None:
@@ -57,7 +75,15 @@ def _common(viewer: Viewer, action: str, cluster: Cluster | None) -> dict[str, A
 
 def _publish() -> None:
     """After the commit, as callers differ in which feed they lock, and when."""
-    transaction.on_commit(lambda: feed.publish(None, ["audit"]), robust=True)
+    _thread.has_news = True
+    transaction.on_commit(_publish_once, robust=True)
+
+
+def _publish_once() -> None:
+    """However many entries the transaction made."""
+    if _thread.has_news:
+        _thread.has_news = False
+        feed.publish(None, ["audit"])
 
 
 def prune() -> None:

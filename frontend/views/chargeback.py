@@ -142,7 +142,7 @@ class Rates(InventoryPage):
             with refusals_on(self._form):
                 rate = rates.add(self.viewer, **self._form.cleaned_data)
                 messages.success(request, f"Set the rate of {rate}.")
-                if doubt := rates.doubt_about(rate.model):
+                if doubt := rates.Models().doubt_about(rate.model):
                     messages.warning(request, doubt)
                 return redirect("rates")
         response = self.get(request)

@@ -52,7 +52,8 @@ def consumer(name, parent=None, **amounts):
 def edit(saved, **fields):
     for name, value in fields.items():
         setattr(saved, name, value)
-    limits.save(saved)
+    with limits.editing() as editor:
+        editor.save(saved)
     return saved
 
 
@@ -196,6 +197,6 @@ def test_cycles_and_deep_trees_are_refused():
         edit(chain[0], parent=chain[2])
     with pytest.raises(limits.BadHierarchy, match="at most 8 levels"):
         edit(chain[0], parent=consumer("above"))
-    with pytest.raises(limits.BadHierarchy, match="parent of c1"):
-        limits.delete(chain[0])
+    with pytest.raises(limits.BadHierarchy, match="parent of c1"), limits.editing() as editor:
+        editor.delete(chain[0])
     assert Consumer.objects.get(name="c0").parent is None

@@ -1,6 +1,8 @@
 """Saving and deleting bindings, and asking for them to be written."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -15,13 +17,14 @@ from devices.bindings.rules.status import BindingState
 from devices.bindings.services import status
 from devices.bindings.services.validation import changes_nothing, validate
 from devices.bindings.services.workloads import read_controller
+from devices.chunks import chunks, grouped
 from devices.core import audit, feed
 from devices.core.jobs import services as jobs
 from devices.core.reading import Reading
 from devices.core.writes import require_writes, why_no_writes
 from devices.errors import Conflict, NotFound, PreconditionFailed, Unavailable
 from devices.findings import services as findings
-from devices.models import Binding, Job, Role
+from devices.models import AuditEntry, Binding, Job, Role
 from devices.text.writing import difference
 
 APPLY = "binding.apply"
@@ -151,7 +154,7 @@ def remove(viewer: Viewer, binding: Binding, *, orphan: bool = False) -> Job:
     """As `delete`, without asking the cluster, so that it can be part of a transaction."""
     row = Binding.objects.filter(pk=binding.pk)
     writes = row.select_for_update().values_list("written", flat=True).first() and not orphan
-    record(viewer, "binding.delete", binding, before=binding.draft, after={"orphan": orphan})
+    audit.store([_deletion(viewer, binding, orphan=orphan)])
     job = jobs.submit(viewer, REMOVE, {"binding": binding.pk}, binding.cluster)
     if writes:
         if why := why_no_writes(binding.cluster):
@@ -164,13 +167,44 @@ def remove(viewer: Viewer, binding: Binding, *, orphan: bool = False) -> Job:
     return job
 
 
+def discard(viewer: Viewer, bindings: Sequence[Binding]) -> set[str]:
+    """Within a transaction, delete those that were never written, and return their ids.
+
+    They need no job, of which a user has only so many.
+    """
+    ids: set[str] = set()
+    for some in chunks(bindings):
+        rows = Binding.objects.select_for_update().filter(
+            pk__in=[b.pk for b in some], written=False
+        )
+        ids.update(rows.values_list("pk", flat=True))
+    unwritten = [binding for binding in bindings if binding.pk in ids]
+    audit.store([_deletion(viewer, binding, orphan=False) for binding in unwritten])
+    forget(*unwritten)
+    return ids
+
+
 @transaction.atomic
-def forget(binding: Binding) -> None:
-    Binding.objects.filter(pk=binding.pk).delete()
-    closed = findings.settle(binding.cluster_id, status.ORIGIN, [binding.pk], [])
-    feed.publish(binding.cluster_id, status.topics_of(binding) | closed)
+def forget(*bindings: Binding) -> None:
+    for cluster_id, own in sorted(grouped(bindings, attrgetter("cluster_id")).items()):
+        topics = {topic for binding in own for topic in status.topics_of(binding)}
+        for ids in chunks(binding.pk for binding in own):
+            Binding.objects.filter(pk__in=ids).delete()
+            topics |= findings.settle(cluster_id, status.ORIGIN, ids, [])
+        feed.publish(cluster_id, topics)
 
 
 def record(viewer: Viewer, action: str, binding: Binding, reason: str = "", **sides: Any) -> None:
+    audit.store([_entry(viewer, action, binding, reason, **sides)])
+
+
+def _deletion(viewer: Viewer, binding: Binding, *, orphan: bool) -> AuditEntry:
+    return _entry(viewer, "binding.delete", binding, before=binding.draft, after={"orphan": orphan})
+
+
+def _entry(
+    viewer: Viewer, action: str, binding: Binding, reason: str = "", **sides: Any
+) -> AuditEntry:
     place: dict[str, Any] = {"cluster": binding.cluster, "namespace": binding.namespace}
-    audit.record(viewer, action, str(binding), reason=reason, **place, **msgspec.to_builtins(sides))
+    details = place | msgspec.to_builtins(sides)
+    return audit.entry(viewer, action, str(binding), reason=reason, **details)

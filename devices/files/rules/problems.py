@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from devices.errors import Ambiguous, Conflict, Invalid, NotFound, Unavailable
-from devices.text.wording import several
+from devices.errors import MAX_FAULTS, Ambiguous, Conflict, Invalid, NotFound, Unavailable
 
-MOST_LISTED = 10
 MAX_TEXT = 400  # of a field's name, and of a message: both may quote the file
 
 
@@ -33,13 +31,12 @@ class Problems:
     def refuse(self) -> None:
         """Raise Invalid if there are any."""
         if self._listed:
-            rest = f" And {several(self._others, 'more fault')}." if self._others else ""
-            detail = f"Nothing was changed. {Invalid(fields=self._listed)}{rest}"
-            counted = {"others": rest.strip()} if rest else {}
-            raise Invalid(detail, fields={**self._listed, **counted})
+            faults = Invalid(fields=self._listed, unlisted=self._others)
+            detail = f"Nothing was changed. {faults}"
+            raise Invalid(detail, fields=self._listed, unlisted=self._others)
 
     def _add(self, place: str, field: str, messages: list[str]) -> None:
-        if len(self._listed) < MOST_LISTED:
+        if len(self._listed) < MAX_FAULTS:
             where = f"{place}: {field[:MAX_TEXT]}" if field else place
             self._listed[where] = [" ".join(messages)[:MAX_TEXT]]
         else:

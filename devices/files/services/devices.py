@@ -12,6 +12,7 @@ from devices.bindings.queries import choices
 from devices.bindings.rules.intent import Draft, Reference
 from devices.bindings.services import edits, restoring
 from devices.bindings.services.validation import accept, changes_nothing, validate
+from devices.core.jobs.services import MAX_UNFINISHED
 from devices.errors import Invalid
 from devices.files.rules.documents import DeviceAlias, DeviceBinding
 from devices.files.services.sections import Blame, Change, Section, Stored, pruned, stated
@@ -19,13 +20,14 @@ from devices.fleet import services as labels
 from devices.inventory.slots import DeviceSource
 from devices.models import Binding, Cluster, Device, DeviceLabel, Role
 
-MAX_VALIDATED_BINDINGS = 500  # The cluster is asked for the workload of each.
+MAX_EDITED_BINDINGS = 500  # For each, the cluster is asked, or a row is locked and compared.
 MAX_KEY = 1000
 REASON = "Imported."
 
 
 class Aliases(Section[DeviceAlias]):
     kind = DeviceAlias
+    plural, max_changes = "aliases", 50_000
     is_checked_by_writing = False
 
     def __init__(self, viewer: Viewer) -> None:
@@ -120,6 +122,7 @@ class Bindings(Section[DeviceBinding]):
     """They are only saved. A change's documents leave out `saved`, which is not compared."""
 
     kind = DeviceBinding
+    plural, max_changes = "bindings", 5000
     is_checked_by_writing = False
 
     def __init__(self, viewer: Viewer) -> None:
@@ -127,7 +130,7 @@ class Bindings(Section[DeviceBinding]):
         self._rows: dict[str, Binding] = {}
         self._proposed: dict[str, Binding] = {}
         self._workloads: set[tuple[str, str, str]] = set()
-        self._validated = 0
+        self._edits = 0
 
     def read(self) -> Iterator[Stored]:
         rows = Binding.objects.filter(self.viewer.in_namespaces()).select_related("cluster")
@@ -157,9 +160,11 @@ class Bindings(Section[DeviceBinding]):
         return change
 
     def review(self, changes: Sequence[Change[DeviceBinding]]) -> None:
-        for change, gone in pruned(changes):
-            if self._rows[change.id].written:
-                self.warnings.append(f"Pruning {change.title} restarts {gone.workload}.")
+        written = [(c, gone) for c, gone in pruned(changes) if self._rows[c.id].written]
+        if len(written) > MAX_UNFINISHED:  # Each takes a job.
+            limit = f"An apply prunes at most {MAX_UNFINISHED} bindings that were written"
+            raise Invalid(f"{limit} to their workloads. Take them out of the files in parts.")
+        self.warnings += (f"Pruning {c.title} restarts {gone.workload}." for c, gone in written)
 
     def write(self, changes: Sequence[Change[DeviceBinding]], blame: Blame) -> dict[int, set[str]]:
         topics: dict[int, set[str]] = defaultdict(set)
@@ -171,9 +176,12 @@ class Bindings(Section[DeviceBinding]):
         return topics
 
     def prune(self, changes: Sequence[Change[DeviceBinding]], blame: Blame) -> None:
-        for change, _ in pruned(changes):
-            with blame(change):
-                edits.remove(self.viewer, self._rows[change.id])
+        gone = [(change, self._rows[change.id]) for change, _ in pruned(changes)]
+        discarded = edits.discard(self.viewer, [row for _, row in gone])
+        for change, row in gone:
+            if row.pk not in discarded:
+                with blame(change):
+                    edits.remove(self.viewer, row)
 
     def _validated_as(self, document: DeviceBinding, existing: Binding | None) -> Binding | None:
         """None if the binding is as stated already."""
@@ -188,10 +196,15 @@ class Bindings(Section[DeviceBinding]):
         self._workloads.add(workload)
         known = restoring.recalled(cluster, document.saved) if document.saved else []
         if document.saved and (intent := restoring.restored(draft, document.saved, known)):
+            if existing:
+                self._count_edit()
             proposed = accept(self.viewer, draft, intent, existing)
         else:
-            self._validated += 1
-            if self._validated > MAX_VALIDATED_BINDINGS:
-                raise Invalid(f"An import takes at most {MAX_VALIDATED_BINDINGS} edited bindings.")
+            self._count_edit()
             proposed, _ = validate(self.viewer, draft, existing, known)
         return None if existing and changes_nothing(proposed, existing) else proposed
+
+    def _count_edit(self) -> None:
+        self._edits += 1
+        if self._edits > MAX_EDITED_BINDINGS:
+            raise Invalid(f"An import takes at most {MAX_EDITED_BINDINGS} edited bindings.")

@@ -1,6 +1,7 @@
 """Teams and grants."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, cast
 
 from django.contrib.auth.models import User
@@ -9,12 +10,12 @@ from msgspec.structs import asdict, replace
 
 from devices import models
 from devices.access.teams import in_teams
-from devices.chunks import grouped
+from devices.chunks import chunks, grouped
 from devices.errors import Conflict
 from devices.files.rules.documents import Grant, Namespace, Team
 from devices.files.services.sections import Blame, Change, Section, Stored, pruned, stated
 from devices.models import Role
-from devices.people.services import grants, users
+from devices.people.services import grants
 from devices.teams.queries import losses
 from devices.teams.services import edits as teams
 from devices.text.wording import few
@@ -22,6 +23,7 @@ from devices.text.wording import few
 
 class Teams(Section[Team]):
     kind = Team
+    plural, max_changes = "teams", 1000
 
     def read(self) -> Iterator[Stored]:
         owners = models.NamespaceOwner.objects.values_list("team", "cluster__name", "name")
@@ -52,44 +54,53 @@ class Teams(Section[Team]):
         )
         change = self.change_to(team)
         if change.is_needed and self.viewer.can(Role.ADMINISTRATOR):
-            teams.validate(teams.Draft(team.name, **_fields(team)))
+            teams.validate(teams.Draft(team.name, **_fields(team)), self._cluster_ids)
         return change
 
     def review(self, changes: Sequence[Change[Team]]) -> None:
-        for change, gone in pruned(changes):
-            if lost := losses.of_team(models.Team.objects.get(name=gone.name)):
-                self.warnings.append(f"With {change.title} go: {'; '.join(map(str, lost))}.")
+        gone = {team.name: change for change, team in pruned(changes)}
+        for name, lost in losses.of_teams(
+            list(models.Team.objects.filter(name__in=gone).order_by("name"))
+        ).items():
+            if lost:
+                self.warnings.append(f"With {gone[name].title} go: {'; '.join(map(str, lost))}.")
 
     def write(self, changes: Sequence[Change[Team]], blame: Blame) -> None:
-        # A namespace that moves must leave its team before another can have it.
         wanted = {place: team.name for _, team in stated(changes) for place in team.namespaces}
-        for change in changes:
-            if old := change.before:
-                kept = [each for each in old.namespaces if wanted.get(each, old.name) == old.name]
-                if len(kept) < len(old.namespaces):
-                    with blame(change):
-                        teams.update(self.viewer, old.name, namespaces=_places(kept))
         parents = self._parents() | {team.name: team.parent for _, team in stated(changes)}
-        for change, team in sorted(stated(changes), key=lambda pair: _depth(pair[1], parents)):
-            with blame(change):
-                if change.before:
-                    teams.update(self.viewer, team.name, **_fields(team))
-                else:
-                    teams.create(self.viewer, teams.Draft(team.name, **_fields(team)))
+        with teams.editing(self.viewer) as editor:
+            # A namespace that moves must leave its team before another can have it.
+            for change in changes:
+                if old := change.before:
+                    kept = [n for n in old.namespaces if wanted.get(n, old.name) == old.name]
+                    if len(kept) < len(old.namespaces):
+                        with blame(change):
+                            editor.update(old.name, namespaces=_places(kept))
+            for change, team in sorted(stated(changes), key=lambda pair: _depth(pair[1], parents)):
+                with blame(change):
+                    if change.before:
+                        editor.update(team.name, **_fields(team))
+                    else:
+                        editor.create(teams.Draft(team.name, **_fields(team)))
 
     def prune(self, changes: Sequence[Change[Team]], blame: Blame) -> None:
         parents = self._parents()
-        for change, team in sorted(pruned(changes), key=lambda pair: -_depth(pair[1], parents)):
-            with blame(change):
-                its = {"team__name": team.name}
-                held = models.Reservation.objects.filter(
-                    closed_at=None, expires_at__gt=timezone.now()
-                )
-                if models.RoleGrant.objects.filter(**its).exists() or held.filter(**its).exists():
-                    raise Conflict(
-                        "It has grants or reservations that would go with it. End those."
-                    )
-                teams.delete(self.viewer, team.name)
+        held = models.Reservation.objects.filter(closed_at=None, expires_at__gt=timezone.now())
+        with teams.editing(self.viewer) as editor:
+            in_use = {
+                *models.RoleGrant.objects.values_list("team__name", flat=True),
+                *held.values_list("team__name", flat=True),
+            }
+            for change, team in sorted(pruned(changes), key=lambda pair: -_depth(pair[1], parents)):
+                with blame(change):
+                    if team.name in in_use:
+                        why = "It has grants or reservations that would go with it. End those."
+                        raise Conflict(why)
+                    editor.delete(team.name)
+
+    @cached_property
+    def _cluster_ids(self) -> dict[str, int]:
+        return teams.cluster_ids()
 
     def _parents(self) -> dict[str, str | None]:
         return {each.document.name: each.document.parent for each in self.stored.values()}
@@ -118,6 +129,7 @@ class Grants(Section[Grant]):
     """A grant is all name, so it is created or pruned, and never changed."""
 
     kind = Grant
+    plural, max_changes = "grants", 5000
 
     def read(self) -> Iterator[Stored]:
         if not self.viewer.can(Role.ADMINISTRATOR):
@@ -154,18 +166,19 @@ class Grants(Section[Grant]):
             )
 
     def write(self, changes: Sequence[Change[Grant]], blame: Blame) -> None:
-        new = self._new_users(changes)
-        for change, grant in stated(changes):
-            with blame(change):
-                if grant.user in new:
-                    new.remove(grant.user)
-                    users.create(self.viewer, grant.user)
-                grants.create(self.viewer, **asdict(grant))
+        with grants.editing(self.viewer) as editor:
+            for change, grant in stated(changes):
+                with blame(change):
+                    if grant.user:
+                        editor.create_user(grant.user)
+                    editor.create(**asdict(grant))
 
     def prune(self, changes: Sequence[Change[Grant]], blame: Blame) -> None:
-        for change, _ in pruned(changes):
-            with blame(change):
-                grants.delete(self.viewer, self.stored[change.id].identity)
+        rows = models.RoleGrant.objects.select_related("user", "team", "cluster")
+        with grants.editing(self.viewer) as editor:
+            for ids in chunks(self.stored[change.id].identity for change, _ in pruned(changes)):
+                for grant in rows.filter(pk__in=ids):
+                    editor.delete(grant)
 
     def _new_users(self, changes: Sequence[Change[Grant]]) -> set[str]:
         named = {grant.user for _, grant in stated(changes) if grant.user}

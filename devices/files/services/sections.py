@@ -41,6 +41,8 @@ Blame = Callable[[Change], AbstractContextManager[None]]  # names the document i
 
 class Section(ABC, Generic[D]):
     kind: ClassVar[type]
+    plural: ClassVar[str]
+    max_changes: ClassVar[int]  # in one transaction, for which other writers may have to wait
     # Whether only writing tells all that is wrong. A dry run then writes, and rolls back.
     is_checked_by_writing: ClassVar[bool] = True
 
@@ -75,7 +77,7 @@ class Section(ABC, Generic[D]):
         """Create and update, within a transaction. Returns topics to publish, by cluster."""
 
     def prune(self, changes: Sequence[Change[D]], blame: Blame) -> None:
-        """Within the same transaction, once every section has written."""
+        """Within the same transaction, once every section has written, if there is any to do."""
 
     def identities(self, changes: Sequence[Change[D]]) -> dict[str, str]:
         """By id, as they are after writing."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from msgspec import UNSET
@@ -26,6 +27,7 @@ class Clusters(Section[ClusterSettings]):
     """An export leaves out the switches for writes, which no file could restore."""
 
     kind = ClusterSettings
+    plural, max_changes = "clusters", 500
 
     def read(self) -> Iterator[Stored]:
         sources = {
@@ -87,6 +89,7 @@ class Clusters(Section[ClusterSettings]):
 
 class Rates(Section[Rate]):
     kind = Rate
+    plural, max_changes = "rates", rates.MAX_RATES
 
     def read(self) -> Iterator[Stored]:
         if self.viewer.can(Role.VIEWER):
@@ -105,7 +108,7 @@ class Rates(Section[Rate]):
     def change_for(self, document: Rate) -> Change[Rate]:
         price = document.per_hour
         text = price if isinstance(price, str) else f"{Decimal(str(price)).normalize():f}"
-        model, per_hour = rates.cleaned(document.model, text)
+        model, per_hour = self._models.cleaned(document.model, text)
         try:
             start = as_stated(read_time(document.since, UTC))
         except ValueError as error:
@@ -117,18 +120,23 @@ class Rates(Section[Rate]):
 
     def review(self, changes: Sequence[Change[Rate]]) -> None:
         named = {rate.model for _, rate in stated(changes)}
-        self.warnings += filter(None, map(rates.doubt_about, sorted(named)))
+        self.warnings += filter(None, (self._models.doubt_about(m) for m in sorted(named)))
 
     def write(self, changes: Sequence[Change[Rate]], blame: Blame) -> None:
-        for change, rate in stated(changes):
-            with blame(change):
-                since = datetime.fromisoformat(rate.since)
-                rates.add(self.viewer, rate.model, str(rate.per_hour), since)
+        with rates.editing(self.viewer) as editor:
+            for change, rate in stated(changes):
+                with blame(change):
+                    editor.add(rate.model, str(rate.per_hour), datetime.fromisoformat(rate.since))
 
     def prune(self, changes: Sequence[Change[Rate]], blame: Blame) -> None:
-        for change, _ in pruned(changes):
-            with blame(change):
-                rates.delete(self.viewer, self.stored[change.id].identity)
+        with rates.editing(self.viewer) as editor:
+            for change, _ in pruned(changes):
+                with blame(change):
+                    editor.delete(self.stored[change.id].identity)
+
+    @cached_property
+    def _models(self) -> rates.Models:
+        return rates.Models()
 
 
 def as_stated(moment: datetime) -> str:

@@ -21,7 +21,7 @@ from devices.files.rules.documents import MAX_BYTES, DeviceBinding, documents_in
 from devices.files.rules.problems import Problems
 from devices.files.services.devices import Aliases, Bindings
 from devices.files.services.people import Grants, Teams
-from devices.files.services.sections import Change, Section, stated
+from devices.files.services.sections import Change, Section, pruned, stated
 from devices.files.services.settings import Clusters, Rates
 from devices.models import AppliedObject, Role
 from devices.teams.services import edits as teams
@@ -35,6 +35,7 @@ DEFAULT_SET = "default"
 SET_NAME = re.compile(r"[\w.-]{1,100}", re.ASCII)
 MAX_FILES = 5000
 MAX_FILE_NAME = 500
+MAX_PLACE = 200  # of a file's name in an error, which must have room for the document's number
 
 
 class File(NamedTuple):
@@ -165,6 +166,7 @@ class _Plan:
         self.changes: dict[Section, list[Change]] = {each: [] for each in self._sections.values()}
         self.stated: dict[str, Change] = {}  # by id, in the order of the documents
         self._moves: list[str] = []
+        self._counts = Counter[Section]()  # of changes that are needed
         for file in files:
             self._add_file(file.name[-MAX_FILE_NAME:], file.text)
         self._problems.refuse()
@@ -182,9 +184,10 @@ class _Plan:
                 continue
             if record.made and record.made == stored.identity:
                 change = Change(record.pk, record.title, stored.document, None, record.title)
-                self.changes[section].append(change)
+                self._note(section, change)
             else:
                 self._kept.append(record.title)
+        self._refuse_too_many()
 
     def note_moves(self, records: dict[str, AppliedObject], set_name: str) -> None:
         """Another set's files may still state them, as when somebody forgets `--set`."""
@@ -228,7 +231,8 @@ class _Plan:
                     topics[cluster_id] |= own
             self._problems.refuse()  # Later sections would only repeat them.
         for section, changes in reversed(due.items()):
-            section.prune(changes, self._blaming)
+            if pruned(changes):
+                section.prune(changes, self._blaming)
         self._problems.refuse()
         for cluster_id in sorted(topics):
             feed.publish(cluster_id, topics[cluster_id])
@@ -259,10 +263,11 @@ class _Plan:
     def _add_file(self, name: str, text: str | bytes) -> None:
         try:
             for number, raw in enumerate(documents_in(text), 1):
-                place = f"{name}, document {number}" if name else f"document {number}"
+                place = f"{name[-MAX_PLACE:]}, document {number}" if name else f"document {number}"
                 with self._problems.at(place):
                     self._add(name, place, parsed(raw))
-        except Invalid as error:  # It is not YAML.
+                self._refuse_too_many()
+        except Invalid as error:  # of the whole file
             raise Invalid(f"{name}: {error.detail}" if name else error.detail) from None
 
     def _add(self, file: str, place: str, document: Any) -> None:
@@ -271,7 +276,17 @@ class _Plan:
         change.file, change.place = file, place
         if (first := self.stated.setdefault(change.id, change)) is not change:
             raise Invalid(f"The {change.title} is in {first.place} too.")
+        self._note(section, change)
+
+    def _note(self, section: Section, change: Change) -> None:
         self.changes[section].append(change)
+        self._counts[section] += change.is_needed
+
+    def _refuse_too_many(self) -> None:
+        for section, count in self._counts.items():
+            if count > section.max_changes:
+                limit = f"{section.max_changes:,} {section.plural}"
+                raise Invalid(f"At most {limit} can change at once. Do it in parts.")
 
     def _needed(self, section: Section) -> list[Change]:
         return [each for each in self.changes[section] if each.is_needed]

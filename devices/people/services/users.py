@@ -2,9 +2,10 @@
 
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
@@ -55,16 +56,29 @@ def named(name: str, *, field: str = "") -> User:
 def create(viewer: Viewer, name: str) -> User:
     """A user with no role and no password."""
     with administering(viewer):
-        name = name.strip().lower()
-        if not NAME.fullmatch(name) or name in RESERVED:
-            rule = "Use up to 150 letters, digits and @.+_-, starting with a letter or a digit."
-            raise Invalid(fields={"name": "That name is reserved." if name in RESERVED else rule})
-        try:
-            user = User.objects.create_user(name)
-        except IntegrityError:
-            raise Conflict(f"There is already a user {name}.", code="exists") from None
-        audit.record(viewer, "user.create", name)
+        user = unsaved(name)
+        store(viewer, [user])
     return user
+
+
+def unsaved(name: str) -> User:
+    """Raises Invalid."""
+    name = name.strip().lower()
+    if not NAME.fullmatch(name) or name in RESERVED:
+        rule = "Use up to 150 letters, digits and @.+_-, starting with a letter or a digit."
+        raise Invalid(fields={"name": "That name is reserved." if name in RESERVED else rule})
+    return User(username=name, password=make_password(None))
+
+
+def store(viewer: Viewer, new: Sequence[User]) -> None:
+    """Within `administering`."""
+    names = [user.username for user in new]
+    try:
+        User.objects.bulk_create(new)
+    except IntegrityError:
+        taken = names[0] if len(names) == 1 else "with one of the new names"
+        raise Conflict(f"There is already a user {taken}.", code="exists") from None
+    audit.store([audit.entry(viewer, "user.create", name) for name in names])
 
 
 def set_active(viewer: Viewer, name: str, active: bool) -> None:

@@ -1,7 +1,10 @@
 """Creating, editing and deleting teams."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -10,8 +13,8 @@ from django.utils import timezone
 
 from devices.access import SYSTEM, Viewer, require
 from devices.chargeback.services import records
+from devices.chunks import chunks, grouped
 from devices.core import audit, feed
-from devices.core.listing import grouped
 from devices.errors import Conflict, Invalid, NotFound, PreconditionFailed
 from devices.inventory.names import DNS_LABEL
 from devices.models import AuditEntry, Cluster, Mode, NamespaceOwner, Role, SyncLease, Team
@@ -37,70 +40,192 @@ class Draft:
 
 
 def create(viewer: Viewer, draft: Draft) -> Team:
-    require(viewer, Role.ADMINISTRATOR)
-    taken = Conflict(f"There is already a team named {draft.name}.", code="name_taken")
-    try:
-        with transaction.atomic():
-            _lock(cluster for cluster, _ in draft.namespaces)
-            if Team.objects.filter(name=draft.name).exists():
-                raise taken
-            # Above every version of a deleted namesake, whose forms and ETags may still be about.
-            deleted = AuditEntry.objects.filter(action="team.delete", subject=draft.name)
-            team = Team(name=draft.name, version=(deleted.aggregate(n=Max("pk"))["n"] or 0) + 1)
-            _store(team, draft)
-            _announce(viewer, "create", None, draft)
-    except IntegrityError:  # The very first teams find no row to take turns on.
-        raise taken from None
-    return team
+    with editing(viewer, [cluster for cluster, _ in draft.namespaces]) as editor:
+        return editor.create(draft)
 
 
-@transaction.atomic
 def update(viewer: Viewer, name: str, version: str | None = None, **changes: Any) -> Team:
     """Replace some of a Draft's fields, provided that the team is still at `version`."""
-    require(viewer, Role.ADMINISTRATOR)
-    _lock((cluster for cluster, _ in changes.get("namespaces", ())), name)
-    team = _current(name)
-    before = _draft_of(team)
-    draft = replace(before, **changes)
-    _require_version(team, version, before, draft)
-    team.version += 1
-    _store(team, draft)
-    _announce(viewer, "update", before, draft)
-    return team
+    clusters = [cluster for cluster, _ in changes.get("namespaces", ())]
+    with editing(viewer, clusters, name) as editor:
+        return editor.update(name, version, **changes)
 
 
-@transaction.atomic
 def delete(viewer: Viewer, name: str, version: str | None = None) -> None:
     """Its reservations and grants go with it. Its device-hours stay, and its pods keep running."""
-    require(viewer, Role.ADMINISTRATOR)
-    _lock((), name)
-    team = _current(name)
-    before = _draft_of(team)
-    _require_version(team, version, before, None)
-    lost = [str(loss) for loss in losses.of_team(team)]
-    _disown(team, {(owner.cluster_id, owner.name) for owner in team.namespaces.all()})
-    loans.forget(team)
-    try:
-        limits.delete(team)
-    except limits.BadHierarchy as error:
-        raise Conflict(str(error), code="has_children") from None
-    _announce(viewer, "delete", before, None, f"Deleted with it: {'; '.join(lost) or 'nothing'}.")
+    with editing(viewer, [], name) as editor:
+        editor.delete(name, version)
 
 
 def give_back(cluster: Cluster, owners: Mapping[str, str]) -> None:
     """Return a cluster's namespaces to the teams, by name, that owned them when it was removed."""
-    _lock([cluster.name])
-    taken = set(NamespaceOwner.objects.filter(cluster=cluster).values_list("name", flat=True))
-    free = grouped(sorted(owners.keys() - taken), owners.__getitem__)
-    for team in Team.objects.filter(name__in=free):
+    with editing(SYSTEM, [cluster.name]) as editor:
+        taken = set(NamespaceOwner.objects.filter(cluster=cluster).values_list("name", flat=True))
+        free = grouped(sorted(owners.keys() - taken), owners.__getitem__)
+        for team in Team.objects.filter(name__in=free):
+            editor.give_back(team, cluster, free[team.name])
+
+
+@contextmanager
+def editing(
+    viewer: Viewer, clusters: Iterable[str] | None = None, team: str = ""
+) -> Iterator["Editor"]:
+    """A transaction for edits in these clusters and the team's, or by default in all."""
+    require(viewer, Role.ADMINISTRATOR)
+    with transaction.atomic():
+        _lock_leases(clusters, team)
+        with limits.editing() as hierarchy:
+            survey.hold(Team.objects.all())
+            editor = Editor(viewer, hierarchy)
+            yield editor
+            editor.note_deletions()
+        editor.finish()
+
+
+def lock_all() -> None:
+    """First in a transaction that takes other locks before it edits teams or clusters."""
+    _lock_leases(None)
+    limits.hold_all()
+    survey.hold(Team.objects.all())
+
+
+class Editor:
+    """Each edit is checked before it writes. What follows from them is done once, at the end."""
+
+    def __init__(self, viewer: Viewer, hierarchy: limits.Editor) -> None:
+        self._viewer, self._hierarchy = viewer, hierarchy
+        self._clusters = cluster_ids()
+        self._teams = {team.name: team for team in Team.objects.all()}
+        self._moved: set[Place] = set()  # They have gained or lost an owner.
+        self._deleted: list[tuple[Team, AuditEntry]] = []
+        self._entries: list[AuditEntry] = []
+
+    def create(self, draft: Draft) -> Team:
+        taken = Conflict(f"There is already a team named {draft.name}.", code="name_taken")
+        if draft.name in self._teams:
+            raise taken
+        team = Team(name=draft.name, version=self._last_deletions.get(draft.name, 0) + 1)
+        try:
+            self._store(team, None, draft)
+        except IntegrityError:  # The very first teams find no row to take turns on.
+            raise taken from None
+        return team
+
+    def update(self, name: str, version: str | None = None, **changes: Any) -> Team:
+        team = copy(self._current(name))
+        before = _draft_of(team)
+        draft = replace(before, **changes)
+        _require_version(team, version, before, draft)
+        team.version += 1
+        self._store(team, before, draft)
+        return team
+
+    def delete(self, name: str, version: str | None = None) -> None:
+        team = self._current(name)
+        before = _draft_of(team)
+        _require_version(team, version, before, None)
+        try:
+            self._hierarchy.delete(team)
+        except limits.BadHierarchy as error:
+            raise Conflict(str(error), code="has_children") from None
+        del self._teams[name]
+        self._moved |= self._places(before)
+        self._deleted.append((team, self._record("delete", name, before, None)))
+
+    def give_back(self, team: Team, cluster: Cluster, names: Iterable[str]) -> None:
         before = _draft_of(team)
         team.version += 1
         team.save(update_fields=["version"])
-        _own(team, cluster.pk, free[team.name])
-        _announce(SYSTEM, "update", before, _draft_of(team), f"Cluster {cluster} was added again.")
+        self._own(team, {(cluster.pk, name) for name in names})
+        entry = self._record("update", team.name, before, _draft_of(team))
+        entry.reason = f"Cluster {cluster} was added again."
+
+    def note_deletions(self) -> None:
+        """While the teams' rows are still there."""
+        lost = losses.of_teams([team for team, _ in self._deleted])
+        for team, entry in self._deleted:
+            entry.reason = f"Deleted with it: {'; '.join(map(str, lost[team.name])) or 'nothing'}."
+        loans.forget([team.pk for team, _ in self._deleted])
+
+    def finish(self) -> None:
+        now = timezone.now()
+        for cluster_id, names in _by_cluster(self._moved):
+            cluster = Cluster.objects.get(pk=cluster_id)
+            for some in chunks(names):
+                demands = charges.demands_in(cluster_id, some)
+                charges.settle(cluster_id, demands, now)
+                records.reassign(cluster, demands, now)
+        if self._entries:
+            audit.store(self._entries)
+            # A team's namespaces and children decide what its members may see.
+            feed.publish(None, {"access", *survey.changed_teams(now)})
+
+    @cached_property
+    def _last_deletions(self) -> dict[str, int]:
+        """Above every version of a deleted team, whose forms and ETags may still be about."""
+        deleted = AuditEntry.objects.filter(action="team.delete")
+        return dict(deleted.values_list("subject").annotate(Max("pk")))
+
+    def _current(self, name: str) -> Team:
+        if name not in self._teams:
+            raise NotFound("There is no such team.")
+        return self._teams[name]
+
+    def _parent(self, draft: Draft) -> Team | None:
+        if draft.parent == draft.name:
+            problem = "That would make a cycle: a team cannot be its own parent."
+            raise Invalid(fields={"parent": problem})
+        if draft.parent and draft.parent not in self._teams:
+            raise Invalid(fields={"parent": f"There is no team named {draft.parent[:100]!r}."})
+        return self._teams[draft.parent] if draft.parent else None
+
+    def _places(self, draft: Draft) -> set[Place]:
+        return {(self._clusters[cluster], name) for cluster, name in draft.namespaces}
+
+    def _store(self, team: Team, before: Draft | None, draft: Draft) -> None:
+        validate(draft, self._clusters)
+        team.parent, team.limits, team.mode = self._parent(draft), dict(draft.limits), draft.mode
+        places, owned = self._places(draft), self._places(before) if before else set()
+        _require_free(places - owned)
+        try:
+            self._hierarchy.save(team)
+        except limits.BadHierarchy as error:
+            raise Invalid(fields={"parent": str(error)}) from None
+        if before:
+            team.save(update_fields=["mode", "version"])
+        if not before or before.parent != draft.parent:
+            records.note_organisation(team)
+        self._disown(team, owned - places)
+        self._own(team, places - owned)
+        self._teams[team.name] = team
+        self._record("update" if before else "create", team.name, before, draft)
+
+    def _own(self, team: Team, places: set[Place]) -> None:
+        NamespaceOwner.objects.bulk_create(
+            NamespaceOwner(team=team, cluster_id=pk, name=name) for pk, name in sorted(places)
+        )
+        self._moved |= places
+
+    def _disown(self, team: Team, places: set[Place]) -> None:
+        now = timezone.now()
+        for cluster_id, names in _by_cluster(places):
+            charges.give_up(team.charges.filter(cluster=cluster_id, namespace__in=names), now)
+            team.namespaces.filter(cluster=cluster_id, name__in=names).delete()
+        self._moved |= places
+
+    def _record(
+        self, verb: str, name: str, before: Draft | None, after: Draft | None
+    ) -> AuditEntry:
+        sides: dict[str, Any] = {"before": _audited(before), "after": _audited(after)}
+        self._entries.append(audit.entry(self._viewer, f"team.{verb}", name, **sides))
+        return self._entries[-1]
 
 
-def validate(draft: Draft) -> set[Place]:
+def cluster_ids() -> dict[str, int]:
+    return dict(Cluster.objects.values_list("name", "pk"))
+
+
+def validate(draft: Draft, clusters: Mapping[str, int]) -> None:
     """What can be told without looking at other teams. Raises Invalid."""
     if not NAME.fullmatch(draft.name):
         advice = "Use up to 100 letters, digits and ._-, starting with a letter or digit."
@@ -110,7 +235,6 @@ def validate(draft: Draft) -> set[Place]:
     check_amounts("limits", draft.limits)
     if len(draft.namespaces) > MAX_NAMESPACES:
         raise Invalid(fields={"namespaces": f"A team can own at most {MAX_NAMESPACES:,}."})
-    clusters = dict(Cluster.objects.values_list("name", "pk"))
     places: set[Place] = set()
     for cluster, name in draft.namespaces:
         if cluster not in clusters:
@@ -120,28 +244,15 @@ def validate(draft: Draft) -> set[Place]:
         if (clusters[cluster], name) in places:
             raise Invalid(fields={"namespaces": f"{cluster}/{name} is listed twice."})
         places.add((clusters[cluster], name))
-    return places
 
 
-def lock_all() -> None:
-    """First in a transaction that edits several teams, which would otherwise lock out of order."""
-    _lock(Cluster.objects.values_list("name", flat=True))
-
-
-def _lock(clusters: Iterable[str], team: str = "") -> None:
+def _lock_leases(clusters: Iterable[str] | None, team: str = "") -> None:
     """Wait out sync's batch in these clusters and the team's, so that no owner misses a pod."""
-    its = NamespaceOwner.objects.filter(team__name=team).values("cluster")
-    named = Cluster.objects.filter(Q(name__in=list(set(clusters))[:MAX_NAMESPACES]) | Q(pk__in=its))
+    named = Cluster.objects.all()
+    if clusters is not None:
+        its = NamespaceOwner.objects.filter(team__name=team).values("cluster")
+        named = named.filter(Q(name__in=list(set(clusters))[:MAX_NAMESPACES]) | Q(pk__in=its))
     list(SyncLease.objects.filter(pk__in=named).order_by("pk").select_for_update())
-    limits.hold_all()
-    survey.hold(Team.objects.all())
-
-
-def _current(name: str) -> Team:
-    team = Team.objects.filter(name=name).first()
-    if team is None:
-        raise NotFound("There is no such team.")
-    return team
 
 
 def _require_version(team: Team, version: str | None, theirs: Draft, ours: Draft | None) -> None:
@@ -153,51 +264,11 @@ def _require_version(team: Team, version: str | None, theirs: Draft, ours: Draft
         )
 
 
-def _store(team: Team, draft: Draft) -> None:
-    places = validate(draft)
-    team.parent, team.limits, team.mode = _parent(draft), dict(draft.limits), draft.mode
-    try:
-        limits.save(team)
-    except limits.BadHierarchy as error:
-        raise Invalid(fields={"parent": str(error)}) from None
-    team.save(update_fields=["mode", "version"])
-    owned = {(owner.cluster_id, owner.name) for owner in team.namespaces.all()}
-    records.note_organisation(team)
-    _disown(team, owned - places)
-    for cluster_id, names in _by_cluster(places - owned):
+def _require_free(places: set[Place]) -> None:
+    for cluster_id, names in _by_cluster(places):
         if other := NamespaceOwner.objects.filter(cluster=cluster_id, name__in=names).first():
             detail = f"{other} already belongs to team {other.team}. Take it from there first."
             raise Conflict(detail, code="namespace_owned")
-        _own(team, cluster_id, names)
-
-
-def _own(team: Team, cluster_id: int, names: list[str]) -> None:
-    new = (NamespaceOwner(team=team, cluster_id=cluster_id, name=name) for name in names)
-    NamespaceOwner.objects.bulk_create(new)
-    demands, now = charges.demands_in(cluster_id, names), timezone.now()
-    charges.settle(cluster_id, demands, now)
-    records.reassign(Cluster.objects.get(pk=cluster_id), demands, now)
-
-
-def _disown(team: Team, places: set[Place]) -> None:
-    now = timezone.now()
-    for cluster_id, names in _by_cluster(places):
-        charges.give_up(team.charges.filter(cluster=cluster_id, namespace__in=names), now)
-        team.namespaces.filter(cluster=cluster_id, name__in=names).delete()
-        demands = charges.demands_in(cluster_id, names)
-        records.reassign(Cluster.objects.get(pk=cluster_id), demands, now)
-
-
-def _parent(draft: Draft) -> Team | None:
-    if not draft.parent:
-        return None
-    if draft.parent == draft.name:
-        raise Invalid(
-            fields={"parent": "That would make a cycle: a team cannot be its own parent."}
-        )
-    if NAME.fullmatch(draft.parent) and (parent := Team.objects.filter(name=draft.parent).first()):
-        return parent
-    raise Invalid(fields={"parent": f"There is no team named {draft.parent[:100]!r}."})
 
 
 def _by_cluster(places: set[Place]) -> list[tuple[int, list[str]]]:
@@ -209,17 +280,6 @@ def _draft_of(team: Team) -> Draft:
     namespaces = list(team.namespaces.values_list("cluster__name", "name"))
     parent = team.parent.name if team.parent else None
     return Draft(team.name, parent, namespaces, team.limits, team.mode)
-
-
-def _announce(
-    viewer: Viewer, verb: str, before: Draft | None, after: Draft | None, reason: str = ""
-) -> None:
-    name = next(draft.name for draft in (before, after) if draft)
-    audit.record(
-        viewer, f"team.{verb}", name, before=_audited(before), after=_audited(after), reason=reason
-    )
-    # A team's namespaces and children decide what its members may see.
-    feed.publish(None, {"access", *survey.changed_teams(timezone.now())})
 
 
 def _audited(draft: Draft | None) -> dict[str, Any] | None:

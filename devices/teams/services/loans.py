@@ -1,6 +1,6 @@
 """Raising a team's limit for a time, perhaps at another team's cost. Its end evicts nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -84,15 +84,15 @@ def announce_due() -> None:
             _apply(loans)
 
 
-def forget(team: Team) -> None:
-    """Before it is deleted: what it lent, and what it was lent, goes back."""
-    loans = list(_of(team.pk))
-    _of(team.pk).delete()
+def forget(team_ids: Collection[int]) -> None:
+    """Before they are deleted: what they lent, and what they were lent, goes back."""
+    loans = list(_of(*team_ids))
+    _of(*team_ids).delete()
     _apply(loans)
 
 
-def _of(team_id: int) -> QuerySet[Loan]:
-    return Loan.objects.filter(Q(team=team_id) | Q(lender=team_id), due_at__isnull=False)
+def _of(*team_ids: int) -> QuerySet[Loan]:
+    return Loan.objects.filter(Q(team__in=team_ids) | Q(lender__in=team_ids), due_at__isnull=False)
 
 
 def _apply(changed: Iterable[Loan]) -> None:

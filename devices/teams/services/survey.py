@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from devices.chunks import grouped
 from devices.core import feed
 from devices.findings import services as findings
 from devices.findings.rules import FindingKind, Found
@@ -50,8 +51,8 @@ def changed_teams(now: datetime) -> set[str]:
         if tally.over
     ]
     _sample({pk: tallies.of(pk) for pk in teams}, now)
-    for pk, _, generation in changed:
-        Team.objects.filter(pk=pk).update(surveyed=generation)
+    for generation, same in grouped(changed, lambda row: row[2]).items():
+        Team.objects.filter(pk__in=[pk for pk, *_ in same]).update(surveyed=generation)
     standing = Finding.objects.filter(origin=OVER_LIMIT, closed_at=None)
     deleted = standing.exclude(scope__in=Team.objects.values("name"))
     scopes = {*(member.name for member in teams.values()), *deleted.values_list("scope", flat=True)}

@@ -10,9 +10,11 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from devices import models
-from devices.access import SYSTEM
-from devices.errors import Conflict
+from devices.access import SYSTEM, viewer_for
+from devices.core.jobs import services as jobs
+from devices.errors import Conflict, Invalid
 from devices.files.services import transfer
+from devices.files.services.people import Teams
 from devices.models import AuditEntry, Role
 from tests.frontend.pages.reading import read
 from tests.support import ROOT
@@ -256,9 +258,59 @@ def test_bad_files_get_one_line(run, client_cli):
     for words, document in cases.items():
         assert words in run("apply", team("a"), document).failure
     many = run("apply", *[team("a", **{"x" * 1000: 1})] * 500).failure
-    assert many.endswith("And 490 more faults.\n") and len(many) < 5000
+    assert many.endswith("And 480 more.\n") and len(many) < 10_000
     assert "missing.yaml: No such file" in client_cli("diff", "-f", "missing.yaml").failure
     assert not teams()
+
+
+def applied(*documents, **options):
+    return transfer.apply(SYSTEM, [transfer.File("f", "---\n".join(documents))], **options)
+
+
+def test_a_refused_team_does_not_confuse_the_checks_of_later_ones(fleet):
+    with pytest.raises(Invalid) as refused:
+        applied(team("a", "x"), team("b", "x"), team("c"), team("d", parent="b"))
+
+    assert list(refused.value.fields) == ["f, document 2", "f, document 4: parent"]
+    assert not teams()
+
+
+def test_only_changes_count_against_a_kinds_limit(fleet, monkeypatch):
+    monkeypatch.setattr(Teams, "max_changes", 2)
+    with pytest.raises(Invalid, match="At most 2 teams can change at once"):
+        applied(*map(team, "abc"))
+    applied(*map(team, "ab"))
+    applied(*map(team, "abcd"))
+    with pytest.raises(Invalid, match="At most 2 teams"):
+        applied(team("a"), prune=True)
+    assert teams() == list("abcd")
+
+
+def test_pruning_unwritten_bindings_takes_no_jobs(robot, monkeypatch):
+    monkeypatch.setattr(jobs, "MAX_UNFINISHED", 0)
+    applied(yaml.safe_dump({"kind": "DeviceBinding"} | body()))
+
+    applied(team("a"), prune=True)
+
+    assert not models.Binding.objects.exists()
+    assert AuditEntry.objects.filter(action="binding.delete").count() == 1
+
+
+def test_pruning_cannot_lock_its_author_out(db):
+    applied("kind: Grant\nrole: administrator\nuser: ada\n")
+    ada = viewer_for(User.objects.get(username="ada"))
+
+    with pytest.raises(Conflict, match="your own administrator role"):
+        transfer.apply(ada, [transfer.File("f", team("a"))], prune=True)
+
+    assert models.RoleGrant.objects.exists() and not teams()
+
+
+def test_an_apply_tells_pages_of_its_audit_entries_once(db, django_capture_on_commit_callbacks):
+    with django_capture_on_commit_callbacks(execute=True):
+        applied(team("a"), "kind: Grant\nrole: viewer\nuser: ada\n")
+
+    assert list(models.Change.objects.values_list("topics", flat=True)).count(["audit"]) == 1
 
 
 def test_pages_say_which_file_an_object_comes_from(run):

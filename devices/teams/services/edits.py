@@ -1,6 +1,6 @@
 """Creating, editing and deleting teams."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import asdict, dataclass, field, replace
@@ -62,8 +62,8 @@ def give_back(cluster: Cluster, owners: Mapping[str, str]) -> None:
     with editing(SYSTEM, [cluster.name]) as editor:
         taken = set(NamespaceOwner.objects.filter(cluster=cluster).values_list("name", flat=True))
         free = grouped(sorted(owners.keys() - taken), owners.__getitem__)
-        for team in Team.objects.filter(name__in=free):
-            editor.give_back(team, cluster, free[team.name])
+        for team, namespaces in free.items():
+            editor.give_back(team, cluster, namespaces)
 
 
 @contextmanager
@@ -96,6 +96,7 @@ class Editor:
         self._viewer, self._hierarchy = viewer, hierarchy
         self._clusters = cluster_ids()
         self._teams = {team.name: team for team in Team.objects.all()}
+        self._drafts = _drafts_of(self._teams.values())
         self._moved: set[Place] = set()  # They have gained or lost an owner.
         self._deleted: list[tuple[Team, AuditEntry]] = []
         self._entries: list[AuditEntry] = []
@@ -112,8 +113,7 @@ class Editor:
         return team
 
     def update(self, name: str, version: str | None = None, **changes: Any) -> Team:
-        team = copy(self._current(name))
-        before = _draft_of(team)
+        team, before = copy(self._current(name)), self._drafts[name]
         draft = replace(before, **changes)
         _require_version(team, version, before, draft)
         team.version += 1
@@ -121,24 +121,27 @@ class Editor:
         return team
 
     def delete(self, name: str, version: str | None = None) -> None:
-        team = self._current(name)
-        before = _draft_of(team)
+        team, before = self._current(name), self._drafts[name]
         _require_version(team, version, before, None)
         try:
             self._hierarchy.delete(team)
         except limits.BadHierarchy as error:
             raise Conflict(str(error), code="has_children") from None
-        del self._teams[name]
+        del self._teams[name], self._drafts[name]
         self._moved |= self._places(before)
         self._deleted.append((team, self._record("delete", name, before, None)))
 
-    def give_back(self, team: Team, cluster: Cluster, names: Iterable[str]) -> None:
-        before = _draft_of(team)
-        team.version += 1
-        team.save(update_fields=["version"])
-        self._own(team, {(cluster.pk, name) for name in names})
-        entry = self._record("update", team.name, before, _draft_of(team))
-        entry.reason = f"Cluster {cluster} was added again."
+    def give_back(self, name: str, cluster: Cluster, namespaces: Sequence[str]) -> None:
+        """Unlike `update`, it cannot be refused."""
+        if team := self._teams.get(name):
+            team.version += 1
+            team.save(update_fields=["version"])
+            self._own(team, {(cluster.pk, each) for each in namespaces})
+            before, returned = self._drafts[name], [(cluster.name, each) for each in namespaces]
+            after = self._drafts[name] = replace(before, namespaces=[*before.namespaces, *returned])
+            self._record(
+                "update", name, before, after
+            ).reason = f"Cluster {cluster} was added again."
 
     def note_deletions(self) -> None:
         """While the teams' rows are still there."""
@@ -197,7 +200,7 @@ class Editor:
             records.note_organisation(team)
         self._disown(team, owned - places)
         self._own(team, places - owned)
-        self._teams[team.name] = team
+        self._teams[team.name], self._drafts[team.name] = team, draft
         self._record("update" if before else "create", team.name, before, draft)
 
     def _own(self, team: Team, places: set[Place]) -> None:
@@ -276,10 +279,20 @@ def _by_cluster(places: set[Place]) -> list[tuple[int, list[str]]]:
     return [(cluster_id, [name for _, name in own]) for cluster_id, own in groups.items()]
 
 
-def _draft_of(team: Team) -> Draft:
-    namespaces = list(team.namespaces.values_list("cluster__name", "name"))
-    parent = team.parent.name if team.parent else None
-    return Draft(team.name, parent, namespaces, team.limits, team.mode)
+def _drafts_of(everyone: Collection[Team]) -> dict[str, Draft]:
+    names: dict[int | None, str] = {team.pk: team.name for team in everyone}
+    rows = NamespaceOwner.objects.values_list("team", "cluster__name", "name")
+    owned = grouped(rows, lambda row: row[0])
+    return {
+        team.name: Draft(
+            team.name,
+            names.get(team.parent_id),
+            [row[1:] for row in owned.get(team.pk, ())],
+            team.limits,
+            team.mode,
+        )
+        for team in everyone
+    }
 
 
 def _audited(draft: Draft | None) -> dict[str, Any] | None:

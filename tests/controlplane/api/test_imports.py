@@ -81,7 +81,7 @@ def test_bindings_are_restored_without_their_workloads_however_many(robot, api, 
     api.post("bindings/", body({"rear": {"configuration": "cam"}}, workload="other"))
     robot.delete(robot.pod)
     robot.delete(other)
-    monkeypatch.setattr(devices, "MAX_VALIDATED_BINDINGS", 1)
+    monkeypatch.setattr(devices, "MAX_EDITED_BINDINGS", 1)
 
     assert len(load(api, exported_and_forgotten(api)).json()["changed"]) == 2
 

@@ -48,6 +48,8 @@ class Hub:
         self._members: dict[Subscription, set[_Member]] = {}
         self._cursor = Cursor()
         self._reading = asyncio.Lock()
+        self._next_read: asyncio.Task[None] | None = None  # one that has not begun
+        self._first_due = timezone.now()  # no member's access runs out before this
         self._woken = asyncio.Event()
         self._access_changes = 0
         self._tasks = [asyncio.create_task(self._listen()), asyncio.create_task(self._poll())]
@@ -72,6 +74,7 @@ class Hub:
             )
         members = self._members.setdefault(subscription, set())
         members.add(member)
+        self._first_due = min(self._first_due, member.access.until)
         try:
             await self._catch_up()
             yield subscription
@@ -96,11 +99,14 @@ class Hub:
                 return access
 
     async def _catch_up(self) -> None:
+        """Wait for a read that begins after this call. All who are waiting share it."""
+        self._next_read = self._next_read or asyncio.create_task(self._read_feed())
         # Shielded: a caller that leaves midway would take news away from all the others.
-        await asyncio.shield(self._read_feed())
+        await asyncio.shield(self._next_read)
 
     async def _read_feed(self) -> None:
         async with self._reading:
+            self._next_read = None
             try:
                 news, concerned = await _in_thread(self._advance)()
                 for subscription, topics in concerned:
@@ -120,9 +126,9 @@ class Hub:
     async def _check_members(self, *, everyone: bool) -> None:
         self._access_changes += everyone
         now = timezone.now()
-        due = [member for member in self._everyone() if everyone or member.access.until <= now]
-        if not due:
+        if not everyone and now < self._first_due:
             return
+        due = [member for member in self._everyone() if everyone or member.access.until <= now]
         distinct = {member.credentials for member in due}
         checked = await _in_thread(lambda: {each: each.check() for each in distinct})()
         for member in due:
@@ -133,6 +139,7 @@ class Hub:
                 member.evict(Forbidden("Your roles have changed. Connect again."))
             else:
                 member.access = access
+        self._first_due = min((member.access.until for member in self._everyone()), default=now)
 
     def _everyone(self) -> list[_Member]:
         return [member for members in self._members.values() for member in members]
@@ -144,7 +151,7 @@ class Hub:
                     await self._woken.wait()
             self._woken.clear()
             if self._members:
-                await self._read_feed()
+                await self._catch_up()
 
     async def _listen(self) -> None:
         """Only shortens the wait for the next poll, so a layer that is down costs nothing else."""

@@ -19,6 +19,7 @@ from devices.topology.demand import demand_of
 
 MAX_BYTES = 96 << 20  # without nodeCacheCapable, a request holds whole Nodes
 MAX_BIND_BYTES = 1 << 20
+MAX_POD_BYTES = 8 << 20  # the API server takes 3 MiB
 MAX_NODES = 20_000
 MAX_CONTAINERS = 200
 
@@ -37,8 +38,19 @@ class _Node(Struct):
     metadata: _Name
 
 
+class _Containers(Struct, rename="camel"):
+    containers: list[Raw] = []
+    init_containers: list[Raw] = []
+
+
+class _Outline(Struct):
+    """Of a pod, to count its containers without decoding them."""
+
+    spec: _Containers
+
+
 class _Candidates(Struct, rename="pascal"):
-    pod: Pod
+    pod: Raw
     nodes: _NodeList | None = None
     node_names: Annotated[list[str], Meta(max_length=MAX_NODES)] | None = None
 
@@ -59,7 +71,7 @@ _ByNode = Annotated[dict[str, _Victims], Meta(max_length=MAX_NODES)]
 
 
 class _Preemption(Struct, rename="pascal"):
-    pod: Pod
+    pod: Raw
     node_name_to_victims: _ByNode | None = None
     node_name_to_meta_victims: _ByNode | None = None
 
@@ -72,11 +84,13 @@ class _Binding(Struct, rename="pascal"):
 
 
 def filter_nodes(cluster: Cluster, body: bytes) -> dict[str, Any]:
-    asked, names, judged = _judge(cluster, body)
-    placements.expect(cluster, asked.pod)
+    asked = _decode(body, _Candidates)
+    pod, names = _pod(asked.pod), _names(asked)
+    judged = _judge(cluster, pod, names)
+    placements.expect(cluster, pod)
     failed = {name: each.objection for name, each in judged.items() if each.objection}
-    if failed and len(failed) == len(judged) and asked.pod.metadata.uid:
-        waits.note(cluster, asked.pod.metadata.uid, judged)
+    if failed and len(failed) == len(judged) and pod.metadata.uid:
+        waits.note(cluster, pod.metadata.uid, judged)
     answer: dict[str, Any] = {"Nodes": None, "NodeNames": None, "FailedNodes": failed, "Error": ""}
     if asked.node_names is None and asked.nodes:
         whole = zip(names, asked.nodes.items or (), strict=True)
@@ -85,27 +99,28 @@ def filter_nodes(cluster: Cluster, body: bytes) -> dict[str, Any]:
 
 
 def prioritize(cluster: Cluster, body: bytes) -> list[dict[str, Any]]:
-    _, _, judged = _judge(cluster, body)
+    asked = _decode(body, _Candidates)
+    judged = _judge(cluster, _pod(asked.pod), _names(asked))
     return [{"Host": name, "Score": score} for name, score in scores(judged).items()]
 
 
 def preempt(cluster: Cluster, body: bytes) -> dict[str, Any]:
     """It only strikes nodes. Other victims would need the scheduler's knowledge of budgets."""
     asked = _decode(body, _Preemption)
-    _check(asked.pod)
+    pod = _pod(asked.pod)
     offered = asked.node_name_to_meta_victims or asked.node_name_to_victims or {}
     uids = {
         node: [victim.uid or victim.metadata.uid for victim in victims.pods or ()]
         for node, victims in offered.items()
     }
-    names = filter(DNS_NAME.fullmatch, {*uids, asked.pod.status.nominated_node_name})
+    names = filter(DNS_NAME.fullmatch, {*uids, pod.status.nominated_node_name})
     nodes = node_facts(cluster.pk, list(names)) if node_cache.in_reach(cluster.pk) else {}
     kept = {
         node: {
             "Pods": [{"UID": uid} for uid in uids[node]],
             "NumPDBViolations": offered[node].violations,
         }
-        for node in worth_preempting(asked.pod, uids, nodes)
+        for node in worth_preempting(pod, uids, nodes)
     }
     return {"NodeNameToMetaVictims": kept}
 
@@ -128,32 +143,37 @@ def in_protocol(refusal: Refusal) -> tuple[int, Any]:
     return 200, {"Error": refusal.detail}
 
 
-def _judge(cluster: Cluster, body: bytes) -> tuple[_Candidates, list[str], dict[str, Judgement]]:
+def _judge(cluster: Cluster, pod: Pod, names: list[str]) -> dict[str, Judgement]:
     """A node that we do not know passes."""
-    asked = _decode(body, _Candidates)
-    _check(asked.pod)
-    if asked.node_names is not None:
-        names = asked.node_names
-    elif asked.nodes:
-        names = [_decode(node, _Node).metadata.name for node in asked.nodes.items or ()]
-    else:
-        raise Invalid("The request has neither Nodes nor NodeNames.")
     max_age = node_cache.tolerable_age(cluster.pk)
-    judged = node_cache.node_views(cluster.pk, names, max_age=max_age).judge(asked.pod)
-    return asked, names, dict.fromkeys(names, Judgement()) | judged
+    judged = node_cache.node_views(cluster.pk, names, max_age=max_age).judge(pod)
+    return dict.fromkeys(names, Judgement()) | judged
 
 
-def _check(pod: Pod) -> None:
-    spec = pod.spec
-    if not spec.containers or len(spec.containers) + len(spec.init_containers) > MAX_CONTAINERS:
+def _names(asked: _Candidates) -> list[str]:
+    if asked.node_names is not None:
+        return asked.node_names
+    if asked.nodes:
+        return [_decode(node, _Node).metadata.name for node in asked.nodes.items or ()]
+    raise Invalid("The request has neither Nodes nor NodeNames.")
+
+
+def _pod(raw: Raw) -> Pod:
+    if len(raw) > MAX_POD_BYTES:
+        raise Invalid(f"The pod is larger than {MAX_POD_BYTES >> 20} MiB.")
+    outline = _decode(raw, _Outline).spec
+    count = len(outline.containers) + len(outline.init_containers)
+    if not outline.containers or count > MAX_CONTAINERS:
         raise Invalid(f"The pod needs from 1 to {MAX_CONTAINERS} containers.")
+    pod = _decode(raw, Pod)
     try:
-        demand_of(spec)
-        requests = [each.requests for each, _ in spec.admission_order()]
+        demand_of(pod.spec)
+        requests = [each.requests for each, _ in pod.spec.admission_order()]
     except (ValueError, OverflowError) as error:
         raise Invalid(f"The pod's resources cannot be read: {error}") from None
     if any(amount < 0 for each in requests for amount in each.values()):
         raise Invalid("The pod asks for a negative amount.")
+    return pod
 
 
 def _decode(body: bytes | Raw, shape: type[T]) -> T:

@@ -97,6 +97,11 @@ def containers(count):
     return filtered(candidates(pod("many", containers=listed), "n0"), 1)
 
 
+def large_pod(size):
+    text = json.dumps(PAIR)[:-1].ljust(size - 1)
+    return filtered(f'{{"Pod": {text}}}, "NodeNames": ["n0"]}}'.encode(), 1)
+
+
 def bound(size):
     """No API server stands behind the cluster, so a request that was read fails on its name."""
     content = json.dumps({"PodName": "A", "PodNamespace": "ml", "Node": "n0"}).encode()
@@ -114,10 +119,20 @@ def bound(size):
     Limit("Nodes to prioritize", 20_000, prioritized, "20000", far=1_000_000),
     Limit("Nodes to preempt on", 20_000, preempted, "20000", far=100_000),
     Limit("Containers to filter", 200, containers, "200 containers", far=50_000),
+    Limit("Pod to filter", 8 * MIB, large_pod, "8 MiB", far=32 * MIB),
     Limit("Bind request", MIB, bound, "1 MiB", far=4096 * MIB),
 )
 def test_one_request(figures, limit):
     limit.check(figures)
+
+
+@pytest.mark.parametrize("verb", ["filter", "prioritize", "preempt"])
+@pytest.mark.parametrize(("count", "refusal"), [(600_000, "200 containers"), (7_000_000, "8 MiB")])
+def test_containers_are_counted_before_they_are_decoded(figures, verb, count, refusal):
+    listed = b'{"name":"ab"}' + b',{"name":"a"}' * count
+    content = b'{"Pod": {"metadata": {"name": "a"}, "spec": {"containers": [%s]}}}' % listed
+    with capped(figures, f"{count:,} containers to {verb}", seconds=2):
+        assert refusal in post(f"scheduler/{verb}", content).text
 
 
 def test_time_to_receive_a_review():

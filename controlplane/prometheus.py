@@ -1,12 +1,19 @@
 """Reading GPUs' utilisation and errors from a cluster's Prometheus."""
 
 import math
+import socket
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
-from http.client import responses
+from http.client import HTTPException, responses
+from urllib.parse import urlencode
 
 import msgspec
 import urllib3
+from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.util import Url, parse_url
 
 from controlplane.kube.client import cause_of
 from devices.access import sealing
@@ -14,7 +21,8 @@ from devices.health.rules import dcgm as errors
 from devices.models import Prometheus
 from devices.utilisation import rules as dcgm
 
-TIMEOUT = 25  # seconds for each query
+TIMEOUT = 25  # seconds for each query, from connecting to the last byte
+CONNECT_TIMEOUT = 10
 MAX_ANSWER = 256 * 2**20
 
 
@@ -37,24 +45,20 @@ class _Answer(msgspec.Struct):
 def measure(source: Prometheus, end: datetime) -> dcgm.Measurements:
     """Look back as far as the last reading. `end` is a whole second."""
     steps = _steps(source, end, dcgm.STEP)
-    with urllib3.PoolManager(ca_cert_data=source.ca_certificate or None) as pool:
-        current = _query(pool, source, "query", query=dcgm.current_query(source.labels))
-        if not current:
-            raise NoUtilisation(
-                "Prometheus has no current metrics of dcgm-exporter for this cluster."
-            )
-        idle = _query(pool, source, "query_range", query=dcgm.idle_query(source.labels), **steps)
+    current = _query(source, "query", query=dcgm.current_query(source.labels))
+    if not current:
+        raise NoUtilisation("Prometheus has no current metrics of dcgm-exporter for this cluster.")
+    idle = _query(source, "query_range", query=dcgm.idle_query(source.labels), **steps)
     return dcgm.Measurements(current, idle, end)
 
 
 def read_errors(source: Prometheus, end: datetime) -> errors.Readings:
     steps = _steps(source, end, errors.STEP, overlap=5)
-    with urllib3.PoolManager(ca_cert_data=source.ca_certificate or None) as pool:
-        return errors.Readings(
-            _query(pool, source, "query", query=errors.identity_query(source.labels)),
-            _query(pool, source, "query", query=errors.counters_query(source.labels)),
-            _query(pool, source, "query_range", query=errors.xid_query(source.labels), **steps),
-        )
+    return errors.Readings(
+        _query(source, "query", query=errors.identity_query(source.labels)),
+        _query(source, "query", query=errors.counters_query(source.labels)),
+        _query(source, "query_range", query=errors.xid_query(source.labels), **steps),
+    )
 
 
 def _steps(
@@ -65,25 +69,49 @@ def _steps(
     return {"start": start.timestamp(), "end": end.timestamp(), "step": step.total_seconds()}
 
 
-def _query(
-    pool: urllib3.PoolManager, source: Prometheus, route: str, **params: str | float
-) -> list[dcgm.Series]:
+def _query(source: Prometheus, route: str, **params: str | float) -> list[dcgm.Series]:
+    headers = _headers(source)
     try:
-        with pool.request(
-            "GET",
-            f"{source.url}/api/v1/{route}",
-            fields={name: str(value) for name, value in params.items()},
-            headers=_headers(source),
-            timeout=TIMEOUT,
-            retries=False,
-            redirect=False,
-            preload_content=False,
-        ) as response:
-            return msgspec.json.decode(_body(response), type=_Answer).data.result
-    except urllib3.exceptions.HTTPError as error:
+        url = parse_url(f"{source.url}/api/v1/{route}?{urlencode(params)}")
+        with closing(_connection(url, source)) as connection, _connected_for(TIMEOUT, connection):
+            connection.request("GET", url.request_uri, headers=headers, preload_content=False)
+            with connection.getresponse() as response:
+                body = _body(response)
+        return msgspec.json.decode(body, type=_Answer).data.result
+    except (urllib3.exceptions.HTTPError, HTTPException, OSError) as error:
         raise Unreadable(f"Cannot reach Prometheus: {cause_of(error)}.") from None
     except (ValueError, RecursionError):
         raise Unreadable("The answer is not that of a Prometheus.") from None
+
+
+def _connection(url: Url, source: Prometheus) -> HTTPConnection:
+    host = (url.host or "").strip("[]")
+    if url.scheme == "http":
+        return HTTPConnection(host, url.port or 80, timeout=CONNECT_TIMEOUT)
+    trusted = source.ca_certificate or None
+    return HTTPSConnection(host, url.port or 443, timeout=CONNECT_TIMEOUT, ca_cert_data=trusted)
+
+
+@contextmanager
+def _connected_for(seconds: float, connection: HTTPConnection) -> Iterator[None]:
+    """urllib3's timeouts are for each read, so an answer that trickles would never meet them."""
+    deadline = time.monotonic() + seconds
+    connection.connect()
+    connection.timeout, connected = seconds, connection.sock
+
+    def hang_up() -> None:
+        with suppress(OSError):  # It has just ended.
+            connected.shutdown(socket.SHUT_RDWR)
+
+    timer = threading.Timer(deadline - time.monotonic(), hang_up)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        if time.monotonic() >= deadline:  # Whatever was read, or raised, came of hanging up.
+            raise Unreadable(f"Prometheus did not finish its answer in {seconds} s.")
 
 
 def _headers(source: Prometheus) -> dict[str, str]:
@@ -101,9 +129,9 @@ def _body(response: urllib3.BaseHTTPResponse) -> bytearray:
     if response.status != 200:
         status = f"{response.status} {responses.get(response.status, '')}"
         raise Unreadable(f"Prometheus answered {status.strip()}.")
-    body, deadline = bytearray(), time.monotonic() + TIMEOUT
+    body = bytearray()
     while chunk := response.read1(2**18, decode_content=True):
         body += chunk
-        if len(body) > MAX_ANSWER or time.monotonic() > deadline:
-            raise Unreadable(f"Prometheus's answer passed {MAX_ANSWER >> 20} MiB or {TIMEOUT} s.")
+        if len(body) > MAX_ANSWER:
+            raise Unreadable(f"Prometheus's answer passed {MAX_ANSWER >> 20} MiB.")
     return body

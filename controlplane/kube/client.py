@@ -223,7 +223,7 @@ def _lines(response: BaseHTTPResponse) -> Iterator[bytes]:
         yield bytes(pending)
 
 
-def cause_of(error: HTTPError) -> str:
+def cause_of(error: Exception) -> str:
     """What went wrong at the bottom. urllib3's own words may quote a proxy's password."""
     root: BaseException = error
     while deeper := root.__cause__ or root.__context__:

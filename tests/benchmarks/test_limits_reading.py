@@ -4,6 +4,7 @@ import gzip
 import json
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 import pytest
@@ -21,7 +22,7 @@ from tests.controlplane.api.test_estimates import exported, verdict, zone
 from tests.support import dra
 from tests.support.fleet import GPU, instance, node, pod, report
 from tests.support.processes import short_folder
-from tests.support.stand_in import NODES, kubeconfig
+from tests.support.stand_in import NODES, StandIn, kubeconfig
 
 from .limits import MIB, Limit, capped, commented, each_of, names
 
@@ -59,8 +60,8 @@ def kubeconfig_file(remote, folder, size):
         return str(error)
 
 
-def measured(remote, parts):
-    remote.script("/api/v1/query", lambda request: request.stream(parts))
+def measured(remote, answer):
+    remote.script("/api/v1/query", answer)
     with pytest.raises(prometheus.Unreadable) as failure:
         prometheus.measure(Prometheus(url=remote.url, labels={}), timezone.now())
     return "" if failure.type is prometheus.NoUtilisation else str(failure.value)
@@ -71,7 +72,7 @@ def prometheus_response(remote, _, size):
         yield NO_SERIES
         yield from spaces(size - len(NO_SERIES))
 
-    return measured(remote, parts())
+    return measured(remote, lambda request: request.stream(parts()))
 
 
 def agents_file(_, folder, size):
@@ -107,15 +108,32 @@ def test_a_compressed_response_counts_as_what_it_holds(figures, remote, tmp_path
         client.get(NODES)
 
 
-def test_prometheus_response_time(remote):
-    def trickle():
-        for _ in range(600):
-            yield b" "
-            time.sleep(1)
+def test_prometheus_response_time():
+    """Side by side: an answer in time, and four ways to be late. A part is sent each second."""
+    head, wait = b"HTTP/1.1 200 OK\r\nConnection: close\r\n", [b""]
+    in_time = [*wait * 12, head + b"\r\n", *wait * 10, NO_SERIES]
+    late = [
+        wait * 600,
+        [head, *[b"x"] * 600],
+        [*wait * 20, head + b"\r\n", *[b" "] * 600],
+        [*wait * 20, head + b"\r\n" + NO_SERIES, *wait * 600],
+    ]
 
-    began = time.monotonic()
-    assert "25 s" in measured(remote, trickle())
-    assert 25 <= time.monotonic() - began < 35
+    def asked(parts):
+        def answer(request):
+            for part in parts:
+                request.write(part)
+                time.sleep(1)
+            request.hang_up()
+
+        with StandIn() as remote:
+            began = time.monotonic()
+            return measured(remote, answer), time.monotonic() - began
+
+    with ThreadPoolExecutor(5) as threads:
+        (problem, _), *refusals = threads.map(asked, [in_time, *late])
+    assert not problem
+    assert all("in 25 s" in problem and 25 <= took < 28 for problem, took in refusals), refusals
 
 
 @pytest.fixture

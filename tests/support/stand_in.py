@@ -175,6 +175,13 @@ class _Exchange:
             self._handler.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
         self._handler.wfile.write(b"0\r\n\r\n")
 
+    def write(self, data):
+        """Raw bytes, for an answer that is slow or broken before its body."""
+        self._handler.wfile.write(data)
+
+    def hang_up(self):
+        self._handler.close_connection = True
+
     def _begin(self, code, **headers):
         self._handler.send_response_only(code)
         for name, value in headers.items():

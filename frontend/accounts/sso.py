@@ -123,7 +123,8 @@ def _storable(text: object, limit: int) -> bool:
 def _provider() -> Iterator[Any]:
     if not settings.OIDC_ISSUER:
         raise NotFound("Single sign-on is not set up.")
-    from joserfc.errors import JoseError  # Slow to load, and most installations never need it.
+    # Slow to load, and most installations never need it.
+    from joserfc.errors import ExceededSizeError, JoseError
 
     client = (settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET, settings.OIDC_SCOPES)
     try:
@@ -132,6 +133,11 @@ def _provider() -> Iterator[Any]:
         logger.warning("Could not reach the identity provider: %s", error)
         raise Unavailable("The identity provider is not answering. Try again.") from None
     except (AuthlibBaseError, JoseError) as error:
+        if isinstance(error.__cause__, ExceededSizeError):  # joserfc's limit is 128,000 in base64.
+            raise Forbidden(
+                "The identity provider's token is too large: the limit is 96,000 bytes of claims. "
+                "Ask an administrator to have it name fewer groups, or send them only in userinfo."
+            ) from None
         # Its words can come from the address bar, so they are for the log and not for the page.
         logger.warning("Single sign-on failed: %.300r", str(error))
         raise Forbidden("Single sign-on failed or was declined. The log has the cause.") from None

@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument
     add("--node", metavar="DUMP", help="the output of `slotboard-agent dump`")
-    add("--cluster", metavar="FILE", help="a cluster's objects, from `kubectl get ... -A -o yaml`")
+    add("--cluster", metavar="FILE", help="a cluster's objects, from `kubectl get ... -A -o json`")
     add("--within", default="", metavar="LABEL", help="keep all pods in one value of a node label")
     add("-f", "--filename", metavar="MANIFEST", help="a Pod, or anything with a pod template")
     add("--workload", default="", metavar="NAME", help="which one, if the manifest has several")

@@ -1,4 +1,4 @@
-"""A cluster from its objects, as `kubectl get ... -A -o yaml` prints them."""
+"""A cluster from its objects, as `kubectl get ... -A -o json` prints them."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -30,7 +30,7 @@ from devices.text.documents import load_documents
 from devices.topology import estimated
 
 MAX_CLUSTER_BYTES = 512 << 20
-MAX_CLUSTER_VALUES = 50_000_000
+MAX_CLUSTER_VALUES = 12_000_000
 
 _READ = SHAPES | {
     shape.__name__: shape for shape in (Node, Pod, NodeReport, dra.ResourceSlice, akri.Instance)
@@ -47,7 +47,7 @@ def cluster_in(documents: Any) -> Cluster:
     cluster = cluster_of(decode(kind, raw) for kind, raw in flattened(documents))
     if not cluster.nodes:
         raise Invalid(
-            "It has no Node. Save the cluster with `kubectl get nodes,pods,... -A -o yaml`."
+            "It has no Node. Save the cluster with `kubectl get nodes,pods,... -A -o json`."
         )
     return cluster
 

@@ -11,6 +11,8 @@ from devices.errors import Invalid
 MAX_BYTES = 4 << 20  # as written, and again with every alias written out
 MAX_DEPTH = 100
 MAX_VALUES = 250_000  # with every alias written out
+# Whatever a caller allows. The parser takes 500 bytes for each value, far more than JSON's.
+MAX_YAML_BYTES, MAX_YAML_VALUES = 32 << 20, 4 << 20
 
 TEMPLATE_HINT = "looks like an unrendered template; render it first, as with `helm template`"
 
@@ -24,6 +26,7 @@ _SLIPS = {
 }
 _SPACE = re.compile(r"\s*")
 _JSON_START = re.compile(r"\s*[\[{]")
+_FIRST_VALUE = re.compile(r"[\[{](?=\s*[^\s\]}])")  # of a collection; the others follow commas
 _COUNTED_AT_ONCE = 1 << 20  # characters
 _TAG = "tag:yaml.org,2002:"
 
@@ -108,15 +111,17 @@ def check_json_values(text: str, max_values: int = MAX_VALUES) -> None:
     """Refuse JSON by its punctuation alone: decoded, `{},` takes 25 times its length."""
     if len(text) <= max_values:
         return
-    unescaped = text.replace("\\\\", "").replace('\\"', "")
-    commas = collections = quotes = 0
-    for start in range(0, len(unescaped), _COUNTED_AT_ONCE):
-        parts = unescaped[start : start + _COUNTED_AT_ONCE].split('"')
-        unquoted = "".join(parts[quotes % 2 :: 2])
+    values = quotes = 0
+    escape = ""  # a backslash that ended the last piece
+    for start in range(0, len(text), _COUNTED_AT_ONCE):
+        piece = escape + text[start : start + _COUNTED_AT_ONCE]
+        piece = piece.replace("\\\\", "").replace('\\"', "")
+        escape = "\\" if piece.endswith("\\") else ""
+        parts = piece.split('"')
+        unquoted = '"'.join(parts[quotes % 2 :: 2])
         quotes += len(parts) - 1
-        commas += unquoted.count(",")
-        collections += unquoted.count("[") + unquoted.count("{")
-        if max(commas, collections) > max_values:
+        values += unquoted.count(",") + len(_FIRST_VALUE.findall(unquoted))
+        if values > max_values:
             raise _too_many(max_values)
 
 
@@ -145,6 +150,12 @@ def _skip_space(text: str, position: int) -> int:
 
 
 def _yaml_stream(text: str, max_bytes: int, max_values: int, repeated_keys: bool) -> list[Any]:
+    if len(text) > MAX_YAML_BYTES:
+        raise PastLimit(
+            f"The document is not valid JSON, and the limit for YAML is {MAX_YAML_BYTES >> 20} "
+            "MiB. Save it with `-o json`."
+        )
+    max_bytes, max_values = min(max_bytes, MAX_YAML_BYTES), min(max_values, MAX_YAML_VALUES)
     try:
         _inspect(text, max_bytes, max_values, repeated_keys)
         return list(yaml.load_all(text, _Loader))

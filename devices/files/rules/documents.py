@@ -120,7 +120,7 @@ def documents_in(source: str | bytes) -> Iterator[Any]:
     """An export can be far larger than other YAML, so it is parsed a few documents at a time."""
     text, start, expanded = decoded(source), 0, 0
     while start < len(text):
-        end = text.find("\n---", start + PARSED_AT_ONCE) + 1 or len(text)
+        end = _end_of_part(text, start)
         try:
             loaded = load_documents(text[start:end])
         except Invalid:  # Again, so that the error counts its line from the top of the file.
@@ -131,6 +131,14 @@ def documents_in(source: str | bytes) -> Iterator[Any]:
             raise Invalid("The import is larger than the limit, with YAML's aliases written out.")
         yield from (each for one in loaded for each in (one if isinstance(one, list) else [one]))
         start = end
+
+
+def _end_of_part(text: str, start: int) -> int:
+    """A large document is a part by itself, so that no other counts towards its limits."""
+    end = text.find("\n---", start + PARSED_AT_ONCE) + 1 or len(text)
+    if end - start > documents.MAX_VALUES and text[start] != "%":  # `%YAML` belongs to the next.
+        return text.rfind("\n---", start, end - 1) + 1 or end
+    return end
 
 
 def parsed(raw: Any) -> Document:

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from devices.configurations.rules.edits import Edit, edited
 from devices.errors import Invalid
+from devices.files.rules.documents import documents_in
 from devices.models import Rate
 from devices.text import documents
 from tests.support.cases import pod, read_manifest
@@ -32,6 +33,13 @@ def test_entries_are_counted_before_any_is_checked(api, path, field, entries, sa
 def test_json_is_counted_before_it_is_decoded():
     with pytest.raises(Invalid, match="limit of 10 values"):
         documents.load_documents("[" + "{}," * 11 + "} broken", max_values=10)
+
+
+def test_a_collections_first_value_is_counted_too():
+    text = '[["a"], {"b": {}}, [ ]]'
+    documents.check_json_values(text, 5)
+    with pytest.raises(Invalid, match="limit of 4 values"):
+        documents.check_json_values(text, 4)
 
 
 @pytest.mark.parametrize("text", [",[{" * 20, '",' * 20, "\\", '\\",' * 20])
@@ -63,3 +71,9 @@ def test_a_discovery_rules_last_line_counts_without_its_line_break():
     assert edited(live, Edit(discovery_details=lines)) != live
     with pytest.raises(Invalid, match="1,000 lines"):
         edited(live, Edit(discovery_details=lines + "- a"))
+
+
+def test_documents_before_a_large_one_do_not_count_towards_its_limits():
+    large = "---\nkind: Team\n#".ljust(documents.MAX_BYTES, "x")
+
+    assert list(documents_in(f"kind: Rate\n{large}")) == [{"kind": "Rate"}, {"kind": "Team"}]

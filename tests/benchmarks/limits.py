@@ -55,6 +55,7 @@ class Limit:
 def allow_many_files():
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    return most
 
 
 def each_of(*limits):
@@ -77,3 +78,14 @@ def resources(count):
 def commented(text, size):
     """YAML of exactly this size."""
     return f"{text}\n#".ljust(size, "x")
+
+
+def copies(row, count, **changes):
+    """Store that many more of a row. A change may be a function of the copy's number."""
+    fields = {f.attname: getattr(row, f.attname) for f in row._meta.fields if not f.primary_key}
+    type(row).objects.bulk_create(
+        type(row)(
+            **fields | {name: new(n) if callable(new) else new for name, new in changes.items()}
+        )
+        for n in range(count)
+    )

@@ -98,7 +98,28 @@ def fit(api, **fields):
     return refusal_in(api.post("simulations/", {"kind": "fit", "pod": pod("p", gpus=1)} | fields))
 
 
+def nested_body(api, depth):
+    """The body and the pod are two of the levels."""
+    extra = json.loads("[" * (depth - 2) + "0" + "]" * (depth - 2))
+    return fit(api, pod=pod("p", gpus=1) | {"extra": extra})
+
+
+def entries(api, count):
+    """Every such list has a lower limit of its own, which is checked next."""
+    said = namespaces(api, count)
+    return "" if "2,000" in said else said
+
+
+def faults(api, count):
+    said = team(api, namespaces=[{"cluster": "lab"}] * count)
+    assert len(json.loads(said)["fields"]) == 20, said
+    return said if " more." in said else ""
+
+
 @each_of(
+    Limit("Its nesting", 64, nested_body, "64", far=500),
+    Limit("Entries in one of its lists or maps", 5000, entries, "5,000", far=40_000),
+    Limit("Faults listed in an error", 20, faults, " more.", far=5000),
     Limit(
         "Uploaded kubeconfig", MIB, lambda api, n: cluster(api, commented(KUBECONFIG, n)), "1 MiB"
     ),
@@ -240,7 +261,36 @@ def many_files(api, count):
     return refusal
 
 
+def after_another(api, document):
+    """Its neighbours must not count towards a document's limits."""
+    others = "\n---\n".join(alias(key, note="a") for key in names(100, "akri/door-"))
+    return imported(api, f"{others}\n{document}---\n{alias('akri/last', note='a')}")
+
+
+def large_document(api, size):
+    return after_another(api, commented(f"---\n{alias('akri/cam', note='a')}", size - 1) + "\n")
+
+
+def long_document(api, count):
+    """A list of aliases, each of 11 values with its keys: 22,727 make 249,998."""
+    listed = "".join(f"- {alias(key, note='a')}\n" for key in names(count, "akri/cam-"))
+    return after_another(api, f"---\n{listed}")
+
+
+def test_values_in_the_request_of_an_apply(figures, api):
+    def applied(listed):
+        files = [{"name": "a", "text": alias("akri/cam", note="a")}]
+        asked = {"files": files, "prune": True, "listed": names(listed)}
+        return refusal_in(api.post("files/apply/", asked))
+
+    with capped(figures, "Values in its request: at 250,000, and refused", seconds=10):
+        assert "250,000 values" in applied(250_001 - 3 - 3)  # its fields, and the file
+        assert not applied(250_000 - 3 - 3)
+
+
 @each_of(
+    Limit("One document in them", 4 * MIB, large_document, "4 MiB", far=60 * MIB, mib=768),
+    Limit("Its values", 22_727, long_document, "250,000 values", seconds=20),
     Limit("Import", 64 * MIB, large_import, "64 MiB", seconds=60, mib=768),
     Limit("Files of one apply", 5000, many_files, "5,000", far=50_000, seconds=15),
 )

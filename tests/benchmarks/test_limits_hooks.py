@@ -119,7 +119,7 @@ def bound(size):
     Limit("Nodes to prioritize", 20_000, prioritized, "20000", far=1_000_000),
     Limit("Nodes to preempt on", 20_000, preempted, "20000", far=100_000),
     Limit("Containers to filter", 200, containers, "200 containers", far=50_000),
-    Limit("Pod to filter", 8 * MIB, large_pod, "8 MiB", far=32 * MIB),
+    Limit("Its pod", 8 * MIB, large_pod, "8 MiB", far=32 * MIB),
     Limit("Bind request", MIB, bound, "1 MiB", far=4096 * MIB),
 )
 def test_one_request(figures, limit):

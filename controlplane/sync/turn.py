@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 TICK = 0.5  # seconds within which a stop is noticed
 GATHER = 0.03  # lets a burst share a transaction, and other writers have the database
-GIVE_WAY = 0.5  # likewise while the extender binds in a burst, as each binding is a write
+GIVE_WAY = 1.0  # likewise while the extender binds in a burst, as each binding is a write
 READER_STACK = 2**20  # bytes; thousands of the usual 8 MiB would exceed limits on memory
 PACE = Pace()
 

@@ -4,14 +4,19 @@ Every other row is inserted by the ORM.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache, partial
+from itertools import chain
 from typing import Any
 
 import msgspec
 from django.db import connection
 from django.db.models import DateTimeField, Field, JSONField, Model
 
+from devices.chunks import chunks
+
 Row = dict[str, Any]
+
+SQLITE_PARAMS = 999  # in one statement
 
 
 def upsert(
@@ -23,20 +28,23 @@ def upsert(
     column_of = {field.attname: str(field.column) for field in model._meta.concrete_fields}
     columns = tuple(column_of[name] for name in (*rows[0], *stamps))
     values = [[*row.values(), *stamps.values()] for row in rows]
-    statement = _statement(model._meta.db_table, columns, unique)
+    statement = partial(_statement, model._meta.db_table, columns, unique)
+    # Not `executemany`. On PostgreSQL it opens a pipeline, in which no timeout ends a frozen
+    # client's locks. SQLite copies each page that a statement changes, so once for every row.
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
-            # `executemany` would open a pipeline, in which no timeout ends a frozen client's locks.
-            cursor.execute(statement, [_json([dict(zip(columns, v, strict=True)) for v in values])])
+            records = [dict(zip(columns, each, strict=True)) for each in values]
+            cursor.execute(statement(1), [_json(records)])
         else:
-            cursor.executemany(statement, _adapted(model, columns, values))
+            for some in chunks(_adapted(model, columns, values), SQLITE_PARAMS // len(columns)):
+                cursor.execute(statement(len(some)), list(chain.from_iterable(some)))
 
 
-@cache
-def _statement(table: str, columns: tuple[str, ...], unique: tuple[str, ...]) -> str:
+@lru_cache(512)
+def _statement(table: str, columns: tuple[str, ...], unique: tuple[str, ...], rows: int) -> str:
     quoted = [connection.ops.quote_name(column) for column in columns]
     names = ", ".join(quoted)
-    source = f"VALUES ({', '.join(['%s'] * len(columns))})"
+    source = "VALUES " + ", ".join([f"({', '.join(['%s'] * len(columns))})"] * rows)
     if connection.vendor == "postgresql":
         source = f"SELECT {names} FROM json_populate_recordset(NULL::{table}, %s)"
     key = [connection.ops.quote_name(column) for column in unique]

@@ -1,20 +1,19 @@
-"""5,000 nodes, 150,000 pods and 40,000 devices, against a tenth of that."""
+"""`serve` with 5,000 replayed nodes, 150,000 pods and 40,000 devices, against a tenth of that."""
 
 import time
 import timeit
 from contextlib import ExitStack
+from statistics import mean
 
 import httpx
 
-from devices.inventory.events import Kind
 from frontend.navigation import TABS
-from tests.support.control_plane import ControlPlane
-from tests.support.manifests import manifests
 from tests.support.slotboard import Server
 
 from .fleet import Fleet, scaled
 from .fleet_machines import TEAMS
 from .measure import spent_by, wait_until_quiet
+from .replayed import Replayed
 
 PAGES = sorted({tab.path for _, tab in TABS})
 PAGES += ["/nodes/test/node-00001/", "/nodes/?sort=-stranded", "/devices/?view=table"]
@@ -27,6 +26,7 @@ PAGES += ["/workloads/?view=all"]
 SCANS = ["/teams/-/hours/", "/workloads/?sort=name", "/workloads/?resource=none"]
 SCANS += ["/workloads/?q=no-such-thing", "/claims/?q=no-such-thing", "/devices/?resource=none"]
 SCANS += ["/api/v1/slots/?resource=nvidia.com/gpu", "/workloads/?view=all&sort=name"]
+SCANS += ["/workloads/?view=all&sort=kind", "/api/v1/pods/?q=no-such-thing"]
 LISTS = [
     "nodes",
     "devices",
@@ -46,25 +46,27 @@ LISTS += ["/api/v1/slots/?node=node-00001", "/api/v1/devices/?q=no-such-thing"]
 LISTS += ["/api/v1/pods/?name=none", "/api/v1/pods/?uid=none", "/api/v1/claims/?uid=none"]
 
 
-def first_sync(running, fleet):
-    """A `slotboard serve` that has stored the fleet, heard its agents and judged it all."""
-    # Its watch cache would be a second copy of every pod in its memory.
-    cluster = running.enter_context(ControlPlane(flags=["--watch-cache=false"]))
-    cluster.apply(manifests("agent"))
-    fleet.load(cluster)
-    server = running.enter_context(Server(kubeconfig=cluster.kubeconfig))
+def first_sync(running, nodes, folder, env):
+    """A server that has stored the fleet, heard its agents and judged it all, and its CPU time."""
+    cluster = running.enter_context(Replayed(Fleet(nodes, 30)))
+    server = running.enter_context(
+        Server(kubeconfig=cluster.kubeconfig(folder, name="test"), env=env)
+    )
     start_up, _ = spent_by(server)
     while not server.results("clusters/")[0]["synced"]:
         time.sleep(1)  # Each look is charged to the server.
-    fleet.load(cluster, [Kind.LEASES])
-    while server.api.get("overview/").json()["clusters"][0]["agents"] < fleet.nodes:
+    cluster.renew_leases()
+    while server.api.get("overview/").json()["clusters"][0]["agents"] < nodes:
         time.sleep(3)
     wait_until_quiet(server)
-    cpu, memory = spent_by(server)
+    return server, spent_by(server)[0] - start_up
+
+
+def signed_in(running, server):
     add_teams(server)
     browser = running.enter_context(httpx.Client(base_url=server.url, trust_env=False, timeout=120))
     browser.get(server.sign_in_link)
-    return browser, cpu - start_up, memory
+    return browser
 
 
 def add_teams(server):
@@ -84,11 +86,29 @@ def least_waits(path, *browsers):
     return map(min, zip(*([wait(each) for each in browsers] for _ in range(7)), strict=True))
 
 
-def test_first_sync_and_pages_at_ten_times_the_fleet(figures):
+def compare_pages(figures, running, large, small, name):
+    browsers = signed_in(running, large), signed_in(running, small)
+    for path in PAGES + LISTS + SCANS:
+        figures.ratio(f"{name} {path}", *least_waits(path, *browsers), at_most=1.5)
+
+
+def test_on_sqlite(figures, tmp_path):
+    with ExitStack() as once:
+        _, before = first_sync(once, scaled(500), tmp_path, {})
     with ExitStack() as running:
-        large, large_cpu, memory = first_sync(running, Fleet(scaled(5000), 30))
-        small, small_cpu, _ = first_sync(running, Fleet(scaled(500), 30))
-        figures.ratio("first sync of ten times the fleet, CPU", large_cpu, small_cpu, at_most=12)
-        figures.value("its peak memory, MB", memory, at_most=1024)
-        for path in PAGES + LISTS + SCANS:
-            figures.ratio(path, *least_waits(path, large, small), at_most=2)
+        large, large_cpu = first_sync(running, scaled(5000), tmp_path, {})
+        small, after = first_sync(running, scaled(500), tmp_path, {})
+        tenth = mean([before, after])
+        figures.ratio("first sync of ten times the fleet, CPU", large_cpu, tenth, at_most=10.5)
+        figures.value("its peak memory, MB", spent_by(large)[1], at_most=1024)
+        compare_pages(figures, running, large, small, "SQLite")
+
+
+def test_on_postgresql(figures, tmp_path, postgres):
+    def on_its_own():
+        return {"SLOTBOARD_DATABASE_URL": postgres.create_database()}
+
+    with ExitStack() as running:
+        large, _ = first_sync(running, scaled(5000), tmp_path, on_its_own())
+        small, _ = first_sync(running, scaled(500), tmp_path, on_its_own())
+        compare_pages(figures, running, large, small, "PostgreSQL")

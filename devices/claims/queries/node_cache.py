@@ -93,6 +93,10 @@ class _Cache:
     bound_at: deque[float] = field(default_factory=lambda: deque(maxlen=BURST_BINDINGS))
     lock: threading.Lock = field(default_factory=threading.Lock)
 
+    def in_burst(self) -> bool:
+        latest = self.bound_at
+        return len(latest) == BURST_BINDINGS and time.monotonic() - latest[0] < BURST_SECONDS
+
 
 _caches: defaultdict[int, _Cache] = defaultdict(_Cache)
 
@@ -130,9 +134,11 @@ def note_binding(cluster_id: int) -> None:
 
 def tolerable_age(cluster_id: int) -> float:
     """In a burst, nodes change faster than they can be read again. Bind checks afresh anyway."""
-    latest = _caches[cluster_id].bound_at
-    in_burst = len(latest) == BURST_BINDINGS and time.monotonic() - latest[0] < BURST_SECONDS
-    return MAX_AGE_IN_BURST if in_burst else 0
+    return MAX_AGE_IN_BURST if _caches[cluster_id].in_burst() else 0
+
+
+def any_burst() -> bool:
+    return any(cache.in_burst() for cache in list(_caches.values()))
 
 
 def view_of(cluster_id: int, name: str) -> tuple[Version, NodeView] | None:

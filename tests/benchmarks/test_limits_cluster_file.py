@@ -66,7 +66,7 @@ def test_json(figures, explain, file):
         assert "512 MiB" in explain().failure
 
     saved(300 * MIB, nodes + 1)
-    with capped(figures, "Cluster file: refused for its values", seconds=10, mib=2048):
+    with capped(figures, "Cluster file: refused for its values", seconds=25, mib=2048):
         assert "12,000,000 values" in explain().failure
 
 

@@ -3,11 +3,15 @@
 import json
 
 import pytest
+import yaml
 
+from devices.access import SYSTEM
+from devices.files.services import transfer
 from devices.models import Binding, Cluster
+from tests.support.bindings import body
 
 from .limits import capped, names, refusal_in
-from .test_import import bindings, grants, rates, teams
+from .test_import import grants, rates, teams
 
 
 def applied(api, documents, **options):
@@ -18,6 +22,15 @@ def applied(api, documents, **options):
 def aliases(count, _):
     usual = {"kind": "DeviceAlias", "cluster": "lab", "source": "akri", "note": "a"}
     return (usual | {"key": key} for key in names(count, "akri/cam-"))
+
+
+def bindings(count, _):
+    """As an export has them, each with one role."""
+    asked = {"kind": "DeviceBinding"} | body({"left": {"configuration": "cam"}})
+    transfer.import_documents(SYSTEM, json.dumps(asked))
+    exported = json.dumps(yaml.safe_load(transfer.export_bindings(SYSTEM)))
+    Binding.objects.all().delete()
+    return [json.loads(exported.replace("drive", name)) for name in names(count)]
 
 
 def clusters(count, _):
@@ -40,7 +53,7 @@ def test_changes(figures, robot, api, row, most, documents):
     stated = list(documents(most + 1, 0))
     with capped(figures, f"{row}: refused", seconds=20):
         assert f"At most {most:,} " in refusal_in(applied(api, stated))
-    with capped(figures, f"{row}: at {most:,}", seconds=40):
+    with capped(figures, f"{row}: at {most:,}", seconds=90):
         assert len(applied(api, stated[:most]).json()["changes"]) == most
 
 

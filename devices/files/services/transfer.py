@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Literal, NamedTuple
 
 from django.db import transaction
@@ -25,6 +25,7 @@ from devices.files.services.sections import Change, Section, pruned, stated
 from devices.files.services.settings import Clusters, Rates
 from devices.models import AppliedObject, Role
 from devices.teams.services import edits as teams
+from devices.text.documents import decoded
 from devices.text.wording import few
 from devices.text.writing import as_yaml
 
@@ -152,6 +153,11 @@ def _difference(change: Change) -> Difference:
     )
 
 
+def _too_many(section: Section) -> Invalid:
+    limit = f"{section.max_changes:,} {section.plural}"
+    return Invalid(f"At most {limit} can change at once. Do it in parts.")
+
+
 class _Plan:
     """What some files would change. Making it reads and checks them, and writes nothing."""
 
@@ -167,6 +173,7 @@ class _Plan:
         self.stated: dict[str, Change] = {}  # by id, in the order of the documents
         self._moves: list[str] = []
         self._counts = Counter[Section]()  # of changes that are needed
+        self._count_new_bindings(files)
         for file in files:
             self._add_file(file.name[-MAX_FILE_NAME:], file.text)
         self._problems.refuse()
@@ -260,6 +267,17 @@ class _Plan:
             AppliedObject.objects.filter(pk__in=ids).delete()
         return bool(rows or dropped)
 
+    def _count_new_bindings(self, files: Sequence[File]) -> None:
+        """Checking thousands takes minutes, so if there may be too many, they are counted first."""
+        section, new = self._sections[DeviceBinding.__name__], set[str]()
+        with suppress(Invalid):  # The reading that follows says what is wrong, and where.
+            mentions = sum(decoded(each.text).count(DeviceBinding.__name__) for each in files)
+            for file in files if mentions > section.max_changes else ():
+                read = map(parsed, documents_in(file.text))
+                new.update(section.id_of(d) for d in read if isinstance(d, DeviceBinding))
+        if new and len(new - section.stored.keys()) > section.max_changes:
+            raise _too_many(section)
+
     def _add_file(self, name: str, text: str | bytes) -> None:
         try:
             for number, raw in enumerate(documents_in(text), 1):
@@ -285,8 +303,7 @@ class _Plan:
     def _refuse_too_many(self) -> None:
         for section, count in self._counts.items():
             if count > section.max_changes:
-                limit = f"{section.max_changes:,} {section.plural}"
-                raise Invalid(f"At most {limit} can change at once. Do it in parts.")
+                raise _too_many(section)
 
     def _needed(self, section: Section) -> list[Change]:
         return [each for each in self.changes[section] if each.is_needed]

@@ -237,7 +237,7 @@ class ResourceClaim(KubeValue, frozen=True):
                 count = MOST_ALLOCATED if option.allocation_mode == "All" else option.count
                 if option.device_class_name and not option.admin_access:
                     most |= Counter({option.device_class_name: count})
-            total += most
+            total.update(most)  # `+=` would go through all of `total` each time.
         return total
 
 

@@ -79,9 +79,11 @@ def reservation(api, **fields):
     return refusal_in(api.post("reservations/", usual | fields))
 
 
-def loan(api, days=1):
+def loan(api, days=1, **fields):
     span = {"since": LENT_FROM, "until": LENT_FROM + timedelta(days)}
-    return refusal_in(api.post("loans/", {"team": "ml", "resource": GPU, "amount": 1} | span))
+    return refusal_in(
+        api.post("loans/", {"team": "ml", "resource": GPU, "amount": 1} | span | fields)
+    )
 
 
 def label(api, **fields):
@@ -142,6 +144,7 @@ def faults(api, count):
         "Reservation lifetime", 30 * 86400, lambda api, n: reservation(api, ttl_seconds=n), "2,592"
     ),
     Limit("Loan length", 366, loan, "366"),
+    Limit("Loan's note", 500, lambda api, n: loan(api, note="n" * n), "500", far=MIB),
     Limit("Alias", 100, lambda api, n: label(api, alias="a" * n), "100", far=MIB),
     Limit("Note", 2000, lambda api, n: label(api, note="n" * n), "2,000", far=MIB),
     Limit("Ticket link", 500, ticket, "500", far=MIB),

@@ -17,12 +17,13 @@ from tests.controlplane.hooks.test_extender import prompted
 from tests.devices.claims.test_ledger import open_findings
 from tests.devices.health.ward import Ward
 from tests.devices.repairs.rig import Clock, live_on
+from tests.support.bindings import plugins_for
 from tests.support.claims import bound, filtered, hold, pass_deadlines
 from tests.support.fleet import GPU, instance, node, pod, report
 from tests.support.stand_in import status
 from tests.support.teams import add_team
 
-from .limits import capped, copies, names
+from .limits import MIB, Limit, capped, copies, names, refusal_in
 
 
 @pytest.fixture
@@ -112,6 +113,19 @@ def test_nodes_per_instance_checked(figures, fleet, clock, count, checked):
 
     stale = Finding.objects.filter(kind="stale_peer").values_list("node", flat=True)
     assert sorted(stale) == sorted(checked)
+
+
+def test_repair_reason(figures, fleet, clock, api):
+    fleet.add_node("a", plugins_for("cam-1"))
+    fleet.put(instance("cam-1", ["a"], {"cam-1-0": ""}))
+    live_on(fleet, clock, 600)
+    Cluster.objects.update(allow_writes=True)
+    path = f"findings/{Finding.objects.get(kind='blocked').pk}/repair/"
+
+    def repair(length):
+        return refusal_in(api.post(path, {"reason": "r" * length}))
+
+    Limit("Repair reason", 2000, repair, "2000 characters", far=MIB).check(figures)
 
 
 def test_pods_named_by_one_fault(figures, ward):

@@ -14,6 +14,7 @@ from django.db import connection
 
 from controlplane.hooks.application import Hooks
 from tests.controlplane.hooks.test_listener import listening
+from tests.support import dra
 from tests.support.certificates import Certificate
 from tests.support.claims import candidates
 from tests.support.fleet import GPU, Fleet, node, pod
@@ -47,8 +48,8 @@ async def padded(content, size):
         yield b" " * min(MIB, size - sent)
 
 
-def review(manifest, size=0):
-    answer = post("validate", padded(json.dumps(review_of(manifest)).encode(), size))
+def review(manifest, size=0, **request):
+    answer = post("validate", padded(json.dumps(review_of(manifest, **request)).encode(), size))
     return refusal_in(answer) or answer.json()["response"].get("status", {}).get("message")
 
 
@@ -61,6 +62,11 @@ def large_review(size):
 
 def many_resources(count):
     return review(pod("train", namespace="ml", limits=resources(count)))
+
+
+def many_classes(count):
+    requests = [{"name": name, "exactly": {"deviceClassName": name}} for name in names(count)]
+    return review(dra.claim("c", namespace="ml", requests=requests), kind={"kind": "ResourceClaim"})
 
 
 def filtered(content, expected):
@@ -112,6 +118,7 @@ def bound(size):
 @each_of(
     Limit("AdmissionReview", 8 * MIB, large_review, "8 MiB", far=4096 * MIB),
     Limit("Resources per pod", 200, many_resources, "200 different", far=20_000),
+    Limit("Resources per ResourceClaim", 200, many_classes, "200 different", far=20_000),
     Limit("Filter request", 96 * MIB, whole_nodes, "96 MiB", mib=640),
     Limit("Prioritize request", 96 * MIB, lambda n: prioritized(size=n), "96 MiB", far=4096 * MIB),
     Limit("Preempt request", 96 * MIB, lambda n: preempted(size=n), "96 MiB", far=4096 * MIB),

@@ -11,10 +11,10 @@ from statistics import fmean
 from django.utils import timezone
 
 from devices.core.times import Period
+from devices.inventory.durations import DAY
 from devices.models.trends import LEVELS
 from devices.teams.queries.usage_history import UsageSeries
 from devices.trends.queries.series import Trend, TrendPoint
-from devices.trends.rules import DAY
 from frontend import wording
 
 COLUMNS = 200
@@ -98,10 +98,11 @@ def of_trend(trend: Trend) -> TrendChart:
         "capacity": _line(capacity, top),
         "partial": _area([top * point.partial for point in points], top),
     }
-    pattern = "%-d %b" if trend.step_seconds >= DAY else "%a %H:%M"
+    daily = trend.step_seconds >= DAY.total_seconds()
+    pattern = "%-d %b" if daily else "%a %H:%M"
     if len(points) > 180:  # Both ends of a year would read alike.
-        pattern += " %Y" * (trend.step_seconds >= DAY)
-    zone = UTC if trend.step_seconds >= DAY else timezone.get_current_timezone()
+        pattern += " %Y" * daily
+    zone = UTC if daily else timezone.get_current_timezone()
 
     def when(point: TrendPoint) -> str:
         return point.at.astimezone(zone).strftime(pattern)

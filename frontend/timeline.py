@@ -32,7 +32,9 @@ THINNEST = 0.4  # percent, so that a short holding can still be seen
 TINTS = 6
 
 
-class Period(NamedTuple):
+class Trouble(NamedTuple):
+    """A fault, or a time out of service. It may still go on."""
+
     since: datetime
     until: datetime | None
     label: str
@@ -80,7 +82,7 @@ def timeline(
         return None
     start = min(max(earliest, min(firsts)), end - SHORTEST)
 
-    def span(of: Holding | ObservationGap | Period, label: str, looks: str = "") -> Span:
+    def span(of: Holding | ObservationGap | Trouble, label: str, looks: str = "") -> Span:
         left, right = (
             100 * ((max(t, start) - start) / (end - start)) for t in (of.since, of.until or end)
         )
@@ -115,17 +117,17 @@ def timeline(
     return Timeline(start, end, list(lanes.items())[:MAX_LANES], gaps, cut)
 
 
-def _faults(told: Story) -> Iterator[Period]:
+def _faults(told: Story) -> Iterator[Trouble]:
     for fault in told.faults:
-        yield Period(fault.onset, fault.closed_at or fault.cleared_at, TITLES[fault.kind])
+        yield Trouble(fault.onset, fault.closed_at or fault.cleared_at, TITLES[fault.kind])
 
 
-def _service(told: Story) -> Iterator[Period]:
+def _service(told: Story) -> Iterator[Trouble]:
     events = told.service.events if told.service else ()
     marks = [event for event in events if event.what in ServiceState.values]
     for mark, following in zip_longest(marks, marks[1:]):
         if mark.what != ServiceState.BACK:
-            yield Period(
+            yield Trouble(
                 mark.at, following.at if following else None, str(ServiceState(mark.what).label)
             )
 

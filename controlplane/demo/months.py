@@ -16,12 +16,13 @@ from devices.chargeback.queries.held import held_now
 from devices.chargeback.queries.ledger import PRUNED
 from devices.chargeback.services import rates, records
 from devices.core.bulk import Row, upsert
+from devices.inventory.durations import DAY, HOUR, SECOND, start_of
 from devices.models import Account, Checkpoint, DailyHours, GpuCount, Rollup
 from devices.models.hours import CAPACITY
 from devices.models.observed import stable_id
 from devices.models.trends import LEVELS
 from devices.teams.services import loans
-from devices.trends.rules import DAY, HOUR, TEN_MINUTES, bucket_of, start_of
+from devices.trends.rules import TEN_MINUTES, bucket_of
 
 PAST = {DAY: 125, HOUR: 168, TEN_MINUTES: 144}  # how many of each step
 OUTAGE = timedelta(days=4), timedelta(days=4, hours=7)  # Slotboard was stopped so long ago.
@@ -49,7 +50,7 @@ class Months(Scene):
         self._held = sorted(held_now(Q()), key=lambda each: each[0].pk)
         for step, count in PAST.items():
             last = start_of(self._now, step)
-            times = [last - back * timedelta(seconds=step) for back in range(count)]
+            times = [last - back * step for back in range(count)]
             upsert(Rollup, [row for at in times for row in self._rollups(at, step)])
             if step == DAY:
                 upsert(DailyHours, [row for at in times for row in self._hours(at)])
@@ -63,7 +64,7 @@ class Months(Scene):
     def _exists(self, model: str, at: datetime) -> bool:
         return model != NEWEST[0] or self._now - at < NEWEST[1]
 
-    def _levels(self, at: datetime, step: int) -> Iterator[tuple[Account, float]]:
+    def _levels(self, at: datetime, step: timedelta) -> Iterator[tuple[Account, float]]:
         """Use has grown, and follows the working day and week."""
         days = (self._now - at) / timedelta(days=1)
         for number, (account, gpus) in enumerate(self._held):
@@ -72,7 +73,7 @@ class Months(Scene):
             if self._exists(account.model, at):
                 yield account, gpus * max(1 + rhythm + swing - days / 500, 0.1)
 
-    def _rollups(self, at: datetime, step: int) -> Iterator[Row]:
+    def _rollups(self, at: datetime, step: timedelta) -> Iterator[Row]:
         if step != DAY and OUTAGE[0] < self._now - at < OUTAGE[1]:
             return
         levels: defaultdict[tuple[str, str], dict[str, float]] = defaultdict(
@@ -97,10 +98,16 @@ class Months(Scene):
                 fleet = levels["", model]
                 fleet["capacity"], fleet["out_of_service"] = total, total > 30 and 9 < days < 21
                 fleet["stranded"] = (total - fleet["held"]) * 0.15 * (total > 20)
-        observed = min(step, (self._now - at).total_seconds())
+        seconds, observed = step // SECOND, min(step, self._now - at).total_seconds()
         for (team, model), own in levels.items():
-            place = {"step": step, "at": at, "cluster": self._cluster, "team": team, "model": model}
-            row = {"id": stable_id(step, at.isoformat(), self._cluster, team, model), **place}
+            place = {
+                "step": seconds,
+                "at": at,
+                "cluster": self._cluster,
+                "team": team,
+                "model": model,
+            }
+            row = {"id": stable_id(seconds, at.isoformat(), self._cluster, team, model), **place}
             means = {name: float(value) for name, value in own.items()}
             yield row | means | {"observed": observed, "waits": waits[team, model]}
 

@@ -15,6 +15,7 @@ from devices.health.rules import reports
 from devices.health.rules.dcgm import XID, Readings
 from devices.health.rules.evidence import Memory, NodeEvidence, Trouble
 from devices.health.services import checks, positions, records, telemetry
+from devices.inventory.durations import HOUR
 from devices.models import (
     Device,
     Finding,
@@ -30,7 +31,6 @@ from devices.utilisation.rules import Series
 
 BUSES = ("18", "2A", "3A", "5D", "9A", "AB", "BA", "DB")
 TICKET = "https://tickets.example.com/OPS-4127"
-HOUR = timedelta(hours=1)
 CRASH = "failed with exit code 134"
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.dateparse import parse_datetime
 
 from devices.errors import Invalid
+from devices.inventory.durations import DAY, start_of
 
 HINT = "Give a date or time, such as 2026-03-01, 2026-03-01 14:30 or 2026-03-01T14:30Z."
 
@@ -34,7 +35,7 @@ def period_in(params: Mapping[str, Any]) -> Period:
     """
     now = timezone.now()
     until = min(time_in(params, "until") or now, now)
-    first_day = datetime.combine(until.date() - timedelta(days=30), time(), UTC)
+    first_day = start_of(until, DAY) - 30 * DAY
     since = time_in(params, "since") or first_day
     if since > until:
         raise Invalid(fields={"since": "The period must start before it ends, and before now."})

@@ -15,13 +15,13 @@ from devices.chunks import chunks, grouped
 from devices.core import audit, feed
 from devices.core.reading import Reading
 from devices.core.times import history_cutoff
-from devices.errors import Conflict, Invalid
+from devices.errors import Conflict
 from devices.findings.causes import RELATED, RETURNS_WITHIN, Symptom, leaders
 from devices.findings.queries import FINDINGS
 from devices.findings.rules import FAULTS, Found
 from devices.models import Finding, FormerDevice, Role, ServiceRecord
+from devices.text.notes import check_note
 
-MAX_NOTE = 2000
 FLAPPING = 2  # returns
 HELD_FOR = timedelta(minutes=10)
 # No namespace has this name, so only those with a role in the whole cluster see the finding.
@@ -147,11 +147,6 @@ def acknowledge(viewer: Viewer, finding_id: str, note: str = "") -> None:
 def unacknowledge(viewer: Viewer, finding_id: str) -> None:
     mark = {"acknowledged_at": None, "acknowledged_by": "", "note": ""}
     _mark(viewer, finding_id, "finding.unacknowledge", mark)
-
-
-def check_note(field: str, text: str) -> None:
-    if len(text) > MAX_NOTE or "\0" in text:
-        raise Invalid(fields={field: f"Give at most {MAX_NOTE} characters of plain text."})
 
 
 def _mark(viewer: Viewer, finding_id: str, action: str, mark: dict[str, Any]) -> None:

@@ -10,16 +10,16 @@ from devices.access import Viewer, require
 from devices.chunks import chunks
 from devices.core import audit, bulk, feed
 from devices.core.reading import Reading
-from devices.errors import Invalid, PreconditionFailed
+from devices.errors import PreconditionFailed
 from devices.fleet.queries.aliases import stored_labels
 from devices.fleet.queries.devices import DEVICES
 from devices.models import Cluster, Device, DeviceLabel, Role
 from devices.models.observed import stable_id
+from devices.text.notes import check_note
 from devices.text.wording import few
 from devices.text.writing import difference
 
 MAX_ALIAS = 100
-MAX_NOTE = 2000
 MOST_WARNINGS = 20
 
 Key = tuple[str, str]  # a device's source and key
@@ -38,9 +38,8 @@ class Edit(NamedTuple):
 def tidied(alias: str | None, note: str | None) -> Edit:
     """Raises Invalid."""
     edit = Edit(alias and " ".join(alias.split()), note and "\n".join(note.strip().splitlines()))
-    for field, text, most in ("alias", edit.alias, MAX_ALIAS), ("note", edit.note, MAX_NOTE):
-        if len(text or "") > most:
-            raise Invalid(fields={field: f"Use at most {most:,} characters."})
+    check_note("alias", edit.alias or "", MAX_ALIAS)
+    check_note("note", edit.note or "")
     return edit
 
 

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 
+from devices.inventory.durations import DAY, HOUR
+
 ANY = "any"  # the model of a waiting pod that several would suit
-TEN_MINUTES, HOUR, DAY = 600, 3600, 86_400
+TEN_MINUTES = timedelta(minutes=10)
 KEPT_FOR = {TEN_MINUTES: timedelta(days=2), HOUR: timedelta(days=8), DAY: timedelta(days=3653)}
 GROWTH = 1.05  # of a histogram's bounds, so that a percentile is within 2.5%
 
 
 class Span(NamedTuple):
     label: str
-    step: int  # seconds
+    step: timedelta
     steps: int
 
 
@@ -25,10 +27,6 @@ SPANS = {
     "quarter": Span("3 months", DAY, 92),
     "year": Span("12 months", DAY, 366),
 }
-
-
-def start_of(moment: datetime, step: int) -> datetime:
-    return datetime.fromtimestamp(moment.timestamp() // step * step, UTC)
 
 
 def bucket_of(seconds: float) -> str:

@@ -17,8 +17,8 @@ from devices.chargeback.services import booking, rates
 from devices.clusters.services import registry as clusters
 from devices.core.bulk import upsert
 from devices.core.times import Period
+from devices.inventory.durations import DAY, HOUR, SECOND, start_of
 from devices.models import Account, Cluster, DailyHours, Role, Rollup, Team, UsageRecord
-from devices.trends.rules import DAY, HOUR, start_of
 from devices.trends.services import rollups
 from frontend.live.page import LivePage
 from frontend.live.page_socket import line_edits
@@ -51,10 +51,10 @@ def add_history(size):
                 UsageRecord, [{"key": f"{back}/{n}", "account_id": pk, **ended} for n, pk in owners]
             )
     for step, count in ((DAY, 366), (HOUR, 168)):
-        latest = list(Rollup.objects.filter(step=step).values())
+        latest = list(Rollup.objects.filter(step=step // SECOND).values())
         for back in range(1, count):
-            at, waits = start_of(now, step) - timedelta(seconds=back * step), {"1": 9, "90": 2}
-            older = {"at": at, "observed": step, "waits": waits}
+            at, waits = start_of(now, step) - back * step, {"1": 9, "90": 2}
+            older = {"at": at, "observed": step // SECOND, "waits": waits}
             upsert(Rollup, [row | older | {"id": f"{row['id']}{back}"} for row in latest])
 
 

@@ -6,12 +6,12 @@ from django.utils import timezone
 from controlplane import demo
 from controlplane.cli import CommandError
 from devices.access import SYSTEM
-from devices.chargeback.queries import ledger
 from devices.chargeback.queries.statements import statement
 from devices.chargeback.services import rates
 from devices.clusters.services import registry as clusters
 from devices.core import leases
 from devices.errors import Conflict
+from devices.inventory.durations import DAY, start_of
 from devices.models import Device, Problem, Sighting, Slot, SyncSource
 from devices.observe import Observer
 
@@ -38,7 +38,7 @@ def test_demo_syncs_cleanly_and_its_pods_come_and_go(db):
     assert Device.objects.filter(node="rover-1").count() == 3
 
     # Its invented months have no records, and must not lose the day that a rate cuts.
-    day = ledger.midnight(timezone.now()).replace(day=1) - timedelta(days=3)
+    day = start_of(timezone.now(), DAY).replace(day=1) - timedelta(days=3)
     before = statement(SYSTEM, f"{day:%Y-%m}").total.gpu_hours
     rates.add(SYSTEM, "L4", "1", day + timedelta(hours=10))
     assert statement(SYSTEM, f"{day:%Y-%m}").total.gpu_hours == pytest.approx(before, abs=0.01)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Q, QuerySet, Sum, Value
@@ -11,12 +11,12 @@ from django.db.models.functions import Coalesce, Greatest, Least
 from django.utils import timezone
 
 from devices.core.times import Period
+from devices.inventory.durations import DAY, HOUR, start_of
 from devices.inventory.events import Kind
 from devices.inventory.slots import PINNED_CPUS
 from devices.models import Account, Checkpoint, DailyHours, SyncSource, UsageRecord
 from devices.models.hours import CAPACITY
 
-HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 BOOKED, PRUNED = "hours booked", "usage records pruned"
 KINDS: dict[str, str] = {Kind.PODS: "Pod", Kind.RESOURCE_CLAIMS: "ResourceClaim"}
 
@@ -31,10 +31,6 @@ class Hours:
         self.hours += hours
         self.gpu_hours += gpu_hours
         self.uncertain_hours += uncertain_hours
-
-
-def midnight(moment: datetime) -> datetime:
-    return datetime.combine(moment.astimezone(UTC).date(), time(), UTC)
 
 
 def last_heard(now: datetime) -> dict[tuple[str, str], datetime]:
@@ -83,29 +79,29 @@ class _Totals:
 
         def cuts_a_total(moment: datetime) -> bool:
             # Both sides of a cut are exact, or both are estimated. Otherwise they would not add up.
-            kept = pruned_before is None or midnight(moment) >= pruned_before
-            same_day = self._days.filter(since__gte=midnight(moment), since__lt=moment)
+            kept = pruned_before is None or start_of(moment, DAY) >= pruned_before
+            same_day = self._days.filter(since__gte=start_of(moment, DAY), since__lt=moment)
             return kept and same_day.filter(until__gt=moment).exists()
 
         since, until = period.since, period.until
         if cuts_a_total(since):
-            since = min(midnight(since) + DAY, until)
+            since = min(start_of(since, DAY) + DAY, until)
             self._read_records(Period(period.since, since))
         if since < until and cuts_a_total(until):
-            until = max(midnight(until), since)
+            until = max(start_of(until, DAY), since)
             self._read_records(Period(until, period.until))
         if since < until:
             self._read_days(Period(since, until))
             self._read_unbooked(Period(since, until))
 
     def _read_days(self, period: Period) -> None:
-        days = self._days.filter(since__gte=midnight(period.since), since__lt=period.until)
+        days = self._days.filter(since__gte=start_of(period.since, DAY), since__lt=period.until)
         whole = days.filter(since__gte=period.since, until__lte=period.until)
         sums = Sum("hours"), Sum("gpu_hours"), Sum("uncertain_hours")
         for account, *hours in whole.values_list("account").annotate(*sums):
             self._sums[account].add(*hours)
         first = days.filter(since__lt=period.since, until__gt=period.since)
-        last = days.filter(since__gte=midnight(period.until), until__gt=period.until)
+        last = days.filter(since__gte=start_of(period.until, DAY), until__gt=period.until)
         for row in {*first, *last}:
             inside, _ = held_between(period, row.since, row.until, None)
             part = inside / ((row.until - row.since) / HOUR)

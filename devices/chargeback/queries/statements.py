@@ -16,12 +16,13 @@ from msgspec.structs import replace
 
 from devices.access import Viewer
 from devices.chargeback.queries import hours
-from devices.chargeback.queries.ledger import DAY, HOUR, Hours, hours_in
+from devices.chargeback.queries.ledger import Hours, hours_in
 from devices.chargeback.queries.rates import PriceList
 from devices.chunks import grouped
 from devices.core.listing import Row
 from devices.core.times import Period
 from devices.errors import NotFound
+from devices.inventory.durations import DAY, HOUR, SECOND
 from devices.models import Account, ClosedMonth, DailyHours, Rollup, UsageRecord
 from devices.models.hours import CAPACITY
 
@@ -193,9 +194,7 @@ def _first_capacity(period: Period) -> datetime | None:
 
 def _idle_hours(period: Period) -> dict[tuple[str, str], float]:
     """By team and model, where anything was measured. With no team, it is what no team had."""
-    days = Rollup.objects.filter(
-        step=int(DAY.total_seconds()), at__gte=period.since, at__lt=period.until
-    )
+    days = Rollup.objects.filter(step=DAY // SECOND, at__gte=period.since, at__lt=period.until)
     measured = days.exclude(busy=0, idle=0).values_list("team", "model")
     idle: defaultdict[tuple[str, str], float] = defaultdict(float)
     for team, model, seconds in measured.annotate(seconds=Sum(F("idle") * F("observed"))):

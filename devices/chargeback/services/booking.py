@@ -13,6 +13,7 @@ from devices.chunks import chunks
 from devices.core.bulk import Row, upsert
 from devices.core.times import Period, history_cutoff
 from devices.history.services import KEPT_FOR
+from devices.inventory.durations import DAY, start_of
 from devices.models import Account, Checkpoint, DailyHours, Rate, UsageRecord
 from devices.models.observed import stable_id
 
@@ -81,9 +82,9 @@ def _merge(totals: dict[str, Row], more: Row) -> None:
 def _parts(since: datetime, until: datetime, changes: list[datetime]) -> Iterator[Period]:
     """The days in UTC that a time touches, each cut at every change of a rate."""
     while since < until:
-        day, later = ledger.midnight(since), bisect_right(changes, since)
+        day, later = start_of(since, DAY), bisect_right(changes, since)
         start = max([day, *changes[:later][-1:]])
-        since = min([day + ledger.DAY, *changes[later : later + 1]])
+        since = min([day + DAY, *changes[later : later + 1]])
         yield Period(start, since)
 
 

@@ -10,7 +10,6 @@ from devices.clusters.rules import is_url
 from devices.core import audit, feed
 from devices.errors import Ambiguous, Invalid, PreconditionFailed, Refusal
 from devices.findings.rules import FindingKind
-from devices.findings.services import check_note
 from devices.fleet.queries.device_search import devices_called
 from devices.health.queries.evidence import Stored, scope_of
 from devices.health.queries.records import SERVICE_RECORDS, guard_kind, latest_in_place, topics_of
@@ -29,6 +28,7 @@ from devices.models import (
 from devices.models.health import ServiceState
 from devices.simulations import services as simulations
 from devices.simulations.rules.results import DRAIN
+from devices.text.notes import check_note
 from devices.text.writing import difference
 
 MAX_TICKET = 500

@@ -15,13 +15,13 @@ from devices.core.writes import require_writes
 from devices.errors import Conflict
 from devices.findings.queries import FINDINGS
 from devices.findings.rules import FindingKind
-from devices.findings.services import check_note
+from devices.inventory.durations import HOUR
 from devices.models import AgentLease, Cluster, Finding, Repair, Role
 from devices.models.observed import stable_id
 from devices.repairs.queries.listings import check_evidence, plan_of
 from devices.repairs.rules.repair import Outcome, Phase
+from devices.text.notes import check_note
 
-HOUR = timedelta(hours=1)
 SPARED_FOR = timedelta(days=7)
 MAX_TRIED = 50  # leaks in one cluster, in one round of automatic repairs
 

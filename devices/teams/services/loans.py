@@ -13,12 +13,12 @@ from devices.errors import Conflict, Invalid, NotFound
 from devices.models import Loan, Role, Team
 from devices.teams.services import charges
 from devices.teams.services.names import check_amounts
+from devices.text.notes import check_note
 from quotas import limits
 from quotas.family import Extra, Family
 
 MAX_LOANS = 100  # of one team, that have not ended
 MAX_LENGTH = timedelta(days=366)
-MAX_NOTE = 500
 
 
 @transaction.atomic
@@ -123,8 +123,7 @@ def _check(loan: Loan, everyone: Family) -> None:
     if not loan.since < loan.until <= loan.since + MAX_LENGTH:
         problem = "It must end in the future, after its start, and within 366 days of that."
         raise Invalid(fields={"until": problem})
-    if len(loan.note) > MAX_NOTE:
-        raise Invalid(fields={"note": f"Write at most {MAX_NOTE} characters."})
+    check_note("note", loan.note)
     for team in filter(None, (loan.team, loan.lender)):
         if _of(team.pk).count() >= MAX_LOANS:
             raise Conflict(f"{team} has {MAX_LOANS} loans that have not ended.", code="too_many")

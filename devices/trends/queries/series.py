@@ -11,10 +11,11 @@ from devices.core.listing import Params, Row
 from devices.core.reading import Reading
 from devices.errors import Invalid
 from devices.fleet.queries.gpus import models_ever, round_gpus
+from devices.inventory.durations import SECOND, start_of
 from devices.models import Role, Rollup
 from devices.models.trends import LEVELS
 from devices.sources.gpus import UNKNOWN, meant
-from devices.trends.rules import ANY, DEFAULT_SPAN, SPANS, percentile, start_of
+from devices.trends.rules import ANY, DEFAULT_SPAN, SPANS, percentile
 
 OF_THE_FLEET = ("capacity", "stranded", "out_of_service")
 
@@ -60,9 +61,11 @@ def trends(viewer: Viewer, params: Params, *, by_model: bool = True) -> list[Tre
     reading = Reading(viewer)
     if not (span := SPANS.get(params.get("period", "").strip().lower() or DEFAULT_SPAN)):
         raise Invalid(fields={"period": f"Give one of {', '.join(SPANS)}."})
-    step, last = timedelta(seconds=span.step), start_of(reading.now, span.step)
+    step, last = span.step, start_of(reading.now, span.step)
     times = [last - step * back for back in reversed(range(span.steps))]
-    rollups = Rollup.objects.filter(_asked_for(reading, params), step=span.step, at__gte=times[0])
+    rollups = Rollup.objects.filter(
+        _asked_for(reading, params), step=step // SECOND, at__gte=times[0]
+    )
     fleet = own = rollups.filter(team="")
     if team := params.get("team", "").strip():
         own = rollups.filter(team__in=teams_asked_for(viewer, team, parents_of_teams()) or ())
@@ -88,7 +91,7 @@ def trends(viewer: Viewer, params: Params, *, by_model: bool = True) -> list[Tre
             for at in times
         ]
         median, p95 = (percentile(waits[name], part) for part in (0.5, 0.95))
-        return Trend(name, span.step, waits[name].total(), median, p95, points)
+        return Trend(name, step // SECOND, waits[name].total(), median, p95, points)
 
     def order(name: str) -> tuple[bool, bool, float]:
         size = sum(each["capacity"] or each["held"] for each in sums[name].values())

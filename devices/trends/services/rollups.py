@@ -20,11 +20,12 @@ from devices.core.reading import CORE, Reading, are_current
 from devices.core.times import Period
 from devices.fleet.queries.gpu_use import measured_slots
 from devices.fleet.queries.gpus import sums_by_cluster
+from devices.inventory.durations import SECOND, start_of
 from devices.models import Checkpoint, Cluster, GpuCount, Rollup
 from devices.models.observed import stable_id
 from devices.models.trends import LEVELS
 from devices.trends.queries import waits
-from devices.trends.rules import KEPT_FOR, bucket_of, start_of
+from devices.trends.rules import KEPT_FOR, bucket_of
 
 TOPIC = "trends"
 SAMPLED = "trends sampled"
@@ -92,14 +93,16 @@ def fold(cluster: str, samples: Samples, at: datetime, seconds: float) -> None:
     """A team or model that has no sample had no GPUs for those seconds."""
     rows = []
     for step in KEPT_FOR:
-        place: Row = {"step": step, "at": start_of(at, step), "cluster": cluster}
+        place: Row = {"step": step // SECOND, "at": start_of(at, step), "cluster": cluster}
         stored: dict[tuple[str, str], Any] = {
             (row["team"], row["model"]): row for row in Rollup.objects.filter(**place).values()
         }
         before = max((row["observed"] for row in stored.values()), default=0)
         for team, model in stored.keys() | samples.keys():
             old, new = stored.get((team, model), {}), samples.get((team, model), Sample())
-            row: Row = {"id": stable_id(step, place["at"].isoformat(), cluster, team, model)}
+            row: Row = {
+                "id": stable_id(place["step"], place["at"].isoformat(), cluster, team, model)
+            }
             row |= {**place, "team": team, "model": model, "observed": before + seconds}
             for name in LEVELS:
                 weighted = old.get(name, 0) * before + new.levels[name] * seconds
@@ -112,4 +115,4 @@ def fold(cluster: str, samples: Samples, at: datetime, seconds: float) -> None:
 
 def prune() -> None:
     for step, kept_for in KEPT_FOR.items():
-        Rollup.objects.filter(step=step, at__lt=timezone.now() - kept_for).delete()
+        Rollup.objects.filter(step=step // SECOND, at__lt=timezone.now() - kept_for).delete()

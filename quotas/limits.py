@@ -91,9 +91,10 @@ class Editor:
 
     def finish(self) -> None:
         consumers.advance(self._stale, raised=True)
-        deleted = Consumer.objects.filter(pk__in=self._deleted)
-        deleted.update(parent=None)  # Or a child would protect a parent that goes with it.
-        deleted.delete()
+        if self._deleted:
+            deleted = Consumer.objects.filter(pk__in=self._deleted)
+            deleted.update(parent=None)  # Or a child would protect a parent that goes with it.
+            deleted.delete()
 
 
 def set_extras(consumer_id: int, extras: Iterable[Extra]) -> None:

@@ -59,6 +59,13 @@ def _lane(item):
     return next((mark.kwargs["lane"] for mark in item.iter_markers("slow") if mark.kwargs), None)
 
 
+def _server(item):
+    """Tests that share an API server go to one worker, or each worker would run its own."""
+    return next(
+        (name for name in ("control_plane", "api_server") if name in item.fixturenames), None
+    )
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
     if config.getoption("only_database"):
@@ -66,7 +73,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if SLOW_FIXTURES & {*item.fixturenames} or _runs_only_when_named(item):
             item.add_marker(pytest.mark.slow)
-        item.add_marker(pytest.mark.xdist_group(_lane(item) or item.location[0]))
+        item.add_marker(pytest.mark.xdist_group(_lane(item) or _server(item) or item.location[0]))
     yield
     items.sort(key=lambda item: not _lane(item))  # after pytest-django's own sort
 

@@ -17,3 +17,5 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
     # Threads need a file: an in-memory database locks whole tables, and does not wait.
     DATABASES["default"]["TEST"] = {"NAME": f"{_folder}/test.sqlite3"}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Or each test's client would first list every static file.
+WHITENOISE_AUTOREFRESH = True

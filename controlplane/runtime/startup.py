@@ -20,6 +20,8 @@ from controlplane import datadir
 from controlplane.cli import CommandError, absolute_path
 
 OPEN_FILES = 10_240  # Each cluster keeps a socket for each source, and each viewer one.
+# Imports, migrations and pages of objects make a great many containers, and little garbage.
+GC_THRESHOLD = (50_000, 5, 5)
 
 
 def add_data_dir(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +46,7 @@ def start_django(folder: Path) -> None:
     os.environ["SLOTBOARD_DATA_DIR"] = str(folder)
     os.environ["DJANGO_SETTINGS_MODULE"] = "controlplane.settings"
     _allow_open_files()
+    gc.set_threshold(*GC_THRESHOLD)
     try:
         django.setup()
     except ImproperlyConfigured as error:
@@ -58,12 +61,9 @@ def _allow_open_files() -> None:
 
 
 def collect_garbage_from_now() -> None:
-    """What is loaded by now lives for ever, so collections need not visit it.
-
-    A page of objects is a great many containers with no cycle among them, hence the threshold.
-    """
+    """What is loaded by now lives for ever, so collections need not visit it."""
     gc.freeze()
-    gc.set_threshold(50_000, 5, 5)
+    gc.set_threshold(*GC_THRESHOLD)
     gc.enable()
 
 

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import tarfile
 
 import pytest
 from django.core.management import call_command
@@ -10,7 +9,6 @@ from django.db import migrations
 from django.db.migrations.loader import MigrationLoader
 
 from controlplane import datadir
-from tests.releases import RELEASES
 from tests.support import ROOT
 from tests.support.slotboard import clean_environment
 from tests.support.snapshots import of_postgresql, of_sqlite
@@ -39,11 +37,6 @@ def prepare(folder, step, url=""):
     return of_postgresql(url) if url else of_sqlite(folder / datadir.DATABASE_FILE)
 
 
-@pytest.fixture(scope="module")
-def fresh_sqlite(tmp_path_factory):
-    return prepare(tmp_path_factory.mktemp("fresh") / "data", FIRST_START)
-
-
 def assert_same(fresh, upgraded):
     assert ("devices_finding", "index", "one_open_finding") in {each[:3] for each in fresh.schema}
     assert {each[:3] for each in fresh.schema ^ upgraded.schema} <= DJANGOS_OWN_DIFFERENCE
@@ -61,23 +54,13 @@ def test_the_migrations_describe_the_models_and_do_nothing_else(db, settings):
 
 
 @pytest.mark.slow
-def test_it_makes_the_schema_and_rows_that_the_migrations_would_on_sqlite(fresh_sqlite, tmp_path):
-    assert_same(fresh_sqlite, prepare(tmp_path / "upgraded", EVERY_MIGRATION))
+def test_it_makes_the_schema_and_rows_that_the_migrations_would_on_sqlite(tmp_path):
+    fresh = prepare(tmp_path / "fresh", FIRST_START)
+
+    assert_same(fresh, prepare(tmp_path / "upgraded", EVERY_MIGRATION))
 
 
 def test_it_makes_the_schema_and_rows_that_the_migrations_would_on_postgresql(postgres, tmp_path):
     fresh = prepare(tmp_path / "fresh", FIRST_START, postgres.create_database())
 
     assert_same(fresh, prepare(tmp_path / "upgraded", EVERY_MIGRATION, postgres.create_database()))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
-def test_a_released_data_folder_upgrades_to_the_same_schema(release, fresh_sqlite, tmp_path):
-    with tarfile.open(release / "backup.tar.gz") as archive:
-        archive.extractall(tmp_path / "old", filter="data")
-
-    upgraded = prepare(tmp_path / "old", "startup.migrate()")
-
-    assert upgraded.rows["devices_team"]
-    assert upgraded.schema == fresh_sqlite.schema

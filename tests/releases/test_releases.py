@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 from contextlib import closing
+from functools import cache
 
 import msgspec
 import pytest
@@ -62,15 +63,27 @@ def test_breaking_changes_are_noticed_and_additions_are_not():
     } <= set(breaks(old, new))
 
 
+@pytest.fixture(scope="module")
+def restored(tmp_path_factory):
+    """Gives the data folder into which a release's backup was restored. Only read it."""
+
+    @cache
+    def folder_of(release):
+        home = tmp_path_factory.mktemp("restored")
+        restore = ["restore", release / "backup.tar.gz", "--data-dir", home / "data"]
+        slotboard(*restore, home=home, check=True)
+        return home / "data"
+
+    return folder_of
+
+
 @each_release
 @pytest.mark.slow
-def test_database_opens_whole(release, tmp_path):
+def test_database_opens_whole(release, restored, tmp_path):
     with tarfile.open(release / "backup.tar.gz") as archive:
         archive.extractall(tmp_path / "old", filter="data")
-    restore = ["restore", release / "backup.tar.gz", "--data-dir", tmp_path / "new"]
-    slotboard(*restore, home=tmp_path, check=True)
 
-    environment = clean_environment(tmp_path, SLOTBOARD_DATA_DIR=tmp_path / "new")
+    environment = clean_environment(tmp_path, SLOTBOARD_DATA_DIR=restored(release))
     command = [sys.executable, "manage.py", "shell", "--verbosity=0", "-c", READ_EVERY_ROW]
     counts = json.loads(subprocess.check_output(command, cwd=ROOT, env=environment))
 
@@ -92,7 +105,7 @@ print(json.dumps([(r.resource, r.model, r.hours, r.gpu_hours) for r in rows]))
 
 
 @pytest.mark.slow
-def test_the_first_releases_hours_are_kept_and_get_their_models(tmp_path):
+def test_the_first_releases_hours_are_kept_and_get_their_models(restored, tmp_path):
     backup = RELEASES[0] / "backup.tar.gz"
     with tarfile.open(backup) as archive:
         archive.extractall(tmp_path, filter="data")
@@ -100,9 +113,8 @@ def test_the_first_releases_hours_are_kept_and_get_their_models(tmp_path):
         [(end,)] = old.execute("SELECT datetime(max(opened_at), '+1 hour') FROM devices_charge")
         hours = "amount * 24 * (julianday(coalesce(closed_at, ?)) - julianday(held_since))"
         [(before,)] = old.execute(f"SELECT sum({hours}) FROM devices_charge", [end])
-    slotboard("restore", backup, "--data-dir", tmp_path / "new", home=tmp_path, check=True)
 
-    environment = clean_environment(tmp_path, SLOTBOARD_DATA_DIR=tmp_path / "new")
+    environment = clean_environment(tmp_path, SLOTBOARD_DATA_DIR=restored(RELEASES[0]))
     command = [sys.executable, "manage.py", "shell", "--verbosity=0", "-c", READ_HOURS % end]
     rows = json.loads(subprocess.check_output(command, cwd=ROOT, env=environment))
 

@@ -16,7 +16,7 @@ import pytest
 from django.utils import timezone
 
 from devices.clusters.services import registry as clusters
-from devices.core import leases
+from devices.core import feed, leases
 from devices.inventory.events import Changed, Heard, Kind, Listed, SourceState
 from devices.inventory.report import DIGEST_ANNOTATION, LEASE_NAMESPACE, Report
 from devices.inventory.scheduling import OPTIONAL_KINDS
@@ -148,9 +148,13 @@ class Fleet:
     def __init__(self, name="lab", **fields):
         self.cluster = clusters.register(name, **fields)
         self.lease = leases.take(self.cluster.pk)
+        # What an empty list of each kind would leave, for less. test_fleet.py compares the two.
+        now = timezone.now()
+        synced = {"state": SourceState.WATCHING, "cursor": "0", "listed_at": now, "heard_at": now}
+        self.cluster.sources.update(**synced)
+        feed.publish(self.cluster.pk, [feed.EVERYTHING])
         self.observer = Observer(self.lease)
         self.reports = {}
-        self.apply(*(Listed(kind, [], first=True, last=True, cursor="0") for kind in Kind))
 
     def apply(self, *events):
         self.observer.apply(events)
@@ -173,17 +177,18 @@ class Fleet:
         if devices is None:
             devices = {GPU: {f"gpu-{n}": n // 2 for n in range(4)}}
         counts = {resource: len(homes) for resource, homes in devices.items()}
-        added = self.put(node(name, labels=labels, resources=counts, cpus=cpus))
-        if agent:
-            self.reports[name] = report(devices, cpus=cpus, **options)
-            self.publish(name)
-        return added
+        added = node(name, labels=labels, resources=counts, cpus=cpus)
+        if not agent:
+            return self.put(added)
+        self.reports[name] = report(devices, cpus=cpus, **options)
+        return self.publish(name, added)
 
-    def publish(self, name):
-        """The node's agent writes its report, and renews its Lease."""
+    def publish(self, name, *others):
+        """The node's agent writes its report, and renews its Lease. `others` share the batch."""
         content = self.reports[name]
         digest = msgspec.convert(content, Report).digest()
-        self.put(
+        return self.put(
+            *others,
             {"kind": "NodeReport", "metadata": {"name": name}, "digest": digest, "report": content},
             lease(name, digest),
         )

@@ -58,7 +58,8 @@ class Teams(Section[Team]):
         return change
 
     def review(self, changes: Sequence[Change[Team]]) -> None:
-        gone = {team.name: change for change, team in pruned(changes)}
+        if not (gone := {team.name: change for change, team in pruned(changes)}):
+            return
         for name, lost in losses.of_teams(
             list(models.Team.objects.filter(name__in=gone).order_by("name"))
         ).items():

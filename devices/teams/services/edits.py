@@ -145,6 +145,8 @@ class Editor:
 
     def note_deletions(self) -> None:
         """While the teams' rows are still there."""
+        if not self._deleted:
+            return
         lost = losses.of_teams([team for team, _ in self._deleted])
         for team, entry in self._deleted:
             entry.reason = f"Deleted with it: {'; '.join(map(str, lost[team.name])) or 'nothing'}."

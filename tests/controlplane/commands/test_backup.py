@@ -64,6 +64,13 @@ def demo(tmp_path_factory):
     return folder / "demo"
 
 
+@pytest.fixture(scope="module")
+def backup(demo, tmp_path_factory):
+    home = tmp_path_factory.mktemp("backup")
+    succeed("backup", home / "demo.tar.gz", "--data-dir", demo.parent, "--demo", home=home)
+    return home / "demo.tar.gz"
+
+
 def test_move_and_backup_from_postgresql_lose_nothing(demo, postgres, tmp_path):
     env = {"SLOTBOARD_DATABASE_URL": postgres.create_database()}
     before = rows(demo / "slotboard.sqlite3")
@@ -100,9 +107,8 @@ def test_live_backup_restores_elsewhere_with_a_credential_that_still_opens(postg
             assert [team["name"] for team in new.results("teams/")] == ["after", "before"]
 
 
-def test_restore_changes_nothing_until_it_is_sure(demo, tmp_path, capsys, monkeypatch):
-    backup, target = tmp_path / "backup.tar.gz", tmp_path / "target"
-    succeed("backup", backup, "--data-dir", demo, home=tmp_path)
+def test_restore_changes_nothing_until_it_is_sure(demo, backup, tmp_path, capsys, monkeypatch):
+    target = tmp_path / "target"
     succeed("migrate", "--data-dir", target, home=tmp_path)
     key, before = (target / "secret-key").read_text(), rows(target / "slotboard.sqlite3")
 
@@ -141,12 +147,14 @@ def test_backup_of_a_mistyped_folder_creates_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_backup_of_a_demos_folder_names_the_flag(demo, tmp_path):
+    assert "add --demo" in refusal("backup", "-", "--data-dir", demo.parent, home=tmp_path)
+
+
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
-def test_restore_refuses_under_a_running_server(demo, database, tmp_path, request):
+def test_restore_refuses_under_a_running_server(backup, database, tmp_path, request):
     url = request.getfixturevalue("postgres").create_database() if database != "sqlite" else ""
-    env, backup = {"SLOTBOARD_DATABASE_URL": url}, tmp_path / "demo.tar.gz"
-    assert "add --demo" in refusal("backup", backup, "--data-dir", demo.parent, home=tmp_path)
-    succeed("backup", backup, "--data-dir", demo.parent, "--demo", home=tmp_path)
+    env = {"SLOTBOARD_DATABASE_URL": url}
     restore = ["restore", backup, "--replace", "--data-dir", tmp_path / "data"]
 
     with Server("--no-demo", data_dir=tmp_path / "data", env=env) as server:

@@ -14,7 +14,6 @@ from controlplane.tasks import clusters as _handlers  # noqa: F401
 from devices.clusters.services import registry as clusters
 from devices.core.jobs import services as jobs
 from devices.models import AuditEntry, Cluster
-from tests.releases import RELEASES
 from tests.support.manifests import manifests
 from tests.support.polling import eventually
 from tests.support.slotboard import slotboard
@@ -110,26 +109,6 @@ def test_no_copy_of_a_data_folder_starts_with_writes_on(tmp_path, remote, run):
     for folder in (tmp_path / "restored", tmp_path / "copied", original):
         assert switches_after_a_start(folder) == [(0, 0)]
         assert "a copy" in sql(folder, "SELECT reason FROM devices_auditentry ORDER BY id")[-1][0]
-
-
-@pytest.mark.slow
-def test_writes_turned_off_in_the_first_release_stay_off(tmp_path, run):
-    with tarfile.open(RELEASES[0] / "backup.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    sql(tmp_path, "UPDATE devices_cluster SET allow_writes = 0, auto_repair = 1")
-    sql(
-        tmp_path,
-        """INSERT INTO devices_auditentry
-        (at, actor, action, subject, cluster_id, cluster_name, namespace, before, after, reason)
-        SELECT '2026-01-01', 'ada', 'cluster.update', name, id, name, '',
-            '{"allow_writes": true}', '{"allow_writes": false}', ''
-        FROM devices_cluster ORDER BY id LIMIT 1""",
-    )
-
-    run("migrate", "--data-dir", tmp_path)
-
-    found = sql(tmp_path, "SELECT writes_forbidden, auto_repair FROM devices_cluster ORDER BY id")
-    assert found[:2] == [(1, 0), (0, 0)]
 
 
 def test_a_move_keeps_writes_on_but_not_that_of_a_copy(tmp_path, remote, postgres, run):

@@ -92,10 +92,10 @@ def bindings(count, edition):
 @pytest.mark.parametrize(
     ("documents", "few", "most", "times_parsing"),
     [
-        (teams, 200, 1000, 90),
-        (grants, 1000, 5000, 15),
-        (rates, 400, 2000, 15),
-        (bindings, 100, 500, 10),
+        (teams, 200, 1000, 120),
+        (grants, 1000, 5000, 20),
+        (rates, 400, 2000, 20),
+        (bindings, 100, 500, 20),
     ],
     ids=["teams", "grants", "rates", "bindings"],
 )

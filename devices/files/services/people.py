@@ -68,15 +68,18 @@ class Teams(Section[Team]):
 
     def write(self, changes: Sequence[Change[Team]], blame: Blame) -> None:
         wanted = {place: team.name for _, team in stated(changes) for place in team.namespaces}
+        edited = [change.before for change, _ in stated(changes) if change.before]
+        moving = [
+            n for old in edited for n in old.namespaces if wanted.get(n, old.name) != old.name
+        ]
         parents = self._parents() | {team.name: team.parent for _, team in stated(changes)}
         with teams.editing(self.viewer) as editor:
             # A namespace that moves must leave its team before another can have it.
-            for change in changes:
-                if old := change.before:
-                    kept = [n for n in old.namespaces if wanted.get(n, old.name) == old.name]
-                    if len(kept) < len(old.namespaces):
-                        with blame(change):
-                            editor.update(old.name, namespaces=_places(kept))
+            editor.release(_places(moving))
+            for change, old in pruned(changes):
+                if (kept := [n for n in old.namespaces if n not in wanted]) != [*old.namespaces]:
+                    with blame(change):
+                        editor.update(old.name, namespaces=_places(kept))
             for change, team in sorted(stated(changes), key=lambda pair: _depth(pair[1], parents)):
                 with blame(change):
                     if change.before:

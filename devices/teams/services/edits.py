@@ -17,7 +17,7 @@ from devices.chunks import chunks, grouped
 from devices.core import audit, feed
 from devices.errors import Conflict, Invalid, NotFound, PreconditionFailed
 from devices.inventory.names import DNS_LABEL
-from devices.models import AuditEntry, Cluster, Mode, NamespaceOwner, Role, SyncLease, Team
+from devices.models import AuditEntry, Charge, Cluster, Mode, NamespaceOwner, Role, SyncLease, Team
 from devices.teams.queries import losses
 from devices.teams.services import charges, loans, survey
 from devices.teams.services.names import NAME, check_amounts
@@ -98,6 +98,7 @@ class Editor:
         self._teams = {team.name: team for team in Team.objects.all()}
         self._drafts = _drafts_of(self._teams.values())
         self._moved: set[Place] = set()  # They have gained or lost an owner.
+        self._released: set[Place] = set()
         self._deleted: list[tuple[Team, AuditEntry]] = []
         self._entries: list[AuditEntry] = []
 
@@ -119,6 +120,12 @@ class Editor:
         team.version += 1
         self._store(team, before, draft)
         return team
+
+    def release(self, namespaces: Iterable[tuple[str, str]]) -> None:
+        """Free these for other teams. The updates of their owners must follow, and are audited."""
+        places = {(self._clusters[cluster], name) for cluster, name in namespaces}
+        self._disown(places)
+        self._released |= places
 
     def delete(self, name: str, version: str | None = None) -> None:
         team, before = self._current(name), self._drafts[name]
@@ -200,7 +207,7 @@ class Editor:
             team.save(update_fields=["mode", "version"])
         if not before or before.parent != draft.parent:
             records.note_organisation(team)
-        self._disown(team, owned - places)
+        self._disown(owned - places - self._released)
         self._own(team, places - owned)
         self._teams[team.name], self._drafts[team.name] = team, draft
         self._record("update" if before else "create", team.name, before, draft)
@@ -211,11 +218,12 @@ class Editor:
         )
         self._moved |= places
 
-    def _disown(self, team: Team, places: set[Place]) -> None:
+    def _disown(self, places: set[Place]) -> None:
         now = timezone.now()
         for cluster_id, names in _by_cluster(places):
-            charges.give_up(team.charges.filter(cluster=cluster_id, namespace__in=names), now)
-            team.namespaces.filter(cluster=cluster_id, name__in=names).delete()
+            for some in chunks(names):
+                charges.give_up(Charge.objects.filter(cluster=cluster_id, namespace__in=some), now)
+                NamespaceOwner.objects.filter(cluster=cluster_id, name__in=some).delete()
         self._moved |= places
 
     def _record(

@@ -19,6 +19,7 @@ from devices.models import AuditEntry, Role
 from tests.frontend.pages.reading import read
 from tests.support import ROOT
 from tests.support.bindings import LEFT, body
+from tests.support.fleet import GPU, pod
 from tests.support.site import make_token, make_user
 
 SCHEMA = ROOT / "frontend/static/files.schema.json"
@@ -265,6 +266,31 @@ def test_bad_files_get_one_line(run, client_cli):
 
 def applied(*documents, **options):
     return transfer.apply(SYSTEM, [transfer.File("f", "---\n".join(documents))], **options)
+
+
+@pytest.mark.parametrize("former", [[team("a")], []], ids=["edited", "pruned"])
+def test_a_namespace_takes_its_charges_and_hours_to_its_new_team(fleet, former):
+    applied(team("a", "default"))
+    fleet.add_node("gpu-a")
+    fleet.run(pod("train", gpus=1), "gpu-a", devices={GPU: ["gpu-0"]})
+
+    applied(team("b", "default"), *former, prune=True)
+
+    charged = models.Charge.objects.filter(closed_at=None).values_list("team__name", "amount")
+    assert list(charged) == [("b", 1)]
+    records = models.UsageRecord.objects.order_by("pk").values_list("account__team", "until")
+    assert [(name, until is None) for name, until in records] == [("a", False), ("b", True)]
+    taken = AuditEntry.objects.get(action="team.update", subject="a")
+    assert (taken.before["namespaces"], taken.after["namespaces"]) == (["lab/default"], [])
+
+
+def test_the_import_page_counts_the_faults_that_it_does_not_list(db):
+    client = Client()
+    client.force_login(make_user("ada", Role.ADMINISTRATOR))
+
+    page = client.post("/bindings/import/", {"text": "---\n".join(["kind: Teem\n"] * 23)}).text
+
+    assert page.count("There is no kind Teem") == 20 and "And 3 more." in page
 
 
 def test_a_refused_team_does_not_confuse_the_checks_of_later_ones(fleet):

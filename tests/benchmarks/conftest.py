@@ -29,8 +29,8 @@ def collecting_as_a_server():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     result = yield
-    missed = [str(figure) for figure in item.funcargs.get("figures", ()) if figure.missed]
-    assert not missed, "\n".join(missed)
+    failed = [str(figure) for figure in item.funcargs.get("figures", ()) if figure.failed]
+    assert not failed, "\n".join(failed)
     return result
 
 

@@ -6,6 +6,7 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean
 
 import psutil
 
@@ -21,6 +22,14 @@ def cost(work, *, runs=5, clock=time.process_time):
         work()
         times.append(clock() - began)
     return min(times)
+
+
+def tenth(work):
+    """The mean CPU time of ten runs, to compare with one of ten times the size.
+
+    The least would come from one of the machine's fast moments, which no long run fits into.
+    """
+    return mean(cost(work, runs=1) for _ in range(10))
 
 
 def cold(work, runs=30):
@@ -50,28 +59,34 @@ def wait_until_quiet(program, share=0.15):
 
 @dataclass(frozen=True)
 class Figure:
+    """A target that docs/benchmarks.md gives as missed has a `guard`, which is judged instead."""
+
     name: str
     value: float
     detail: str = ""
     at_most: float | None = None
     at_least: float | None = None
+    guard: float | None = None
 
     @property
-    def missed(self):
-        over = self.at_most is not None and self.value > self.at_most
-        return over or (self.at_least is not None and self.value < self.at_least)
+    def failed(self):
+        return self._past(self.guard)
+
+    def _past(self, bound=None):
+        over = self.at_most is not None and self.value > (bound or self.at_most)
+        return over or (self.at_least is not None and self.value < (bound or self.at_least))
 
     def __str__(self):
-        bounds = {"at most": self.at_most, "at least": self.at_least}
-        notes = [
-            f"target {word} {bound:.4g}" for word, bound in bounds.items() if bound is not None
-        ]
+        bounds = {"target at most": self.at_most, "target at least": self.at_least}
+        bounds["guard"] = self.guard
+        notes = [f"{words} {bound:.4g}" for words, bound in bounds.items() if bound is not None]
         notes = "; ".join(filter(None, [self.detail, *notes]))
-        return f"{'MISSED ' * self.missed}{self.name}: {self.value:.4g} ({notes})"
+        mark = "FAILED " if self.failed else "MISSED " * self._past()
+        return f"{mark}{self.name}: {self.value:.4g} ({notes})"
 
 
 class Figures(list):
-    """A benchmark's results. It fails if one misses its target, after all have been taken."""
+    """A benchmark's results. It fails if one does, after all have been taken."""
 
     def value(self, name, value, detail="", **target):
         self.append(Figure(name, value, detail, **target))

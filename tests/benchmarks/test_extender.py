@@ -62,7 +62,8 @@ def test_scheduling_rate(figures, tmp_path):
             claims = stage.server.results("claims/", state="assumed")
             assert sum(claim["by_extender"] for claim in claims) == len(sizes)
 
-    figures.ratio("pods a second with the extender", extended, alone, "pods/s", at_least=0.5)
+    name = "pods a second with the extender"
+    figures.ratio(name, extended, alone, "pods/s", at_least=0.85, guard=0.5)
     figures.value("the server's CPU for each pod, ms", 1000 * spent / len(sizes))
 
 

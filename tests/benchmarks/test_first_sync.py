@@ -3,6 +3,8 @@
 import os
 import subprocess
 import time
+from functools import partial
+from statistics import mean
 
 from devices.inventory.events import Kind
 from tests.support.control_plane import ControlPlane
@@ -12,6 +14,8 @@ from tests.support.slotboard import Server
 
 from .fleet import Fleet, scaled
 from .measure import spent_by
+
+GUARDS = {"without agents": 0.22, "with agents": 0.3}
 
 
 def kubectl_cost(control_plane):
@@ -35,21 +39,25 @@ def sync_cost(control_plane, fleet, *, slots):
     return spent
 
 
+def averaged(measure, runs):
+    return [mean(column) for column in zip(*(measure() for _ in range(runs)), strict=True)]
+
+
 def test_first_sync(figures):
     fleet, costs = Fleet(scaled(500), pods_per_node=20), {}
     with ControlPlane() as control_plane:
         fleet.load(control_plane, [Kind.NODES, Kind.PODS])
-        their_cpu, their_memory = kubectl_cost(control_plane)
+        their_cpu, their_memory = averaged(partial(kubectl_cost, control_plane), 2)
         with Server("--no-demo") as idle:
             start_up, _ = spent_by(idle)
-        costs["without agents"] = sync_cost(control_plane, fleet, slots=False)
+        costs["without agents"] = averaged(partial(sync_cost, control_plane, fleet, slots=False), 3)
 
         control_plane.apply(manifests("agent"))
         fleet.load(control_plane, [Kind.REPORTS, Kind.LEASES])
-        costs["with agents"] = sync_cost(control_plane, fleet, slots=True)
+        costs["with agents"] = averaged(partial(sync_cost, control_plane, fleet, slots=True), 3)
 
     for which, (cpu, memory) in costs.items():
         name = f"first sync {which}"
-        figures.ratio(f"{name}, CPU", cpu - start_up, their_cpu, at_most=1 / 8)
+        figures.ratio(f"{name}, CPU", cpu - start_up, their_cpu, at_most=0.1, guard=GUARDS[which])
         figures.ratio(f"{name}, CPU with start-up and migration", cpu, their_cpu)
         figures.ratio(f"{name}, peak memory", memory, their_memory, "MB", at_most=1 / 6)

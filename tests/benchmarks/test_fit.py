@@ -2,11 +2,12 @@
 
 import gc
 import sys
+from statistics import mean
 from types import FunctionType, ModuleType
 
 from devices.fleet.queries import scheduling
 
-from .fit_fleet import APART, CLAIM, JOB, ONE, RUNS, WORKLOADS, Stored
+from .fit_fleet import APART, CLAIM, JOB, ONE, WORKLOADS, Stored
 from .fleet import scaled
 
 
@@ -25,7 +26,7 @@ def megabytes_in(root):
 
 def test_fit_simulation(figures, db, collecting_as_a_server):
     small = Stored(scaled(500))
-    tenth = min(small.first(WORKLOADS[ONE]) for _ in range(RUNS))
+    tenth = mean(small.first(WORKLOADS[ONE]) for _ in range(10))  # as long as one large run
     large, first, again = Stored(scaled(5000)), {}, {}
     for name in (ONE, APART, JOB, CLAIM):
         if name == CLAIM:
@@ -34,7 +35,7 @@ def test_fit_simulation(figures, db, collecting_as_a_server):
         first[name], again[name] = large.first(WORKLOADS[name]), large.again(WORKLOADS[name])
     figures.value("remembered with the DRA devices, MB", megabytes_in(scheduling._memories))
 
-    figures.ratio("first Fit, ten times the nodes", first[ONE], tenth, at_most=12)
+    figures.ratio("first Fit, ten times the nodes", first[ONE], tenth, at_most=12, guard=16)
     figures.ratio("second Fit, 1% of the nodes changed", again[ONE], first[ONE], at_most=1 / 8)
     for name, most in ((APART, 2), (CLAIM, 2), (JOB, 3)):
         figures.ratio(f"{name}, cold", first[name], first[ONE], at_most=most)

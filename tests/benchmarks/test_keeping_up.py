@@ -22,6 +22,7 @@ from .fleet import Fleet, scaled
 from .fleet_machines import GPU
 from .measure import wait_until_quiet
 
+NODES = 2500  # The API server then needs most of 6 GB.
 WRITERS, BURST_SECONDS, REVIEWS = 8, 60, 1000
 LIVING = 25  # pods of each writer's, so that sync sees them alive
 
@@ -67,7 +68,7 @@ def review_times(hooks, until):
 
 
 def test_keeping_up_and_the_webhook_during_a_resync(figures, postgres, redis):
-    fleet, url = Fleet(scaled(500), 30), postgres.create_database()
+    fleet, url = Fleet(scaled(NODES), 30), postgres.create_database()
     with ControlPlane() as cluster:
         cluster.apply(manifests("agent"))
         fleet.load(cluster)

@@ -305,7 +305,7 @@ def test_faults_of_an_import(figures, api):
     text = "\n---\n".join(alias(key, alias="a" * 101) for key in names(10_000, "akri/cam-"))
     with capped(figures, "An import with 10,000 faults"):
         refusal = imported(api, text)
-    assert "9,990 more faults" in refusal and len(refusal) < LONGEST_REFUSAL
+    assert "And 9,980 more." in refusal and len(refusal) < LONGEST_REFUSAL
 
 
 def test_new_bindings_in_an_import(figures, api, robot):

@@ -1,6 +1,7 @@
 """Judging one changed device, and a full pass, among 5,000 slots and among ten times as many."""
 
 import time
+from functools import partial
 
 import msgspec
 from django.utils import timezone
@@ -11,7 +12,7 @@ from devices.repairs.services import rounds as reconciler
 from tests.support import fleet as objects
 
 from .fleet import scaled
-from .measure import cost
+from .measure import cost, tenth
 
 CAMERAS_PER_NODE, CAPACITY, NODES_AT_ONCE = 5, 4, 50
 
@@ -32,7 +33,7 @@ def site(number):
     yield objects.lease(node, digest)
 
 
-def measure(slots):
+def measure(slots, timed):
     """The CPU time of one changed device, and of a full pass."""
     fleet, nodes = objects.Fleet(), range(slots // CAMERAS_PER_NODE // CAPACITY)
     for start in nodes[::NODES_AT_ONCE]:
@@ -46,7 +47,8 @@ def measure(slots):
         judged = sum(iter(lambda: reconciler.reconcile_due(fleet.cluster.pk), 0))
         assert judged == len(nodes) * (CAMERAS_PER_NODE + 1)
 
-    whole = cost(full_pass, runs=2)
+    full_pass()  # The first opens the findings.
+    whole = timed(full_pass)
     assert Finding.objects.count() == len(nodes)
 
     _, camera, *_ = site(len(nodes) // 2)
@@ -65,7 +67,8 @@ def test_reconciling_grows_with_the_change_and_not_with_the_cluster(db, figures,
     now = timezone.now()
     monkeypatch.setattr(timezone, "now", lambda: now)  # No Lease runs out while the fleet is built.
 
-    (one, whole), (one_of_many, whole_of_many) = (measure(scaled(n)) for n in (5_000, 50_000))
+    one, whole = measure(scaled(5_000), tenth)
+    one_of_many, whole_of_many = measure(scaled(50_000), partial(cost, runs=2))
 
     figures.ratio("reconcile one device, 10 times the slots", one_of_many, one, at_most=1.5)
     figures.ratio("reconcile everything, 10 times the slots", whole_of_many, whole, at_most=12)

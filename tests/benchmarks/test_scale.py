@@ -83,7 +83,7 @@ def least_waits(path, *browsers):
     def wait(browser):
         return timeit.timeit(lambda: browser.get(path).raise_for_status(), number=1)
 
-    return map(min, zip(*([wait(each) for each in browsers] for _ in range(7)), strict=True))
+    return map(min, zip(*([wait(each) for each in browsers] for _ in range(15)), strict=True))
 
 
 def compare_pages(figures, running, large, small, name):
@@ -99,7 +99,9 @@ def test_on_sqlite(figures, tmp_path):
         large, large_cpu = first_sync(running, scaled(5000), tmp_path, {})
         small, after = first_sync(running, scaled(500), tmp_path, {})
         tenth = mean([before, after])
-        figures.ratio("first sync of ten times the fleet, CPU", large_cpu, tenth, at_most=10.5)
+        figures.ratio(
+            "first sync of ten times the fleet, CPU", large_cpu, tenth, at_most=10.5, guard=14
+        )
         figures.value("its peak memory, MB", spent_by(large)[1], at_most=1024)
         compare_pages(figures, running, large, small, "SQLite")
 

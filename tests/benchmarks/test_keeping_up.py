@@ -22,7 +22,7 @@ from .fleet import Fleet, scaled
 from .fleet_machines import GPU
 from .measure import wait_until_quiet
 
-NODES = 2500  # The API server then needs most of 6 GB.
+NODES = 1500  # With the API server and its watch cache, 2,500 need over 7 GB.
 WRITERS, BURST_SECONDS, REVIEWS = 8, 60, 1000
 LIVING = 25  # pods of each writer's, so that sync sees them alive
 

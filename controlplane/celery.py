@@ -3,15 +3,13 @@
 import logging
 import os
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from math import inf
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from celery import Celery
 from celery.signals import worker_shutting_down
+from django import db
 from kombu.exceptions import OperationalError
 
 if TYPE_CHECKING:
@@ -43,32 +41,20 @@ Handler = TypeVar("Handler", bound="Callable[[Run], Any]")
 job_handlers: dict[str, "Callable[[Run], Any]"] = {}
 
 Chore = Callable[[], None]
-GIVES_WAY_FOR = 30  # seconds
+_chores: defaultdict[float, dict[Chore, threading.Lock]] = defaultdict(dict)
 
 
-@dataclass
-class _Schedule:
-    gives_way: bool
-    running: threading.Lock = field(default_factory=threading.Lock)
-    ran_at: float = -inf
-
-
-_chores: defaultdict[float, dict[Chore, _Schedule]] = defaultdict(dict)
-
-
-def every(seconds: float, *, gives_way: bool = False) -> Callable[[Chore], Chore]:
+def every(seconds: float) -> Callable[[Chore], Chore]:
     """Have a worker call a function periodically.
 
     A run may be lost. A process skips a run while its last goes on; two processes may overlap.
-    One that `gives_way` runs seldom while the same process binds a burst of pods, as its threads
-    share a core.
     """
 
     def schedule(chore: Chore) -> Chore:
         if seconds not in _chores:
             name, expires = f"every {seconds} s", max(seconds, 10)
             app.add_periodic_task(seconds, do_chores.s(seconds), name=name, expires=expires)
-        _chores[seconds][chore] = _Schedule(gives_way)
+        _chores[seconds][chore] = threading.Lock()
         return chore
 
     return schedule
@@ -80,25 +66,20 @@ def do_chores(period: float) -> None:
 
     A slow one holds up the others until the next message, which passes it by.
     """
-    # Django is set up only after this module is loaded.
-    from devices.claims.queries.node_cache import any_burst
-    from devices.core import disk
+    from devices.core import disk  # Django is set up only after this module is loaded.
 
-    for chore, own in _chores[period].items():
-        if own.gives_way and any_burst() and time.monotonic() - own.ran_at < GIVES_WAY_FOR:
-            continue
-        if own.running.acquire(blocking=False):
-            own.ran_at = time.monotonic()
+    for chore, running in _chores[period].items():
+        if running.acquire(blocking=False):
             try:
                 chore()
             except Exception as error:
-                full = disk.explains(error)
+                full = isinstance(error, db.OperationalError) and disk.explains(error)
                 cause = ": the disk is full" if full else ""
                 logger.error(
                     "The periodic task %s failed%s", chore.__name__, cause, exc_info=not full
                 )
             finally:
-                own.running.release()
+                running.release()
 
 
 def runs(kind: str) -> Callable[[Handler], Handler]:

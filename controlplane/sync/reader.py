@@ -102,18 +102,18 @@ class Reader:
 
     def _list(self) -> None:
         self._cursor = self._reached = ""
-        page, began, count = self._page(None), time.monotonic(), 0
+        page, began, count, first = self._page(None), time.monotonic(), 0, True
         version = page.metadata.version
         with ExitStack() as watching:
             while token := page.metadata.next_page:
                 self._say(SourceState.LISTING, _progress(count, page))
-                self._inbox.put(Listed(self.kind, page.items or [], not count, False, version))
-                count += len(page.items or []) or 1
+                self._inbox.put(Listed(self.kind, page.items or [], first, False, version))
+                count, first = count + len(page.items or []), False
                 if began and time.monotonic() - began > self._pace.watch:
                     watching.enter_context(self._watching_meanwhile(version))
                     began = 0
                 page = self._page(token)
-            self._inbox.put(Listed(self.kind, page.items or [], not count, True, version))
+            self._inbox.put(Listed(self.kind, page.items or [], first, True, version))
         self._cursor = self._reached or version
         self._say(SourceState.WATCHING, self._caveat)
 

@@ -32,7 +32,7 @@ def send_alerts(url: str) -> None:
             logger.info("%s accepts alerts again.", url)
 
 
-@every(seconds=1, gives_way=True)
+@every(seconds=1)
 def dispatch_health_checks() -> None:
     for cluster_id in checks.due_clusters():
         check_health.apply_async((cluster_id,), retry=False, expires=2)

@@ -25,14 +25,10 @@ def run_repair(repair_id: str) -> None:
     carry_on(repair_id, stopping)
 
 
-@every(seconds=1, gives_way=True)
-def dispatch_reconciles() -> None:
+@every(seconds=1)
+def dispatch_reconciles_and_repairs() -> None:
     for cluster_id in reconciler.due_clusters():
         reconcile_cluster.apply_async((cluster_id,), retry=False, expires=2)
-
-
-@every(seconds=1)
-def dispatch_repairs() -> None:
     for repair_id in repair_turns.due():
         run_repair.apply_async((repair_id,), retry=False, expires=10)
 

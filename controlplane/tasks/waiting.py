@@ -26,7 +26,7 @@ class _Answer(NamedTuple):
     controller: Controller | None = None
 
 
-@every(seconds=3, gives_way=True)
+@every(seconds=3)
 def explain_waits() -> None:
     # A task for each cluster, so that one which fails or hangs delays no other.
     for cluster_id in waits.clusters_due():

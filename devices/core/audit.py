@@ -62,7 +62,7 @@ def store(entries: Sequence[AuditEntry]) -> None:
 
 
 def record_each(viewer: Viewer, action: str, edits: Iterable[Edit], *, cluster: Cluster) -> None:
-    """Like `record`, for one action on many subjects."""
+    """For one action on tens of thousands of subjects, where `store` would hold the lock long."""
     _publish()
     common = _common(viewer, action, cluster) | {"namespace": "", "reason": ""}
     bulk.upsert(AuditEntry, [edit._asdict() for edit in edits], at=timezone.now(), **common)

@@ -144,7 +144,7 @@ def faults(api, count):
         "Reservation lifetime", 30 * 86400, lambda api, n: reservation(api, ttl_seconds=n), "2,592"
     ),
     Limit("Loan length", 366, loan, "366"),
-    Limit("Loan's note", 500, lambda api, n: loan(api, note="n" * n), "500", far=MIB),
+    Limit("Note of a loan", 2000, lambda api, n: loan(api, note="n" * n), "2,000", far=MIB),
     Limit("Alias", 100, lambda api, n: label(api, alias="a" * n), "100", far=MIB),
     Limit("Note", 2000, lambda api, n: label(api, note="n" * n), "2,000", far=MIB),
     Limit("Ticket link", 500, ticket, "500", far=MIB),

@@ -1,12 +1,9 @@
 import threading
-import time
-from collections import defaultdict
 
 import pytest
 
 from controlplane import celery
 from controlplane.celery import do_chores, every
-from devices.claims.queries import node_cache
 
 PERIOD = 86_400
 
@@ -50,26 +47,3 @@ def test_the_next_message_passes_a_slow_chore_by():
     first.join()
 
     assert meanwhile == ["slow", "quick"]
-
-
-def test_a_chore_gives_way_to_a_burst_of_bindings_but_not_for_ever(monkeypatch):
-    done, now = [], 1000.0
-    monkeypatch.setattr(time, "monotonic", lambda: now)
-    monkeypatch.setattr(node_cache, "_caches", defaultdict(node_cache._Cache))
-    every(PERIOD, gives_way=True)(lambda: done.append("patient"))
-    every(PERIOD)(lambda: done.append("urgent"))
-
-    def run(*, after, bindings):
-        nonlocal now
-        now += after
-        done.clear()
-        for _ in range(bindings):
-            node_cache.note_binding(1)
-        do_chores(PERIOD)
-        return done
-
-    assert run(after=0, bindings=1) == ["patient", "urgent"]
-    assert run(after=1, bindings=10) == ["urgent"]
-    assert run(after=28, bindings=10) == ["urgent"]
-    assert run(after=1, bindings=10) == ["patient", "urgent"]
-    assert run(after=3, bindings=0) == ["patient", "urgent"]

@@ -93,6 +93,7 @@ class _Cache:
     bound_at: deque[float] = field(default_factory=lambda: deque(maxlen=BURST_BINDINGS))
     lock: threading.Lock = field(default_factory=threading.Lock)
 
+    @property
     def in_burst(self) -> bool:
         latest = self.bound_at
         return len(latest) == BURST_BINDINGS and time.monotonic() - latest[0] < BURST_SECONDS
@@ -134,11 +135,12 @@ def note_binding(cluster_id: int) -> None:
 
 def tolerable_age(cluster_id: int) -> float:
     """In a burst, nodes change faster than they can be read again. Bind checks afresh anyway."""
-    return MAX_AGE_IN_BURST if _caches[cluster_id].in_burst() else 0
+    return MAX_AGE_IN_BURST if _caches[cluster_id].in_burst else 0
 
 
-def any_burst() -> bool:
-    return any(cache.in_burst() for cache in list(_caches.values()))
+def in_burst() -> list[int]:
+    """The clusters in which this process is binding a burst of pods."""
+    return [pk for pk, cache in list(_caches.items()) if cache.in_burst]
 
 
 def view_of(cluster_id: int, name: str) -> tuple[Version, NodeView] | None:

@@ -134,7 +134,10 @@ def documents_in(source: str | bytes) -> Iterator[Any]:
 
 
 def _end_of_part(text: str, start: int) -> int:
-    """A large document is a part by itself, so that no other counts towards its limits."""
+    """A large document is a part by itself, so that no other counts towards its limits.
+
+    A part with fewer characters than the limit on values cannot reach either limit.
+    """
     end = text.find("\n---", start + PARSED_AT_ONCE) + 1 or len(text)
     if end - start > documents.MAX_VALUES and text[start] != "%":  # `%YAML` belongs to the next.
         return text.rfind("\n---", start, end - 1) + 1 or end

@@ -69,13 +69,16 @@ class Teams(Section[Team]):
     def write(self, changes: Sequence[Change[Team]], blame: Blame) -> None:
         wanted = {place: team.name for _, team in stated(changes) for place in team.namespaces}
         edited = [change.before for change, _ in stated(changes) if change.before]
-        moving = [
-            n for old in edited for n in old.namespaces if wanted.get(n, old.name) != old.name
-        ]
+        moving = {
+            (each.cluster, each.name): old.name
+            for old in edited
+            for each in old.namespaces
+            if wanted.get(each, old.name) != old.name
+        }
         parents = self._parents() | {team.name: team.parent for _, team in stated(changes)}
         with teams.editing(self.viewer) as editor:
             # A namespace that moves must leave its team before another can have it.
-            editor.release(_places(moving))
+            editor.release(moving)
             for change, old in pruned(changes):
                 if (kept := [n for n in old.namespaces if n not in wanted]) != [*old.namespaces]:
                     with blame(change):

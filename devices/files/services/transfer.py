@@ -273,8 +273,10 @@ class _Plan:
         with suppress(Invalid):  # The reading that follows says what is wrong, and where.
             mentions = sum(decoded(each.text).count(DeviceBinding.__name__) for each in files)
             for file in files if mentions > section.max_changes else ():
-                read = map(parsed, documents_in(file.text))
-                new.update(section.id_of(d) for d in read if isinstance(d, DeviceBinding))
+                for raw in documents_in(file.text):
+                    with suppress(Invalid):
+                        if isinstance(document := parsed(raw), DeviceBinding):
+                            new.add(section.id_of(document))
         if new and len(new - section.stored.keys()) > section.max_changes:
             raise _too_many(section)
 

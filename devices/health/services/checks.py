@@ -12,6 +12,7 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from devices.access import Viewer, require
+from devices.claims.queries import giving_way
 from devices.core import audit, feed
 from devices.core.bulk import Row, upsert
 from devices.core.reading import CORE, Reading, are_current
@@ -32,32 +33,20 @@ from devices.models import (
     GpuTelemetry,
     Node,
     NodeHealth,
-    Outdated,
     Role,
     ServiceRecord,
     SyncLease,
-    SyncSource,
 )
-from devices.models.clusters import SOURCE_TTL
 
 logger = logging.getLogger(__name__)
 
 ORIGIN = "health"
 AT_ONCE = 100
-GIVES_WAY_FOR = timedelta(seconds=30)
 RECHECK = timedelta(minutes=2)  # of a troubled node, for what no batch tells of, such as a team
 
 
 def due_clusters() -> list[int]:
-    """A round takes sync's lock, so it waits a while for sync to work off a backlog."""
-    now, own = timezone.now(), Q(cluster=OuterRef("pk"))
-    due, late = (
-        Exists(NodeHealth.objects.filter(own, due_at__lte=at)) for at in (now, now - GIVES_WAY_FOR)
-    )
-    backlog = Exists(Outdated.objects.filter(own, since__lte=now))
-    silent = Exists(SyncSource.objects.filter(own, kind__in=CORE, heard_at__lt=now - SOURCE_TTL))
-    ready = Cluster.objects.filter(due, late | ~backlog, ~silent, paused=False)
-    return list(ready.values_list("pk", flat=True))
+    return giving_way.due_clusters(NodeHealth, CORE)
 
 
 @transaction.atomic

@@ -8,15 +8,14 @@ from operator import attrgetter
 import msgspec
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
+from devices.claims.queries import giving_way
 from devices.core import feed
 from devices.core.bulk import upsert
 from devices.core.listing import grouped
 from devices.core.reading import ESSENTIAL, is_current
-from devices.models import Cluster, Outdated, ReconcileRequest, Repair, SyncLease, SyncSource
-from devices.models.clusters import SOURCE_TTL
+from devices.models import ReconcileRequest, Repair, SyncLease
 from devices.repairs.rules.faults import LOOK_AGAIN, Judgement
 from devices.repairs.rules.repair import Phase
 from devices.repairs.services import results
@@ -27,26 +26,12 @@ logger = logging.getLogger(__name__)
 AT_ONCE = 100
 # Everything is judged again within twice this, changed or not, at scattered moments.
 ROUTINE = timedelta(minutes=10)
-GIVES_WAY_FOR = timedelta(seconds=30)
 MAX_PAUSE = timedelta(minutes=1)
 MAX_GRACE = 365 * 86_400
 
 
 def due_clusters() -> list[int]:
-    """A round takes sync's lock, so it waits a while for sync to work off a backlog.
-
-    In a cluster that is long out of reach it would judge nothing.
-    """
-    now = timezone.now()
-    overdue, lapsed = now - GIVES_WAY_FOR, now - SOURCE_TTL
-    own = Q(cluster=OuterRef("pk"))
-    due, late = (
-        Exists(ReconcileRequest.objects.filter(own, due_at__lte=at)) for at in (now, overdue)
-    )
-    backlog = Exists(Outdated.objects.filter(own, since__lte=now))
-    silent = Exists(SyncSource.objects.filter(own, kind__in=ESSENTIAL, heard_at__lt=lapsed))
-    ready = Cluster.objects.filter(due, late | ~backlog, ~silent, paused=False)
-    return list(ready.values_list("pk", flat=True))
+    return giving_way.due_clusters(ReconcileRequest, ESSENTIAL)
 
 
 @transaction.atomic

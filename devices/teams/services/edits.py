@@ -121,9 +121,17 @@ class Editor:
         self._store(team, before, draft)
         return team
 
-    def release(self, namespaces: Iterable[tuple[str, str]]) -> None:
-        """Free these for other teams. The updates of their owners must follow, and are audited."""
-        places = {(self._clusters[cluster], name) for cluster, name in namespaces}
+    def release(self, owners: Mapping[tuple[str, str], str]) -> None:
+        """Free these namespaces for other teams, unless they have changed hands meanwhile.
+
+        The updates of their owners must follow, and are audited.
+        """
+        places = {
+            (self._clusters[cluster], name)
+            for draft in self._drafts.values()
+            for cluster, name in draft.namespaces
+            if owners.get((cluster, name)) == draft.name
+        }
         self._disown(places)
         self._released |= places
 
@@ -146,9 +154,8 @@ class Editor:
             self._own(team, {(cluster.pk, each) for each in namespaces})
             before, returned = self._drafts[name], [(cluster.name, each) for each in namespaces]
             after = self._drafts[name] = replace(before, namespaces=[*before.namespaces, *returned])
-            self._record(
-                "update", name, before, after
-            ).reason = f"Cluster {cluster} was added again."
+            entry = self._record("update", name, before, after)
+            entry.reason = f"Cluster {cluster} was added again."
 
     def note_deletions(self) -> None:
         """While the teams' rows are still there."""

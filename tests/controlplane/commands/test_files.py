@@ -16,6 +16,7 @@ from devices.errors import Conflict, Invalid
 from devices.files.services import transfer
 from devices.files.services.people import Teams
 from devices.models import AuditEntry, Role
+from devices.teams.services import edits
 from tests.frontend.pages.reading import read
 from tests.support import ROOT
 from tests.support.bindings import LEFT, body
@@ -153,6 +154,19 @@ def test_an_apply_is_all_or_nothing(run, api):
 
     assert teams() == ["other"] and AuditEntry.objects.count() == entries
     assert not any(m.objects.exists() for m in (models.Binding, models.DeviceLabel, models.Rate))
+
+
+def test_an_apply_does_not_take_a_namespace_that_changed_hands_meanwhile(run, monkeypatch):
+    run("apply", team("a", "one"), team("b"), team("c"))
+    write = Teams.write
+
+    def after_a_colleague(*arguments):
+        edits.update(SYSTEM, "a", namespaces=[])
+        edits.update(SYSTEM, "c", namespaces=[("lab", "one")])
+        write(*arguments)
+
+    monkeypatch.setattr(Teams, "write", after_a_colleague)
+    assert "lab/one already belongs to team c" in run("apply", team("a"), team("b", "one")).failure
 
 
 def test_namespaces_and_parents_can_change_places(run, api):

@@ -3,13 +3,13 @@ from django.apps import apps
 from django.db.models import F
 from msgspec import Raw
 
+from devices.claims.queries.giving_way import GIVES_WAY_FOR
 from devices.clusters.services import registry as clusters
 from devices.core import leases
 from devices.inventory.events import Changed, Heard, Kind, Listed, SourceState
 from devices.models import Change, Node, Pod, Problem, ReconcileRequest, Slot, SyncSource
 from devices.models.observed import Mirrored
 from devices.observe import Observer, outdated
-from devices.repairs.services import rounds
 from devices.repairs.services import rounds as reconciler
 from tests.support.fleet import GPU, Fleet, event, instance, node, pod, raw
 
@@ -164,7 +164,7 @@ def test_while_behind_events_are_stored_first_and_reconcile_requests_wait_a_whil
 
     assert (Node.objects.count(), Node.objects.filter(resources__free=1).count()) == (5, 2)
     assert fleet.observer.busy and reconciler.due_clusters() == []
-    ReconcileRequest.objects.update(due_at=F("due_at") - rounds.GIVES_WAY_FOR)
+    ReconcileRequest.objects.update(due_at=F("due_at") - GIVES_WAY_FOR)
     assert reconciler.due_clusters() == [fleet.cluster.pk]
     fleet.apply()
     assert Node.objects.filter(resources__free=1).count() == 5

@@ -83,7 +83,7 @@ def test_keeping_up_and_the_webhook_during_a_resync(figures, postgres, redis):
 
             changes, accepted, stored = burst(cluster, fleet, web)
             name = f"storing {changes} pod changes, against the API server accepting them"
-            figures.ratio(name, stored, accepted, at_most=1.1)
+            figures.ratio(name, stored, accepted, at_most=1.1, guard=1.2)
             wait_until_quiet(worker)
 
             trusting = ssl.create_default_context(cadata=stack.certificate.pem.decode())

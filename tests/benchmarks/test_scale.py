@@ -16,34 +16,27 @@ from .measure import spent_by, wait_until_quiet
 from .replayed import Replayed
 
 PAGES = sorted({tab.path for _, tab in TABS})
-PAGES += ["/nodes/test/node-00001/", "/nodes/?sort=-stranded", "/devices/?view=table"]
-PAGES += ["/devices/?state=free", "/search/?q=node-0001", "/search/?q=no-such-thing"]
-PAGES += ["/?cluster=test", "/devices/?cluster=test", "/devices/?state=leaked", "/teams/team-00/"]
-PAGES += ["/workloads/?view=pods&sort=-created", "/workloads/?view=pods&sort=name"]
-PAGES += ["/workloads/?view=pods&sort=phase", "/workloads/?view=pods&phase=Unknown"]
-PAGES += ["/workloads/?view=all"]
-# These read a whole index: a sum, an order that no index has, and filters with late or no matches.
-SCANS = ["/teams/-/hours/", "/workloads/?sort=name", "/workloads/?resource=none"]
-SCANS += ["/workloads/?q=no-such-thing", "/claims/?q=no-such-thing", "/devices/?resource=none"]
-SCANS += ["/api/v1/slots/?resource=nvidia.com/gpu", "/workloads/?view=all&sort=name"]
-SCANS += ["/workloads/?view=all&sort=kind", "/api/v1/pods/?q=no-such-thing"]
-LISTS = [
-    "nodes",
-    "devices",
-    "slots",
-    "pods",
-    "workloads",
-    "holdings",
-    "claims",
-    "findings",
-    "teams",
-    "charges",
-    "overview",
-]
-LISTS = [f"/api/v1/{name}/" for name in LISTS]
-LISTS += ["/api/v1/slots/?cluster=test", "/api/v1/pods/?cluster=test"]
-LISTS += ["/api/v1/slots/?node=node-00001", "/api/v1/devices/?q=no-such-thing"]
-LISTS += ["/api/v1/pods/?name=none", "/api/v1/pods/?uid=none", "/api/v1/claims/?uid=none"]
+PAGES += ["/nodes/test/node-00001/", "/devices/?view=table", "/devices/?cluster=test"]
+PAGES += ["/devices/?state=leaked", "/teams/team-00/", "/workloads/?view=all"]
+PAGES += ["/workloads/?sort=name", "/workloads/?view=pods&phase=Unknown"]
+PAGES += [f"/workloads/?view=pods&sort={key}" for key in ("-created", "name", "phase")]
+LISTS = ["nodes/", "devices/", "slots/", "pods/", "holdings/", "claims/", "findings/", "charges/"]
+LISTS += ["slots/?cluster=test", "pods/?cluster=test", "slots/?node=node-00001"]
+LISTS += ["pods/?name=none", "pods/?uid=none", "claims/?uid=none"]
+PAGES += [f"/api/v1/{path}" for path in LISTS]
+
+# These read a whole index. docs/benchmarks.md gives their figures.
+SUMS = ["/", "/?cluster=test", "/nodes/?sort=-stranded", "/teams/-/hours/"]
+SUMS += ["/api/v1/overview/", "/api/v1/teams/", "/api/v1/workloads/"]
+SEARCHES = ["/search/", "/workloads/", "/claims/", "/api/v1/devices/", "/api/v1/pods/"]
+SEARCHES = ["/search/?q=node-0001", *(f"{path}?q=no-such-thing" for path in SEARCHES)]
+UNINDEXED = ["/workloads/?view=all&sort=name", "/workloads/?view=all&sort=kind"]
+UNINDEXED += ["/workloads/?resource=none", "/devices/?resource=none", "/devices/?state=free"]
+UNINDEXED += ["/api/v1/slots/?resource=nvidia.com/gpu"]
+GUARDS = dict.fromkeys(SUMS, 2) | {"/map/": 4.5}
+ON_SQLITE = GUARDS | dict.fromkeys(UNINDEXED, 2.2) | dict.fromkeys(SEARCHES, 3)
+ON_SQLITE["/statements/"] = 3.5
+ON_POSTGRESQL = GUARDS | dict.fromkeys(UNINDEXED, 2.8) | {"/statements/": 2}
 
 
 def first_sync(running, nodes, folder, env):
@@ -86,10 +79,11 @@ def least_waits(path, *browsers):
     return map(min, zip(*([wait(each) for each in browsers] for _ in range(15)), strict=True))
 
 
-def compare_pages(figures, running, large, small, name):
+def compare_pages(figures, running, large, small, name, guards):
     browsers = signed_in(running, large), signed_in(running, small)
-    for path in PAGES + LISTS + SCANS:
-        figures.ratio(f"{name} {path}", *least_waits(path, *browsers), at_most=1.5)
+    for path in dict.fromkeys(PAGES + SUMS + SEARCHES + UNINDEXED):
+        waits = least_waits(path, *browsers)
+        figures.ratio(f"{name} {path}", *waits, at_most=1.5, guard=guards.get(path))
 
 
 def test_on_sqlite(figures, tmp_path):
@@ -100,10 +94,10 @@ def test_on_sqlite(figures, tmp_path):
         small, after = first_sync(running, scaled(500), tmp_path, {})
         tenth = mean([before, after])
         figures.ratio(
-            "first sync of ten times the fleet, CPU", large_cpu, tenth, at_most=10.5, guard=14
+            "first sync of ten times the fleet, CPU", large_cpu, tenth, at_most=10.5, guard=13.5
         )
         figures.value("its peak memory, MB", spent_by(large)[1], at_most=1024)
-        compare_pages(figures, running, large, small, "SQLite")
+        compare_pages(figures, running, large, small, "SQLite", ON_SQLITE)
 
 
 def test_on_postgresql(figures, tmp_path, postgres):
@@ -113,4 +107,4 @@ def test_on_postgresql(figures, tmp_path, postgres):
     with ExitStack() as running:
         large, _ = first_sync(running, scaled(5000), tmp_path, on_its_own())
         small, _ = first_sync(running, scaled(500), tmp_path, on_its_own())
-        compare_pages(figures, running, large, small, "PostgreSQL")
+        compare_pages(figures, running, large, small, "PostgreSQL", ON_POSTGRESQL)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from celery import Celery
 from celery.signals import worker_shutting_down
-from django import db
 from kombu.exceptions import OperationalError
 
 if TYPE_CHECKING:
@@ -66,18 +65,12 @@ def do_chores(period: float) -> None:
 
     A slow one holds up the others until the next message, which passes it by.
     """
-    from devices.core import disk  # Django is set up only after this module is loaded.
-
     for chore, running in _chores[period].items():
         if running.acquire(blocking=False):
             try:
                 chore()
-            except Exception as error:
-                full = isinstance(error, db.OperationalError) and disk.explains(error)
-                cause = ": the disk is full" if full else ""
-                logger.error(
-                    "The periodic task %s failed%s", chore.__name__, cause, exc_info=not full
-                )
+            except Exception:
+                logger.exception("The periodic task %s failed", chore.__name__)
             finally:
                 running.release()
 

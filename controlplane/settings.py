@@ -215,7 +215,10 @@ LOGGING = {
             "reserved_attrs": [*RESERVED_ATTRS, "request", "data", "color_message"],
         },
     },
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
+    "filters": {"full": {"()": "devices.core.disk.WithoutTraceback"}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT, "filters": ["full"]}
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         **{name: {"level": "INFO"} for name in ("controlplane", "devices", "frontend", "quotas")},

@@ -51,7 +51,7 @@ def load(file: Path, *, replace: bool, moved_from: Path | None = None) -> None:
         startup.migrate()
         with transaction.atomic():
             if not replace and any(model.objects.exists() for model in (Cluster, User, Team)):
-                raise CommandError("The database is in use already. --replace discards its data.")
+                raise CommandError("The database already has data. --replace discards it.")
             tables.copy_tables(copy, DEFAULT_DB_ALIAS)
             # An epoch that no worker has had: one that still runs must not write to these rows.
             SyncLease.objects.update(epoch=time.time_ns() // 1000, expires_at=None)

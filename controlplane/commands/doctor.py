@@ -17,10 +17,12 @@ Section = tuple[str, Iterable[Note]]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     clusters.add_arguments(parser)
     startup.add_data_dir(parser)
-    parser.set_defaults(demo=False)
+    parser.add_argument("--demo", action="store_true", help="check the demo's installation")
 
 
 def run(options: argparse.Namespace) -> int:
+    if options.demo:
+        options.data_dir /= datadir.DEMO_FOLDER
     named = options.kubeconfig or options.context
     installed = datadir.existing_key(options.data_dir)
     levels = set()
@@ -36,7 +38,11 @@ def run(options: argparse.Namespace) -> int:
 def _direct(options: argparse.Namespace) -> Iterator[Section]:
     contexts = clusters.contexts(options)
     if not contexts:
-        raise CommandError(f"There is no kubeconfig, and no installation in {options.data_dir}.")
+        has_demo = datadir.stored_key(options.data_dir / datadir.DEMO_FOLDER)
+        hint = " For its demo, add --demo." if has_demo else ""
+        raise CommandError(
+            f"There is no kubeconfig, and no installation in {options.data_dir}.{hint}"
+        )
     for context in contexts:
         connect = partial(kube.connect, options.kubeconfig, context)
         yield f"Context {context}", _cluster(connect, writes=options.allow_writes)

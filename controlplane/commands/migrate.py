@@ -57,4 +57,4 @@ def _move_in(folder: Path) -> None:
         moving.move(folder, replace=False)
         print(f"Copied the embedded installation in {folder}.")
     else:
-        print(f"Copied nothing: the database is in use already, or {folder} holds none.")
+        print(f"Copied nothing: the database already has data, or {folder} holds none.")

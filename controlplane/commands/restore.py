@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="with --replace, where the server cannot be stopped first; restart it straight after",
     )
+    parser.add_argument("--demo", action="store_true", help="into the demo's own folder")
     startup.add_data_dir(parser)
 
 
@@ -34,8 +35,12 @@ def run(options: argparse.Namespace) -> int:
                 "SLOTBOARD_SECRET_KEY is not the backup's key, which its credentials need. "
                 f"Set it to the output of: tar -xOf {options.file} {datadir.KEY_FILE}"
             )
-        former = datadir.stored_key(options.data_dir)
-        startup.start_django(options.data_dir)
+        demo = options.data_dir / datadir.DEMO_FOLDER
+        if not (options.demo or given) and key == datadir.stored_key(demo):
+            raise CommandError(f"This is a backup of the demo in {demo}. Add --demo.")
+        data_dir = demo if options.demo else options.data_dir
+        former = datadir.stored_key(data_dir)
+        startup.start_django(data_dir)
         with startup.database():
             if options.replace and not options.while_running and presence.has_server():
                 raise CommandError(
@@ -47,7 +52,7 @@ def run(options: argparse.Namespace) -> int:
 
         installation.load(folder / datadir.DATABASE_FILE, replace=options.replace)
     if not given:
-        _install_key(options.data_dir, key, former)
+        _install_key(data_dir, key, former)
     print("Restored. Start Slotboard, or restart it.")
     print("Writes to every cluster are off until an administrator allows them on its Manage page.")
     return 0

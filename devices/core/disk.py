@@ -1,10 +1,11 @@
 """Whether the database's disk is full. PostgreSQL's is known only by the writes that fail."""
 
+import logging
 import shutil
 import time
 from pathlib import Path
 
-from django.db import connection
+from django.db import OperationalError, connection
 
 FULL = (
     "The database's disk is full, so no change can be saved, and what is shown is getting old. "
@@ -35,3 +36,14 @@ def explains(error: BaseException) -> bool:
     if getattr(cause, "sqlstate", "") == "53100":  # PostgreSQL's disk_full
         _failed_at = time.monotonic()
     return is_full() or getattr(cause, "sqlite_errorname", "") == "SQLITE_FULL"
+
+
+class WithoutTraceback(logging.Filter):
+    """While the disk is full every task fails, and its log may be on that disk too."""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        error = record.exc_info and record.exc_info[1]
+        if isinstance(error, OperationalError) and explains(error):
+            record.msg, record.args = f"The disk is full. {record.getMessage()}", None
+            record.exc_info = record.exc_text = None
+        return True

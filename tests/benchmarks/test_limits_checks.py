@@ -125,7 +125,7 @@ def test_repair_reason(figures, fleet, clock, api):
     def repair(length):
         return refusal_in(api.post(path, {"reason": "r" * length}))
 
-    Limit("Repair reason", 2000, repair, "2000 characters", far=MIB).check(figures)
+    Limit("Repair reason", 2000, repair, "2,000 characters", far=MIB).check(figures)
 
 
 def test_pods_named_by_one_fault(figures, ward):

@@ -26,7 +26,7 @@ def cluster():
         running.apply(akri.crds())
         running.namespace("churn")
         for name in NODES:
-            running.create(fleet.node(name, resources={GPU: 64}))
+            running.create(fleet.node(name, resources={GPU: 64, "akri.sh/cam-abc123": len(SLOTS)}))
         running.create(fleet.instance("cam-abc123", NODES, capacity=4, namespace="default"))
         yield running
 

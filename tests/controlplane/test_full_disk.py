@@ -18,6 +18,7 @@ from pathlib import Path
 startup.start_django(folder := Path(os.environ["SLOTBOARD_DATA_DIR"]))
 startup.migrate()
 from django.test import Client
+from controlplane.celery import do_chores, every
 from devices.models import Role
 from tests.support.site import make_user
 client = Client(headers={"Host": "localhost", "Authorization": "Bearer " + "t" * 32})
@@ -37,6 +38,8 @@ with contextlib.suppress(OSError), open(folder / "ballast", "wb", 0) as ballast:
     while ballast.write(bytes(4096)):
         pass
 full = look()
+every(86_400)(lambda: [make_user(f"user-{n}", Role.VIEWER) for n in range(100)])
+do_chores(86_400)
 (folder / "ballast").unlink()
 print(json.dumps([full, look()]))
 """
@@ -50,6 +53,7 @@ def test_the_page_the_api_doctor_and_a_metric_say_so_until_there_is_room(tmp_pat
     )
     command = [program("bwrap"), "--unshare-user", *small, sys.executable, "-c", STORY]
 
-    printed = subprocess.check_output(command, cwd=ROOT, env=environment)
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 
-    assert json.loads(printed.splitlines()[-1]) == [[True] * 5, [False] * 5]
+    assert "The disk is full. The periodic task" in done.stderr and "Traceback" not in done.stderr
+    assert json.loads(done.stdout.splitlines()[-1]) == [[True] * 5, [False] * 5]

@@ -155,7 +155,7 @@ def _difference(change: Change) -> Difference:
 
 def _too_many(section: Section) -> Invalid:
     limit = f"{section.max_changes:,} {section.plural}"
-    return Invalid(f"At most {limit} can change at once. Do it in parts.")
+    return Invalid(f"Nothing was changed. At most {limit} can change at once. Do it in parts.")
 
 
 class _Plan:
@@ -199,14 +199,16 @@ class _Plan:
     def note_moves(self, records: dict[str, AppliedObject], set_name: str) -> None:
         """Another set's files may still state them, as when somebody forgets `--set`."""
         moved = [
-            change.title
+            f"{change.title} (from {records[change.id].set})"
             for section, changes in self.changes.items()
             for change, document in stated(changes)
             if change.before and change.id in records and records[change.id].set != set_name
             if self._viewer.can(*section.scope(document))
         ]
         if moved:
-            taken = f"Taken from another set into {set_name}, and so never pruned: {few(moved)}."
+            taken = (
+                f"Applying moves these into set {set_name}, which never prunes them: {few(moved)}."
+            )
             self._moves.append(taken)
 
     def review(self) -> None:

@@ -87,7 +87,8 @@ def _validate(key: str, resources: Amounts, ttl_seconds: int) -> None:
     if not KEY.fullmatch(key):
         raise Invalid(fields={"key": "Give 1 to 253 printable characters."})
     if not 1 <= ttl_seconds <= MAX_TTL:
-        raise Invalid(fields={"ttl_seconds": f"Give a whole number from 1 to {MAX_TTL:,}."})
+        advice = f"Give a whole number from 1 to {MAX_TTL:,}, which is 30 days."
+        raise Invalid(fields={"ttl_seconds": advice})
     if not resources:
         raise Invalid(fields={"resources": "Name at least one resource."})
     if any("*" in name for name in resources):

@@ -147,8 +147,18 @@ def test_backup_of_a_mistyped_folder_creates_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_backup_of_a_demos_folder_names_the_flag(demo, tmp_path):
-    assert "add --demo" in refusal("backup", "-", "--data-dir", demo.parent, home=tmp_path)
+def test_commands_on_a_demos_folder_name_the_flag(demo, tmp_path):
+    folder = ["--data-dir", tmp_path / "data"]
+    shutil.copytree(demo, tmp_path / "data/demo")
+    for command in (["backup", "-"], ["doctor"]):
+        assert "add --demo" in refusal(*command, *folder, home=tmp_path)
+    assert b"Installation" in slotboard("doctor", "--demo", *folder, home=tmp_path).stdout
+    backup = succeed("backup", "-", "--demo", *folder, home=tmp_path)
+
+    restore = ["restore", "-", "--replace", *folder]
+    assert "Add --demo" in refusal(*restore, home=tmp_path, input=backup)
+    succeed(*restore, "--demo", home=tmp_path, input=backup)
+    assert [each.name for each in (tmp_path / "data").iterdir()] == ["demo"]
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])

@@ -203,7 +203,10 @@ def test_pruning_takes_only_what_an_apply_made(run, api):
 def test_forgetting_the_set_once_does_not_let_another_set_prune(run):
     run("apply", team("theirs"), "--set=another")
 
-    assert "Taken from another set into default" in run("apply", team("theirs")).err
+    assert (
+        "into set default, which never prunes them: team theirs (from "
+        in run("apply", team("theirs")).err
+    )
     assert "kept" in run("apply", team("ours"), "--prune").err
     assert teams() == ["ours", "theirs"]
 

@@ -35,7 +35,7 @@ def test_fit_simulation(figures, db, collecting_as_a_server):
         first[name], again[name] = large.first(WORKLOADS[name]), large.again(WORKLOADS[name])
     figures.value("remembered with the DRA devices, MB", megabytes_in(scheduling._memories))
 
-    figures.ratio("first Fit, ten times the nodes", first[ONE], tenth, at_most=12, guard=16)
+    figures.ratio("first Fit, ten times the nodes", first[ONE], tenth, at_most=12)
     figures.ratio("second Fit, 1% of the nodes changed", again[ONE], first[ONE], at_most=1 / 8)
     for name, most in ((APART, 2), (CLAIM, 2), (JOB, 3)):
         figures.ratio(f"{name}, cold", first[name], first[ONE], at_most=most)

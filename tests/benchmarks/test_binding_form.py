@@ -19,6 +19,8 @@ from .fleet import scaled
 from .measure import cost
 
 FORM = "/bindings/new/lab/default/Deployment/drive/"
+# It reads no device. The two sizes are timed a minute apart, in which a machine's speed changes.
+YARDSTICK = "/bindings/"
 CAMERAS, GPUS = 6, 4  # on each node
 # PostgreSQL works in another process, whose CPU time we would not see.
 CLOCK = time.process_time if connection.vendor == "sqlite" else time.perf_counter
@@ -73,7 +75,7 @@ def costs(fleet, client, last):
         "the nodes of a rare label": (nodes(f"kubernetes.io/hostname=robot-{last}"), "1 node"),
         "the preview": (row | {"action": "preview-only", "choice-0": chosen}, "The patch"),
     }
-    measured = dict.fromkeys(asked, math.inf)
+    measured, yardstick = dict.fromkeys(asked, math.inf), math.inf
     for name, (data, shown) in 7 * list(asked.items()):  # in turns, to outlast a slow spell
 
         def request(data=data, shown=shown, name=name):
@@ -82,7 +84,8 @@ def costs(fleet, client, last):
 
         fleet.apply(*(Heard(kind, SourceState.WATCHING) for kind in Kind))
         measured[name] = min(measured[name], cost(request, runs=2, clock=CLOCK))
-    return measured
+        yardstick = min(yardstick, cost(lambda: client.get(YARDSTICK), runs=1, clock=CLOCK))
+    return {name: seconds / yardstick for name, seconds in measured.items()}
 
 
 def test_the_form_costs_little_more_with_ten_times_the_devices(fleet, client, figures):
@@ -97,4 +100,4 @@ def test_the_form_costs_little_more_with_ten_times_the_devices(fleet, client, fi
 
     assert Device.objects.count() == 10 * small * (CAMERAS + GPUS)
     for name in before:
-        figures.ratio(f"binding form, {name}", after[name], before[name], at_most=2)
+        figures.ratio(f"binding form, {name}", after[name], before[name], "pages", at_most=2)

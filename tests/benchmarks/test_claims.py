@@ -29,9 +29,9 @@ HISTORY = [
        SELECT n || '-old', team.id, n || '-old', '{{}}', '', {then}, {then}, {then}
        FROM quotas_consumer team, numbers""",
     """INSERT INTO devices_charge (team_id, key, resource, amount, state, kind, namespace, name,
-                                   draws_on, opened_at, closed_at, reason)
+                                   draws_on, for_pod, via_claim, opened_at, closed_at, reason)
        SELECT team_id, id, 'example.com/gpu', 1, 'reserved', 'Reservation', '', key,
-              '', created_at, closed_at, 'released' FROM devices_reservation""",
+              '', '', '', created_at, closed_at, 'released' FROM devices_reservation""",
 ]
 
 

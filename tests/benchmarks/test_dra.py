@@ -1,6 +1,7 @@
 """Syncing ten times the DRA devices."""
 
 from itertools import count
+from statistics import mean
 
 from devices.clusters.services import registry as clusters
 from devices.core import leases
@@ -50,11 +51,16 @@ def costs(nodes):
 
     first = cost(sync, runs=1)
     assert Slot.objects.filter(cluster=cluster, state="held").count() == nodes * 4
-    return first, cost(allocate, runs=10)
+    one = cost(allocate, runs=10)
+    cluster.delete()
+    return first, one
 
 
-def test_dra_sync(transactional_db, figures):
+def test_dra_sync(transactional_db, figures, collecting_as_a_server):
     costs(2)  # so that imports and caches are charged to neither
-    small, large = costs(scaled(500)), costs(scaled(500) * 10)
+    before = [costs(scaled(500)) for _ in range(4)]
+    large = costs(scaled(500) * 10)
+    after = [costs(scaled(500)) for _ in range(4)]
+    small = [mean(column) for column in zip(*before, *after, strict=True)]
     figures.ratio("first sync of ten times the DRA devices", large[0], small[0], at_most=12)
     figures.ratio("one claim among ten times the DRA devices", large[1], small[1], at_most=1.5)

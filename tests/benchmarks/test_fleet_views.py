@@ -101,7 +101,7 @@ def test_fleet_views_at_ten_times_the_fleet(transactional_db, figures, collectin
     for path in PAGES:
         figures.ratio(path, large[path], small[path], at_most=1.5)
     for path in MAPS:
-        figures.ratio(path, large[path], small[path])
+        figures.ratio(path, large[path], small[path], at_most=1.5, guard=7)
         figures.value(f"{path}, kB", sizes[path] / 1000, at_most=500)
     figures.value("groups sent for one change", len(sent), f"{len(sent[0])} bytes", at_most=1)
     for work in ("booking", "sampling"):

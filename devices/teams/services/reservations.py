@@ -3,7 +3,6 @@
 import re
 from datetime import timedelta
 from functools import partial
-from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
@@ -73,7 +72,7 @@ def release(viewer: Viewer, reservation_id: str) -> None:
     if found.closed_at is None:
         with transaction.atomic():
             if _end([found], Ending.RELEASED):
-                audit.record(viewer, "reservation.release", _subject(found), before=_audited(found))
+                _audit(viewer, "release", found, "before")
 
 
 def expire() -> None:
@@ -135,15 +134,14 @@ def _store(viewer: Viewer, reservation: Reservation) -> None:
     )
     reservation.save(force_insert=True)
     Charge.objects.bulk_create(its_charges)
-    audit.record(viewer, "reservation.create", _subject(reservation), after=_audited(reservation))
+    _audit(viewer, "create", reservation, "after")
 
 
-def _subject(reservation: Reservation) -> str:
-    return f"{reservation.team.name}/{reservation.key}"
-
-
-def _audited(reservation: Reservation) -> dict[str, Any]:
-    return {name: getattr(reservation, name) for name in ("id", "resources", "expires_at")}
+def _audit(viewer: Viewer, verb: str, reservation: Reservation, side: str) -> None:
+    """The next survey publishes it, so that separate teams do not queue for the feed's head."""
+    what = {name: getattr(reservation, name) for name in ("id", "resources", "expires_at")}
+    subject = f"{reservation.team.name}/{reservation.key}"
+    audit.record(viewer, f"reservation.{verb}", subject, publish=False, **{side: what})
 
 
 def _repeated(first: Reservation, again: Reservation) -> Reservation:

@@ -56,7 +56,8 @@ def changed_teams(now: datetime) -> set[str]:
     standing = Finding.objects.filter(origin=OVER_LIMIT, closed_at=None)
     deleted = standing.exclude(scope__in=Team.objects.values("name"))
     scopes = {*(member.name for member in teams.values()), *deleted.values_list("scope", flat=True)}
-    return {charges.TOPIC, *findings.settle(None, OVER_LIMIT, scopes, found)}
+    # Reservations leave it to us to publish their audit entries.
+    return {charges.TOPIC, "audit", *findings.settle(None, OVER_LIMIT, scopes, found)}
 
 
 def judge_denials(now: datetime) -> None:

@@ -6,7 +6,8 @@ from controlplane.tasks.teams import probe_cluster
 from devices.access import SYSTEM
 from devices.clusters.services import admin as cluster_admin
 from devices.clusters.services import registry as clusters
-from devices.models import AuditEntry, NamespaceOwner
+from devices.models import AuditEntry, Change, NamespaceOwner
+from devices.teams.services import survey
 from tests.support import dra
 from tests.support.fleet import GPU, pod
 from tests.support.manifests import manifests
@@ -69,6 +70,15 @@ def test_pods_last_seen_in_a_paused_cluster_refuse_nobody(fleet, api):
     assert "paused cluster" in answer["warnings"][0]
     assert not admit(fleet, pod("too-large-anyway", gpus=3))["allowed"]
     assert "paused" in api.get("teams/default/").json()["guards"][0]["problem"]
+
+
+def test_open_audit_pages_hear_of_a_reservation_from_the_survey(fleet, api):
+    add_team("ml", {GPU: 2})
+    Change.objects.all().delete()
+    api.post("reservations/", {"team": "ml", "key": "night", "resources": {GPU: 2}})
+    survey.run()
+
+    assert "audit" in Change.objects.get().topics
 
 
 def test_a_reservation_and_its_release_are_audited_once(fleet, api):

@@ -16,9 +16,9 @@ from .fleet import scaled
 
 ROUNDS, SECONDS = 3, 2
 CASES = [
-    ("1 client", 1, 1, 2.5),
-    ("16 clients, a team each", 16, 16, 3.5),
-    ("16 clients, one team", 16, 1, 4),
+    ("1 client", 1, 1, {"at_least": 2.5}),
+    ("16 clients, a team each", 16, 16, {"at_least": 3.5, "guard": 2.5}),
+    ("16 clients, one team", 16, 1, {"at_least": 4, "guard": 3.2}),
 ]
 
 # Released reservations of the only team, and their charges.
@@ -51,7 +51,7 @@ def test_claims_beside_placement(postgres, tmp_path, figures):
                 [s.per_second(clients, owners, SECONDS) for s in servers] for _ in range(ROUNDS)
             ]
             theirs, ours, alone = map(statistics.median, zip(*turns, strict=True))
-            figures.ratio(f"claims, {name}", ours, theirs, "a second", at_least=target)
+            figures.ratio(f"claims, {name}", ours, theirs, "a second", **target)
             figures.ratio(f"claims, {name}, `serve`'s one process", alone, theirs, "a second")
 
 

@@ -84,7 +84,7 @@ def measure(size, browser):
 
     before = rendered()
     settle(observer, [event(pod("new", limits={GPU: 1}, node="node-00002"), False)])
-    sent = [edit for edit in line_edits(before, rendered()) if isinstance(edit, str)]
+    sent = [edit for edit in line_edits(before, rendered()) if 'class="group"' in str(edit)]
     Cluster.objects.all().delete()
     for model in (UsageRecord, DailyHours, Rollup, Account, rates.Rate):
         model.objects.all().delete()

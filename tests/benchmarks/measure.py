@@ -11,6 +11,8 @@ from statistics import mean
 import psutil
 
 RULES = ("devices.topology", "devices.scheduler", "devices.sources")
+# A page that reads no device, for sizes that are timed minutes apart, on a machine that drifts.
+YARDSTICK = "/bindings/"
 
 
 def cost(work, *, runs=5, clock=time.process_time):

@@ -16,11 +16,9 @@ from tests.support.fleet import GPU, instance, lease, node, report
 from tests.support.site import make_user
 
 from .fleet import scaled
-from .measure import cost
+from .measure import YARDSTICK, cost
 
 FORM = "/bindings/new/lab/default/Deployment/drive/"
-# It reads no device. The two sizes are timed a minute apart, in which a machine's speed changes.
-YARDSTICK = "/bindings/"
 CAMERAS, GPUS = 6, 4  # on each node
 # PostgreSQL works in another process, whose CPU time we would not see.
 CLOCK = time.process_time if connection.vendor == "sqlite" else time.perf_counter

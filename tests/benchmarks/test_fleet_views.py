@@ -28,7 +28,7 @@ from tests.support.teams import add_team
 
 from .fleet import Fleet, scaled, settle
 from .fleet_machines import GPU, TEAMS
-from .measure import cost
+from .measure import YARDSTICK, cost
 
 PAGES = ["/", "/trends/?period=year", "/trends/?period=year&team=team-01", "/statements/"]
 PAGES += ["/teams/-/hours/"]
@@ -72,9 +72,14 @@ def measure(size, browser):
     rates.add(SYSTEM, next(a.model for a, _ in held_now(Q())), "2.40", now - timedelta(days=400))
     add_history(size)
     sizes = {}
+
+    def wait(path):
+        return cost(lambda: browser.get(path), runs=1, clock=time.perf_counter)
+
     for path in PAGES + MAPS:
         settle(observer)
-        costs[path] = cost(lambda path=path: browser.get(path), runs=11, clock=time.perf_counter)
+        turns = [(wait(path), wait(YARDSTICK)) for _ in range(11)]
+        costs[path] = min(own for own, _ in turns) / min(other for _, other in turns)
         response = browser.get(path)
         assert response.status_code == 200 and b"stale" not in response.content
         sizes[path] = len(response.content)
@@ -99,9 +104,9 @@ def test_fleet_views_at_ten_times_the_fleet(transactional_db, figures, collectin
     large, sizes, sent = measure(scaled(5000), browser)
 
     for path in PAGES:
-        figures.ratio(path, large[path], small[path], at_most=1.5)
+        figures.ratio(path, large[path], small[path], "pages", at_most=1.5)
     for path in MAPS:
-        figures.ratio(path, large[path], small[path], at_most=1.5, guard=7)
+        figures.ratio(path, large[path], small[path], "pages", at_most=1.5, guard=5.5)
         figures.value(f"{path}, kB", sizes[path] / 1000, at_most=500)
     figures.value("groups sent for one change", len(sent), f"{len(sent[0])} bytes", at_most=1)
     for work in ("booking", "sampling"):

@@ -95,9 +95,14 @@ def remove(lab, workload):
 
 
 def closed(lab):
-    """The nodes that are cordoned or tainted."""
+    """The nodes that are cordoned or tainted. The node controller lifts a cordon's taint later."""
     specs = {n["metadata"]["name"]: n["spec"] for n in lab.get("/api/v1/nodes")["items"]}
-    return {name for name, spec in specs.items() if spec.get("unschedulable") or spec.get("taints")}
+    return {
+        name
+        for name, spec in specs.items()
+        if spec.get("unschedulable")
+        or any(each["key"] != "node.kubernetes.io/unschedulable" for each in spec.get("taints", ()))
+    }
 
 
 def simulate(lab, server, kind, **question):

@@ -1,6 +1,7 @@
 """A scriptable stand-in for an API server, for faults that a real one cannot be made to show."""
 
 import json
+import socket
 import ssl
 import threading
 import time
@@ -64,13 +65,21 @@ class StandIn(ThreadingHTTPServer):
         self._closed = threading.Event()
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+        self._accepting = threading.Thread(target=self._accept, daemon=True)
+        self._accepting.start()
         return self
 
     def __exit__(self, *_):
         self._closed.set()
-        self.shutdown()
+        with suppress(OSError):
+            socket.create_connection(self.server_address).close()  # Wakes it.
+        self._accepting.join()
         self.server_close()
+
+    def _accept(self):
+        """`serve_forever` polls, and hundreds of those would fill a core."""
+        while not self._closed.is_set():
+            self.handle_request()
 
     def kubeconfig(self, folder, user=None, **cluster):
         file = folder / f"kubeconfig-{self.server_port}"

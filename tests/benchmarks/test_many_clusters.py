@@ -1,4 +1,4 @@
-"""Whether clusters that hang delay the others."""
+"""Whether clusters that hang delay the others, and whether thousands of watches can catch up."""
 
 import json
 import statistics
@@ -20,6 +20,7 @@ from .fleet import scaled
 
 SAMPLES = 21
 QUIET_FOR = 20  # seconds
+FROZEN_FOR = 25  # seconds, in which every watch ends
 # As on a stock cluster, where DeviceTaintRules are behind a feature gate.
 SERVED = [
     RESOURCES[kind].paths()[0]
@@ -45,6 +46,19 @@ def simulation_wait(server):
     while not (job := server.api.get(f"jobs/{started.json()['id']}/").json())["finished_at"]:
         time.sleep(0.05)  # Each look takes the server's time.
     assert job["state"] == "done", job
+    return time.monotonic() - began
+
+
+def recovery(server, remotes):
+    """Seconds from the end of a freeze until all are watched again, and a change gets through."""
+    process = psutil.Process(server.pid)
+    process.suspend()
+    time.sleep(FROZEN_FOR)
+    began = time.monotonic()
+    process.resume()
+    for _, remote in remotes:
+        eventually(lambda remote=remote: remote.asked(NODES)[-1].at > began, timeout=FROZEN_FOR)
+    update_delay(server, *remotes[-1], 2)
     return time.monotonic() - began
 
 
@@ -87,6 +101,7 @@ def test_hanging_clusters_delay_no_other(figures):
 
         eventually(noticed, timeout=180)
         troubled = medians(server, healthy, 200)
+        figures.ratio("recovery from a freeze", recovery(server, healthy), FROZEN_FOR, at_most=1)
 
     for what, ours, baseline in zip(("update delay", "simulation"), troubled, calm, strict=True):
         figures.ratio(f"{what}, a third of the clusters hanging", ours, baseline, at_most=1.5)

@@ -14,8 +14,7 @@ from devices import models
 from devices.access import SYSTEM
 from devices.admissions.services import ORIGIN as REFUSALS
 from devices.chunks import chunks
-from devices.claims.queries import node_cache
-from devices.claims.queries.giving_way import GIVES_WAY_FOR
+from devices.claims.queries.giving_way import GIVES_WAY_FOR, busy
 from devices.core import feed
 from devices.core.reading import CORE, Reading, are_current
 from devices.core.times import history_cutoff
@@ -58,7 +57,7 @@ def clusters_due() -> list[int]:
     )
     found = {pk for rows in signs for pk in rows.values_list("cluster", flat=True).distinct()}
     now = timezone.now()
-    giving_way = Q(cluster__in=node_cache.in_burst(), due_at__gt=now - GIVES_WAY_FOR)
+    giving_way = busy("cluster", now) & Q(due_at__gt=now - GIVES_WAY_FOR)
     resting = WaitCheck.objects.filter(Q(due_at__gt=now) | giving_way)
     return sorted(found.difference(resting.values_list("cluster", flat=True)))
 

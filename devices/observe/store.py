@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
+from django.db.models import QuerySet
 from msgspec import Raw
 
 from devices.chunks import chunks
@@ -39,11 +40,17 @@ class _Envelope(Value, frozen=True):
 class Store:
     def __init__(self, cluster: Cluster, kind: Kind) -> None:
         self._cluster, self._kind, self._table = cluster, kind, TABLES[kind]
-        self._rows = self._table.model._default_manager.filter(**self._table.scope)
         self._decoder = msgspec.json.Decoder(self._table.shape)
-        self._problems = Problem.objects.filter(cluster=cluster, kind=kind)
         self._seen: set[str] = set()
         self._watched: set[str] | None = None  # while a list goes on, what a watch has brought
+
+    @property
+    def _rows(self) -> QuerySet[Any]:
+        return self._table.model._default_manager.filter(**self._table.scope)
+
+    @property
+    def _problems(self) -> QuerySet[Problem]:
+        return Problem.objects.filter(cluster=self._cluster, kind=self._kind)
 
     @cached_property
     def _troubled(self) -> set[str]:

@@ -204,7 +204,8 @@ class Editor:
     def _store(self, team: Team, before: Draft | None, draft: Draft) -> None:
         validate(draft, self._clusters)
         team.parent, team.limits, team.mode = self._parent(draft), dict(draft.limits), draft.mode
-        places, owned = self._places(draft), self._places(before) if before else set()
+        places = self._places(draft)
+        owned = self._places(before) - self._released if before else set()
         _require_free(places - owned)
         try:
             self._hierarchy.save(team)
@@ -214,7 +215,7 @@ class Editor:
             team.save(update_fields=["mode", "version"])
         if not before or before.parent != draft.parent:
             records.note_organisation(team)
-        self._disown(owned - places - self._released)
+        self._disown(owned - places)
         self._own(team, places - owned)
         self._teams[team.name], self._drafts[team.name] = team, draft
         self._record("update" if before else "create", team.name, before, draft)

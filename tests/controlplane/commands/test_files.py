@@ -169,6 +169,14 @@ def test_an_apply_does_not_take_a_namespace_that_changed_hands_meanwhile(run, mo
     assert "lab/one already belongs to team c" in run("apply", team("a"), team("b", "one")).failure
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_namespace_that_two_documents_state_is_refused(run, api, order):
+    run("apply", team("a", "one"))
+    both = [team("a", "one", mode="enforce"), team("b", "one")][::order]
+    assert "lab/one already belongs to team a" in run("apply", *both).failure
+    assert [(t["name"], len(t["namespaces"])) for t in api.results("teams/")] == [("a", 1)]
+
+
 def test_namespaces_and_parents_can_change_places(run, api):
     run("apply", team("a", "one"), team("b", "two", parent="a"))
     assert run("apply", team("a", "two", parent="b"), team("b", "one")).code == 0

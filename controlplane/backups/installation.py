@@ -41,7 +41,7 @@ def _copy_to(file: Path) -> None:
             tables.copy_tables(DEFAULT_DB_ALIAS, copy)
 
 
-def load(file: Path, *, replace: bool, moved_from: Path | None = None) -> None:
+def load(file: Path, *, replace: bool, demo: bool = False, moved_from: Path | None = None) -> None:
     """Fill the configured database from a file, which is migrated in place.
 
     Writes are turned off, unless it was `moved_from` the data folder in which it lived.
@@ -52,6 +52,9 @@ def load(file: Path, *, replace: bool, moved_from: Path | None = None) -> None:
         with transaction.atomic():
             if not replace and any(model.objects.exists() for model in (Cluster, User, Team)):
                 raise CommandError("The database already has data. --replace discards it.")
+            for alias, name in ((DEFAULT_DB_ALIAS, "database"), (copy, "backup")):
+                if demo and Cluster.objects.using(alias).filter(demo=False).exists():
+                    raise CommandError(f"The {name} holds real clusters, so it is not the demo's.")
             tables.copy_tables(copy, DEFAULT_DB_ALIAS)
             # An epoch that no worker has had: one that still runs must not write to these rows.
             SyncLease.objects.update(epoch=time.time_ns() // 1000, expires_at=None)

@@ -50,7 +50,9 @@ def run(options: argparse.Namespace) -> int:
 
         from controlplane.backups import installation
 
-        installation.load(folder / datadir.DATABASE_FILE, replace=options.replace)
+        installation.load(
+            folder / datadir.DATABASE_FILE, replace=options.replace, demo=options.demo
+        )
     if not given:
         _install_key(data_dir, key, former)
     print("Restored. Start Slotboard, or restart it.")

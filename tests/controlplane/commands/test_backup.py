@@ -161,6 +161,17 @@ def test_commands_on_a_demos_folder_name_the_flag(demo, tmp_path):
     assert [each.name for each in (tmp_path / "data").iterdir()] == ["demo"]
 
 
+def test_the_demos_restore_neither_replaces_real_clusters_nor_takes_them_in(demo, backup, tmp_path):
+    shutil.copytree(demo, real := tmp_path / "data/demo")
+    with closing(sqlite3.connect(real / "slotboard.sqlite3")) as database, database:
+        database.execute("UPDATE devices_cluster SET demo = 0")
+    theirs = succeed("backup", "-", "--data-dir", real, home=tmp_path)
+
+    restore = ["restore", "--demo", "--replace", "--data-dir"]
+    assert "database holds real" in refusal(*restore, real.parent, backup, home=tmp_path)
+    assert "backup holds real" in refusal(*restore, tmp_path, "-", home=tmp_path, input=theirs)
+
+
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_restore_refuses_under_a_running_server(backup, database, tmp_path, request):
     url = request.getfixturevalue("postgres").create_database() if database != "sqlite" else ""

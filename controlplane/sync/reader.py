@@ -167,7 +167,6 @@ class Reader:
 
     def _watch(self, seconds: int) -> None:
         self._watching = True
-        _wait_in_line()
         for reached in self._events(self._cursor, seconds):
             self._cursor = reached
         self._failures = 0
@@ -175,6 +174,7 @@ class Reader:
 
     def _events(self, cursor: str, seconds: int) -> Iterator[str]:
         """One watch. It passes each event on, and then yields the version that it has reached."""
+        _wait_in_line()
         began = time.monotonic()
         with self._endpoint.watch(cursor, seconds, self._pace.grace) as lines:
             for line in lines:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from devices.chunks import grouped
 from devices.core import times
-from devices.core.listing import grouped
 from devices.fleet.queries.devices import Device
 from devices.fleet.queries.slots import Holder, Slot
 from devices.inventory.akri import RESOURCE_PREFIX

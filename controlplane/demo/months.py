@@ -66,7 +66,7 @@ class Months(Scene):
 
     def _levels(self, at: datetime, step: timedelta) -> Iterator[tuple[Account, float]]:
         """Use has grown, and follows the working day and week."""
-        days = (self._now - at) / timedelta(days=1)
+        days = (self._now - at) / DAY
         for number, (account, gpus) in enumerate(self._held):
             rhythm = 0 if step == DAY else 0.12 * (math.cos(days * math.tau) - 1)
             swing = 0.12 * (math.cos(days / (2 + number % 5)) - 1) - 0.15 * (at.weekday() > 4)
@@ -112,8 +112,8 @@ class Months(Scene):
             yield row | means | {"observed": observed, "waits": waits[team, model]}
 
     def _hours(self, day: datetime) -> Iterator[Row]:
-        until = min(day + timedelta(days=1), self._now)
-        hours = (until - day) / timedelta(hours=1)
+        until = min(day + DAY, self._now)
+        hours = (until - day) / HOUR
         capacity = [
             (stable_id("", self._cluster, "", CAPACITY, model), 1, total)
             for model, total in self._capacity.items()
@@ -127,7 +127,7 @@ class Months(Scene):
 
     def _price(self) -> None:
         """The H100 became cheaper last month, and the month before that is closed."""
-        last_month = (self._now.replace(day=1) - timedelta(days=1)).replace(day=15)
+        last_month = (self._now.replace(day=1) - DAY).replace(day=15)
         first = start_of(self._now, DAY) - timedelta(days=PAST[DAY])
         for model in self._capacity:
             price = next((PRICES[name] for name in PRICES if name in model.split("-")), "0.90")

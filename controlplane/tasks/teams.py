@@ -11,8 +11,7 @@ from django.utils import timezone
 from controlplane import kube
 from controlplane.celery import app, every
 from controlplane.connections import client_for
-from devices.chunks import chunks
-from devices.core.listing import grouped
+from devices.chunks import chunks, grouped
 from devices.inventory import dra
 from devices.inventory.demand import QuotaDemand, claim_demand, pod_demand
 from devices.inventory.objects import Pod

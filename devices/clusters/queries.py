@@ -6,8 +6,9 @@ from operator import attrgetter
 from django.db.models import Count, Q, QuerySet
 
 from devices import models
+from devices.chunks import grouped
 from devices.core.filters import ClusterFilters, Filters, OneOf, Text
-from devices.core.listing import Listing, Row, grouped
+from devices.core.listing import Listing, Row
 from devices.core.reading import CORE, Reading, earliest
 from devices.inventory.events import Kind, SourceState
 from devices.inventory.scheduling import OPTIONAL_KINDS

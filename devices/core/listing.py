@@ -10,7 +10,6 @@ import msgspec
 from django.db.models import QuerySet
 
 from devices.access import Viewer
-from devices.chunks import grouped as grouped
 from devices.core.filters import Filters
 from devices.core.paging import (
     DEFAULT_LIMIT,

@@ -7,8 +7,8 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
+from devices.chunks import grouped
 from devices.core import feed
-from devices.core.listing import grouped
 from devices.core.reading import ESSENTIAL, is_current
 from devices.core.times import history_cutoff
 from devices.models import Cluster, Coverage, Device, Gap, Holding, Node, Outdated, SyncSource

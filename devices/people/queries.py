@@ -9,8 +9,9 @@ from django.db.models import Q, QuerySet
 
 from devices import models
 from devices.access.roles import grants_of
+from devices.chunks import grouped
 from devices.core.filters import Filters, Flag, Text, containing
-from devices.core.listing import Listing, Row, grouped
+from devices.core.listing import Listing, Row
 from devices.core.reading import Reading
 
 RoleName = Literal["viewer", "operator", "administrator"]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 
-from devices.core.listing import grouped
+from devices.chunks import grouped
 from devices.fleet.queries.devices import Device
 from devices.fleet.queries.node_detail import NodeDetail
 from devices.fleet.queries.slots import Slot

@@ -23,9 +23,9 @@ from devices.bindings.rules.status import (
     judge,
 )
 from devices.bindings.rules.successors import successor_of
+from devices.chunks import grouped
 from devices.core import feed
 from devices.core.gateway import gateway_to
-from devices.core.listing import grouped
 from devices.core.reading import CORE, are_current
 from devices.errors import Unavailable
 from devices.findings import services as findings

@@ -113,7 +113,7 @@ class Editor:
     def finish(self) -> None:
         for some in chunks([*self._deleted, *self._set]):
             Rate.objects.filter(pk__in=some).delete()
-        Rate.objects.bulk_create(rate for pk, rate in self._set.items() if pk not in self._deleted)
+        Rate.objects.bulk_create(self._set.values())
         audit.store(self._entries)
         feed.publish(None, [TOPIC])
 

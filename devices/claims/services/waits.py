@@ -14,9 +14,9 @@ from django.utils import timezone
 
 from devices import models
 from devices.access import SYSTEM
+from devices.chunks import grouped
 from devices.claims.queries.node_cache import NodeViews, in_reach, kind_of, node_views
 from devices.core import audit, feed
-from devices.core.listing import grouped
 from devices.findings import services as findings
 from devices.findings.rules import FindingKind, Found
 from devices.fleet.queries.scheduling import served_by_dra

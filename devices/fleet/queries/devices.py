@@ -6,9 +6,10 @@ from operator import attrgetter
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from devices import models
+from devices.chunks import grouped
 from devices.core.filters import ClusterFilters, Flag, OneOf, Text, or_few
 from devices.core.labels import Labels, with_labels
-from devices.core.listing import Listing, Row, grouped
+from devices.core.listing import Listing, Row
 from devices.core.reading import RESTS_ON, Reading, earliest
 from devices.fleet.queries.aliases import labels_of
 from devices.fleet.queries.device_search import devices_called, devices_matching

@@ -7,9 +7,10 @@ from operator import attrgetter
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
 
 from devices import models
+from devices.chunks import grouped
 from devices.core.filters import ClusterFilters, Flag, OneOf, Text, containing, whether
 from devices.core.labels import Labels
-from devices.core.listing import Listing, Row, grouped
+from devices.core.listing import Listing, Row
 from devices.core.reading import RESTS_ON, Reading, earliest, last_heartbeats
 from devices.fleet.queries.gpus import by_model, model_meant
 from devices.fleet.queries.slots import free_akri_slots

@@ -9,8 +9,9 @@ from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Text
 
 from devices import models
 from devices.access import Viewer
+from devices.chunks import grouped
 from devices.core.filters import ClusterFilters, OneOf, Text, or_few
-from devices.core.listing import Listing, Row, grouped
+from devices.core.listing import Listing, Row
 from devices.core.reading import RESTS_ON, Reading, earliest, last_heartbeats
 from devices.fleet.queries.device_search import devices_called, devices_matching
 from devices.inventory.akri import RESOURCE_PREFIX

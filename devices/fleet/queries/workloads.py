@@ -10,6 +10,7 @@ from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
 from devices import models
 from devices.access.teams import owning_teams
+from devices.chunks import grouped
 from devices.core.filters import (
     FEW,
     ClusterFilters,
@@ -24,7 +25,7 @@ from devices.core.filters import (
     words_of,
 )
 from devices.core.labels import Labels
-from devices.core.listing import Listing, Row, grouped
+from devices.core.listing import Listing, Row
 from devices.core.reading import Reading, earliest
 from devices.fleet.queries.device_search import devices_called
 from devices.fleet.queries.gpus import held_by_pods, held_by_workloads, holding, model_meant

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 from django.db.models import Q, QuerySet
 
 from devices import models
+from devices.chunks import grouped
 from devices.core.filters import ClusterFilters, Text, Time, named
-from devices.core.listing import Listing, Row, grouped
+from devices.core.listing import Listing, Row
 from devices.core.reading import Reading
 from devices.errors import Invalid
 from devices.fleet.queries.device_search import devices_called

@@ -10,10 +10,10 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from devices.chunks import grouped
 from devices.claims.queries import giving_way
 from devices.core import feed
 from devices.core.bulk import upsert
-from devices.core.listing import grouped
 from devices.core.reading import ESSENTIAL, is_current
 from devices.models import ReconcileRequest, Repair, SyncLease
 from devices.repairs.rules.faults import LOOK_AGAIN, Judgement

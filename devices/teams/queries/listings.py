@@ -7,8 +7,9 @@ from django.db.models import QuerySet
 
 from devices import models
 from devices.access.teams import in_teams
+from devices.chunks import grouped
 from devices.core.filters import Filters, Text, containing
-from devices.core.listing import Listing, Row, grouped
+from devices.core.listing import Listing, Row
 from devices.core.reading import Reading
 from devices.inventory.events import Kind
 from devices.models import Mode, NamespaceOwner

@@ -8,8 +8,7 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from devices.chunks import chunks
-from devices.core.listing import grouped
+from devices.chunks import chunks, grouped
 from devices.inventory.demand import (
     RESIZED_TO,
     Ending,

@@ -5,15 +5,13 @@ import logging
 import threading
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Any
 
 from channels.layers import get_channel_layer
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F
 from django.utils import timezone
 
 from devices.models import Change, FeedHead
-from devices.models.prepared import Update, prepared, prepared_update
 
 logger = logging.getLogger(__name__)
 
@@ -42,23 +40,13 @@ def publish(cluster_id: int | None, topics: Iterable[str]) -> None:
     if len(names) > MAX_TOPICS:
         names = [EVERYTHING]
     stream = stream_of(cluster_id)
+    head = FeedHead.objects.filter(stream=stream)
     with transaction.atomic(savepoint=False):
-        if not _raise_head(stream):
+        if not head.update(sequence=F("sequence") + 1):
             FeedHead.objects.get_or_create(stream=stream)
-            _raise_head(stream)
-        [(sequence,)] = _head(stream)
-        Change.objects.create(stream=stream, sequence=sequence, topics=names)
+            head.update(sequence=F("sequence") + 1)
+        Change.objects.create(stream=stream, sequence=head.get().sequence, topics=names)
         transaction.on_commit(_wake)
-
-
-@prepared_update
-def _raise_head(stream: str) -> Update:
-    return FeedHead.objects.filter(stream=stream), {"sequence": F("sequence") + 1}
-
-
-@prepared
-def _head(stream: str) -> QuerySet[FeedHead, Any]:
-    return FeedHead.objects.filter(stream=stream).values_list("sequence")
 
 
 def _wake() -> None:

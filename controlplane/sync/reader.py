@@ -21,8 +21,6 @@ logger = logging.getLogger(__name__)
 
 PAGE_RETRIES = 3
 
-_turnstile = threading.Lock()
-
 
 @dataclass(frozen=True)
 class Pace:
@@ -81,11 +79,9 @@ class Reader:
     def _follow(self) -> None:
         self._watching = False
         resource = RESOURCES[self.kind]
-        _wait_in_line()
         while self.state == SourceState.ABSENT and self._discovery.lacks(resource.group):
             self._say(SourceState.ABSENT, resource.absence())
             self._inbox.sleep(max(self._discovery.max_age, self._pace.poll))
-            _wait_in_line()
         newest = self._endpoint.locate(self._pace.watch + self._pace.grace)
         self._identify()
         # After a restore from backup our cursor lies in the future, where a watch is silent.
@@ -174,7 +170,6 @@ class Reader:
 
     def _events(self, cursor: str, seconds: int) -> Iterator[str]:
         """One watch. It passes each event on, and then yields the version that it has reached."""
-        _wait_in_line()
         began = time.monotonic()
         with self._endpoint.watch(cursor, seconds, self._pace.grace) as lines:
             for line in lines:
@@ -221,16 +216,6 @@ class Reader:
     def _say(self, state: SourceState, detail: str = "") -> None:
         self._inbox.put(Heard(self.kind, state, detail, self._cursor), urgent=state != self.state)
         self.state = state
-
-
-def _wait_in_line() -> None:
-    """Let readers go on one at a time, and only as fast as the interpreter gets round to them.
-
-    A thread that waits for the GIL wakes every 5 ms. A thousand of those fill the machine, and
-    then never catch up. One that waits here costs nothing.
-    """
-    with _turnstile:
-        time.sleep(0)
 
 
 def _progress(before: int, page: wire.Page) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import sys
 import threading
 import time
 from contextlib import closing, suppress
@@ -29,6 +30,8 @@ GATHER = 0.03  # lets a burst share a transaction, and other writers have the da
 GIVE_WAY = 1.0  # likewise while the extender binds in a burst, as each binding is a write
 READER_STACK = 2**20  # bytes; thousands of the usual 8 MiB would exceed limits on memory
 PACE = Pace()
+USUAL_SWITCH = sys.getswitchinterval()
+SWITCH_PER_READER = 20e-6  # seconds; about what it costs a waiting thread to look for the GIL
 
 _running: set[int] = set()  # in this process; spares the database a flood of duplicates
 _starting = threading.Lock()  # The stack size is the whole process's setting.
@@ -40,6 +43,7 @@ def run_turn(cluster_id: int, stop: threading.Event, pace: Pace = PACE) -> bool:
     if cluster_id in _running:
         return False
     _running.add(cluster_id)
+    _pace_threads()
     try:
         lease = write(lambda: leases.take(cluster_id))
         if lease is None:
@@ -70,6 +74,15 @@ def _heartbeat() -> float:
 def _poll(pace: Pace) -> float:
     """Seconds between looks for absent API groups. These too slow down among many clusters."""
     return min(pace.poll * max(len(_running) / 20, 1), max(pace.watch, pace.poll))
+
+
+def _pace_threads() -> None:
+    """A thread that waits for the GIL looks for it once in each switch interval.
+
+    After a stall all readers wait. At the usual 5 ms, thousands would fill the machine with
+    looking, and never catch up.
+    """
+    sys.setswitchinterval(max(USUAL_SWITCH, len(_running) * len(Kind) * SWITCH_PER_READER))
 
 
 def _start_reader(reader: Reader, name: str) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import sys
 import threading
 import time
 from contextlib import ExitStack
@@ -18,7 +19,7 @@ from tests.support.stand_in import NODES, StandIn, kubeconfig
 
 from .fleet import scaled
 
-SAMPLES = 21
+SIMULATIONS, UPDATES = 21, 105
 QUIET_FOR = 20  # seconds
 FROZEN_FOR = 25  # seconds, in which every watch ends
 # As on a stock cluster, where DeviceTaintRules are behind a feature gate.
@@ -64,15 +65,18 @@ def recovery(server, remotes):
 
 def medians(server, healthy, first_marker):
     updates, simulations = [], []
-    for sample in range(SAMPLES):
+    for sample in range(UPDATES):
         updates.append(update_delay(server, *healthy[sample % len(healthy)], first_marker + sample))
-        simulations.append(simulation_wait(server))
+        if sample % (UPDATES // SIMULATIONS) == 0:
+            simulations.append(simulation_wait(server))
     return statistics.median(updates), statistics.median(simulations)
 
 
 def test_hanging_clusters_delay_no_other(figures):
     with ExitStack() as stack:
         stack.callback(threading.stack_size, threading.stack_size(2**20))  # one for each watch
+        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(0.1)  # They too would fill the machine with waiting for the GIL.
         remotes = [(f"site-{n}", stack.enter_context(StandIn())) for n in range(scaled(200))]
         server = stack.enter_context(Server("--no-demo"))
         for name, remote in remotes:
@@ -100,7 +104,7 @@ def test_hanging_clusters_delay_no_other(figures):
             return {each["name"] for each in server.results("clusters/") if each["stale"]} == names
 
         eventually(noticed, timeout=180)
-        troubled = medians(server, healthy, 200)
+        troubled = medians(server, healthy, 300)
         figures.ratio("recovery from a freeze", recovery(server, healthy), FROZEN_FOR, at_most=1)
 
     for what, ours, baseline in zip(("update delay", "simulation"), troubled, calm, strict=True):

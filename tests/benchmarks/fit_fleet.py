@@ -16,7 +16,7 @@ from tests.support.simulations import finish
 from . import fleet_objects
 from .fleet import PAGE, Fleet, raw
 from .fleet_machines import GPU
-from .measure import cold, cost
+from .measure import cold, steady
 
 NAMESPACE = "team-00"
 ZONE = "topology.kubernetes.io/zone"
@@ -107,14 +107,14 @@ class Stored:
         """The cost of a process's first Fit."""
         self._apply([])
         scheduling.forget()
-        return cold(partial(self._fit, manifest), runs=1)
+        return steady(cold(partial(self._fit, manifest)))
 
     def again(self, manifest):
         """The least cost of a later one. Before each, 1% of the nodes change."""
         costs = []
         for _ in range(RUNS):
             self.change_a_hundredth()
-            costs.append(cost(partial(self._fit, manifest), runs=1))
+            costs.append(steady(partial(self._fit, manifest)))
         return min(costs)
 
     def _apply(self, events):

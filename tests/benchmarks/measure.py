@@ -2,9 +2,11 @@
 
 import gc
 import re
+import signal
 import sys
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from statistics import mean
 
@@ -26,25 +28,45 @@ def cost(work, *, runs=5, clock=time.process_time):
     return min(times)
 
 
-def tenth(work):
-    """The mean CPU time of ten runs, to compare with one of ten times the size.
+def steady(work):
+    """This thread's CPU time for one run, had the machine kept its speed.
 
-    The least would come from one of the machine's fast moments, which no long run fits into.
+    Every 20 ms a fixed loop interrupts the work, and shows how fast the machine is just then.
     """
-    return mean(cost(work, runs=1) for _ in range(10))
+    gc.collect()
+    usual, laps = _usual_lap(), [_lap()]
+    signal.signal(signal.SIGPROF, lambda *_: laps.append(_lap()))
+    signal.setitimer(signal.ITIMER_PROF, 0.02, 0.02)
+    began = time.thread_time()  # With that timer set, the process's clock moves in ticks.
+    try:
+        work()
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+    return (time.thread_time() - began - sum(laps[1:])) * mean(usual / lap for lap in laps)
 
 
-def cold(work, runs=30):
-    """The cost of `work` with nothing remembered from an earlier run."""
+def _lap():
+    began = time.thread_time()
+    sum(len(str(number)) for number in range(4000))
+    return time.thread_time() - began
+
+
+@cache
+def _usual_lap():
+    return mean(_lap() for _ in range(1000))
+
+
+def cold(work):
+    """`work`, with nothing remembered from an earlier run."""
     modules = [m for name, m in sys.modules.items() if name.startswith(RULES)]
     caches = [each for m in modules for each in vars(m).values() if hasattr(each, "cache_clear")]
 
     def afresh():
-        for cache in caches:
-            cache.cache_clear()
+        for each in caches:
+            each.cache_clear()
         work()
 
-    return cost(afresh, runs=runs)
+    return afresh
 
 
 def spent_by(program):

@@ -1,6 +1,7 @@
 """The engine against the real kubelet."""
 
 import re
+from statistics import median
 
 import pytest
 
@@ -9,7 +10,7 @@ from tests.support import cases
 from tests.support.lab import Lab
 from tests.support.polling import eventually
 
-from .measure import cold
+from .measure import cold, cost, steady
 
 THREE = {"cpu": 2, "memory": "1Gi", "gpu": 1}
 MEMORY = {
@@ -25,11 +26,17 @@ def dump(policy, numa=8):
     return cases.idle_node(policy, numa=numa, devices=devices, **MEMORY)
 
 
-def judging(node, limits, runs=30):
+def judging(node, limits):
     """From the dump's and the manifest's JSON values to an explained verdict."""
     manifest = cases.pod(limits)
     assert cases.admission(node, manifest).verdict == topology.ADMITTED
-    return cold(lambda: topology.explain(cases.admission(node, manifest)), runs)
+    return cold(lambda: topology.explain(cases.admission(node, manifest)))
+
+
+def four_and_three(node, limits, runs):
+    """The costs of a verdict with a further resource, and without."""
+    both = judging(node, limits | {"nic": 1}), judging(node, limits)
+    return [median(steady(work) for _ in range(runs)) for work in both]
 
 
 @pytest.mark.parametrize("policy", ["restricted", "best-effort"])
@@ -54,17 +61,17 @@ def test_admission_on_eight_numa_nodes(figures, policy):
             spent("process_cpu_seconds_total") - before,
         )
 
-    three = judging(node, THREE)
-    figures.ratio(f"{policy}: the kubelet's time over ours", kubelet, three, at_least=3000)
-    figures.ratio(
-        f"{policy}: four resources over three", judging(node, THREE | {"nic": 1}), three, at_most=2
-    )
+    three = cost(judging(node, THREE), runs=30)
+    name = f"{policy}: the kubelet's time over ours"
+    figures.ratio(name, kubelet, three, at_least=3000, guard=1800)
+    name = f"{policy}: four resources over three"
+    figures.ratio(name, *four_and_three(node, THREE, runs=31), at_most=2)
 
 
 @pytest.mark.parametrize("numa", [8, 16])
 def test_admission_where_no_mask_is_preferred(figures, numa):
     node, spilling = dump("best-effort", numa), THREE | {"gpu": 3}
-    three, four = (judging(node, limits, runs=5) for limits in (spilling, spilling | {"nic": 1}))
+    four, three = four_and_three(node, spilling, runs=7)
     figures.ratio(
         f"{numa} NUMA nodes, not preferred: four resources over three", four, three, at_most=2
     )

@@ -1,7 +1,7 @@
 """Syncing ten times the DRA devices."""
 
 from itertools import count
-from statistics import mean
+from statistics import mean, median
 
 from devices.clusters.services import registry as clusters
 from devices.core import leases
@@ -12,7 +12,7 @@ from tests.support import dra
 from tests.support.fleet import event, node, raw
 
 from .fleet import PAGE, scaled
-from .measure import cost
+from .measure import steady
 
 
 def listing(nodes):
@@ -49,9 +49,9 @@ def costs(nodes):
         for deleted in (False, True):
             observer.apply([event(claim, deleted)])
 
-    first = cost(sync, runs=1)
+    first = steady(sync)
     assert Slot.objects.filter(cluster=cluster, state="held").count() == nodes * 4
-    one = cost(allocate, runs=10)
+    one = median(steady(allocate) for _ in range(11))
     cluster.delete()
     return first, one
 

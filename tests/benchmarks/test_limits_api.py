@@ -120,7 +120,7 @@ def faults(api, count):
 
 @each_of(
     Limit("Its nesting", 64, nested_body, "64", far=500),
-    Limit("Entries in one of its lists or maps", 5000, entries, "5,000", far=40_000),
+    Limit("Entries in a list or map", 5000, entries, "5,000", far=40_000),
     Limit("Faults listed in an error", 20, faults, " more.", far=5000),
     Limit(
         "Uploaded kubeconfig", MIB, lambda api, n: cluster(api, commented(KUBECONFIG, n)), "1 MiB"

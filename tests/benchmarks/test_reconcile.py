@@ -1,7 +1,6 @@
 """Judging one changed device, and a full pass, among 5,000 slots and among ten times as many."""
 
-import time
-from functools import partial
+from statistics import mean, median
 
 import msgspec
 from django.utils import timezone
@@ -12,7 +11,7 @@ from devices.repairs.services import rounds as reconciler
 from tests.support import fleet as objects
 
 from .fleet import scaled
-from .measure import cost, tenth
+from .measure import steady
 
 CAMERAS_PER_NODE, CAPACITY, NODES_AT_ONCE = 5, 4, 50
 
@@ -33,7 +32,7 @@ def site(number):
     yield objects.lease(node, digest)
 
 
-def measure(slots, timed):
+def measure(slots, runs):
     """The CPU time of one changed device, and of a full pass."""
     fleet, nodes = objects.Fleet(), range(slots // CAMERAS_PER_NODE // CAPACITY)
     for start in nodes[::NODES_AT_ONCE]:
@@ -47,8 +46,11 @@ def measure(slots, timed):
         judged = sum(iter(lambda: reconciler.reconcile_due(fleet.cluster.pk), 0))
         assert judged == len(nodes) * (CAMERAS_PER_NODE + 1)
 
+    def one_change():
+        assert reconciler.reconcile_due(fleet.cluster.pk) == 2  # the device, and its node
+
     full_pass()  # The first opens the findings.
-    whole = timed(full_pass)
+    whole = mean(steady(full_pass) for _ in range(runs))
     assert Finding.objects.count() == len(nodes)
 
     _, camera, *_ = site(len(nodes) // 2)
@@ -56,19 +58,17 @@ def measure(slots, timed):
     for turn in range(40):
         camera["spec"]["deviceUsage"][f"{camera['metadata']['name']}-2"] = "" if turn % 2 else "C:x"
         fleet.put(camera)
-        began = time.process_time()
-        assert reconciler.reconcile_due(fleet.cluster.pk) == 2  # the device, and its node
-        changes.append(time.process_time() - began)
+        changes.append(steady(one_change))
     Cluster.objects.all().delete()
-    return min(changes), whole
+    return median(changes), whole
 
 
 def test_reconciling_grows_with_the_change_and_not_with_the_cluster(db, figures, monkeypatch):
     now = timezone.now()
     monkeypatch.setattr(timezone, "now", lambda: now)  # No Lease runs out while the fleet is built.
 
-    one, whole = measure(scaled(5_000), tenth)
-    one_of_many, whole_of_many = measure(scaled(50_000), partial(cost, runs=2))
+    one, whole = measure(scaled(5_000), runs=10)
+    one_of_many, whole_of_many = measure(scaled(50_000), runs=2)
 
     figures.ratio("reconcile one device, 10 times the slots", one_of_many, one, at_most=1.5)
     figures.ratio("reconcile everything, 10 times the slots", whole_of_many, whole, at_most=12)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
+from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from devices.access import Viewer, require
@@ -17,7 +18,7 @@ from devices.core import audit, bulk, feed
 from devices.core.listing import NO_PARAMS, Params, Row
 from devices.core.reading import Reading
 from devices.errors import Conflict, Forbidden, Invalid
-from devices.files.rules.documents import MAX_BYTES, DeviceBinding, documents_in, parsed
+from devices.files.rules.documents import MAX_BYTES, DeviceBinding, Team, documents_in, parsed
 from devices.files.rules.problems import Problems
 from devices.files.services.devices import Aliases, Bindings
 from devices.files.services.people import Grants, Teams
@@ -142,15 +143,17 @@ def apply(
 
 
 def _difference(change: Change) -> Difference:
-    if change.after is None:
-        return Difference(change.id, "prune", change.title, change.before, None)
-    return Difference(
-        change.id,
-        "update" if change.before else "create",
-        change.title,
-        change.before,
-        change.after,
-    )
+    before, after = _shown(change.before), _shown(change.after)
+    if after is None:
+        return Difference(change.id, "prune", change.title, before, None)
+    return Difference(change.id, "update" if before else "create", change.title, before, after)
+
+
+def _shown(document: Any) -> Any:
+    """Defaults are left out, except a team's mode: that one turns enforcement on."""
+    if not isinstance(document, Team):
+        return document
+    return {"kind": "Team", "name": document.name, "mode": document.mode} | to_builtins(document)
 
 
 def _too_many(section: Section) -> Invalid:

@@ -172,9 +172,16 @@ def test_an_apply_does_not_take_a_namespace_that_changed_hands_meanwhile(run, mo
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_namespace_that_two_documents_state_is_refused(run, api, order):
     run("apply", team("a", "one"))
-    both = [team("a", "one", mode="enforce"), team("b", "one")][::order]
+    both = [team("a", "one", mode="warn"), team("b", "one")][::order]
     assert "lab/one already belongs to team a" in run("apply", *both).failure
     assert [(t["name"], len(t["namespaces"])) for t in api.results("teams/")] == [("a", 1)]
+
+
+def test_a_diff_shows_that_leaving_out_the_mode_enforces(run):
+    run("apply", team("a", mode="warn"), team("b"))
+    shown = run("diff", team("a"), team("b", mode="enforce", limits={"example.com/gpu": 1})).out
+    assert "\n-mode: warn\n+mode: enforce\n" in shown
+    assert "\n mode: enforce\n+limits:" in shown
 
 
 def test_namespaces_and_parents_can_change_places(run, api):

@@ -120,7 +120,7 @@ def test_time_in_the_transaction(
                 transaction.set_rollback(True)
         return first, {step: min(own) for step, own in times.items()}
 
-    (text, small), (_, large) = held(few, runs=2), held(most, runs=1)
+    (text, small), (_, large) = held(few, runs=2), held(most, runs=2)
     parsing = cost(lambda: list(yaml.load_all(text, yaml.CSafeLoader)), runs=3)
     for step in small:
         name = f"{step} {few:,} {documents.__name__}, in the transaction"
